@@ -1,0 +1,1 @@
+"""What both models use: Adam, the gradient checker, model files, settings, progress and errors."""

@@ -1,0 +1,62 @@
+"""Array types, checks on arrays that come from a caller, and random streams."""
+
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from rnncount.core.errors import InputError, require
+
+Array = NDArray[Any]
+Params = dict[str, Array]
+Seed = np.random.Generator | int | None
+
+
+def real_array(name: str, value: Any) -> Array:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} must be a rectangular array of numbers") from None
+    require(array.dtype.kind in "fiub", f"{name} must hold real numbers, not {array.dtype}")
+    return array
+
+
+def finite_array(name: str, value: Any, dtype: DTypeLike | None = None) -> Array:
+    """`value` as an array of `dtype`, refused if any entry is NaN or infinite. Copies only to convert."""
+    array = real_array(name, value)
+    if dtype is not None and array.dtype != dtype:
+        with np.errstate(over="ignore"):
+            array = array.astype(dtype)
+    finite = np.isfinite(array)
+    if not finite.all():
+        index = tuple(int(i) for i in np.argwhere(~finite)[0])
+        cause = "NaN" if np.isnan(array[index]) else f"a value that is infinite in {array.dtype}"
+        raise InputError(f"{name} holds {cause} at index {index}")
+    return array
+
+
+def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
+    """An independent generator for one purpose at one point of a run.
+
+    Deriving it from the step count means that a checkpoint needs no generator state to resume on the same bits.
+    """
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(zlib.crc32(purpose.encode()), *counters)))
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng must be a numpy.random.Generator or a seed of 0 or more, not {rng!r}") from None
+
+
+def flatten(arrays: Mapping[str, Array]) -> Array:
+    return np.concatenate([array.ravel() for array in arrays.values()])
+
+
+def named_views(flat: Array, like: Mapping[str, Array]) -> Params:
+    """The inverse of `flatten`: views into `flat` with the names and shapes of `like`."""
+    ends = np.cumsum([array.size for array in like.values()])
+    return {name: flat[end - array.size : end].reshape(array.shape) for (name, array), end in zip(like.items(), ends)}

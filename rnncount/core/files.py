@@ -1,0 +1,121 @@
+"""Writing files so that nothing is lost, and reading text as people save it."""
+
+import codecs
+import csv
+import io
+import json
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from rnncount.core.errors import InputError, require
+
+PathLike = str | os.PathLike[str]
+MAX_TEXT_BYTES = 256 * 2**20
+
+
+@contextmanager
+def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
+    """Write under a temporary name and rename, so that `path` is always either the old file or the whole new one."""
+    path = Path(path)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        try:
+            with open(partial, "wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            os.replace(partial, path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:
+    """Make `folder`, prove that it can be written, and refuse it if it already holds one of `results`."""
+    folder = Path(folder)
+    require(not folder.is_file(), f"cannot use {folder} as an output folder: it is a file")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"cannot write to the folder {folder}: {error.strerror or error}") from None
+    for path in (folder / name for name in results):
+        require(not path.is_dir(), f"cannot write {path}: it is a folder")
+        require(overwrite or not path.exists(), f"{path} already exists; choose another place, or pass --force")
+    return folder
+
+
+def prepare_file(path: PathLike, overwrite: bool) -> Path:
+    path = Path(path)
+    return prepare_folder(path.parent, [path.name], overwrite) / path.name
+
+
+def write_text(path: PathLike, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode("utf-8", errors="backslashreplace"))
+
+
+def to_json(value: Any, indent: int | None = 2) -> str:
+    """Strict JSON: arrays become lists, and NaN and infinity become null."""
+
+    def plain(item: Any) -> Any:
+        if hasattr(item, "tolist"):
+            item = item.tolist()
+        if isinstance(item, Mapping):
+            return {key: plain(entry) for key, entry in item.items()}
+        if isinstance(item, list | tuple):
+            return [plain(entry) for entry in item]
+        return None if isinstance(item, float) and not math.isfinite(item) else item
+
+    return json.dumps(plain(value), indent=indent)
+
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    def inert(cell: Any) -> Any:
+        # A spreadsheet would run text that starts like a formula.
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+    with atomic_write(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
+        writer = csv.writer(text)
+        writer.writerow(map(inert, header))
+        writer.writerows(map(inert, row) for row in rows)
+        text.detach()
+
+
+def read_text(path: PathLike) -> str:
+    try:
+        with open(path, "rb") as file:
+            return decode_text(file, str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def decode_text(file: BinaryIO, name: str) -> str:
+    """Text in UTF-8, -16 or -32 or Windows-1252, with any byte-order mark dropped and every line end made \\n."""
+    data = bytearray()
+    while chunk := file.read(2**20):
+        data += chunk
+        require(len(data) <= MAX_TEXT_BYTES, f"{name} is larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif data.count(0) > len(data) // 4:
+        encodings = ["utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"]
+    else:
+        encodings = ["utf-8", "cp1252"]
+    for encoding in encodings:
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or Windows-1252")

@@ -1,0 +1,150 @@
+"""The one file format of every model and checkpoint: an .npz of arrays, with a JSON string under "meta"."""
+
+import json
+import math
+import tokenize
+import warnings
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Params, finite_array
+from rnncount.core.errors import InputError, require
+from rnncount.core.files import PathLike, atomic_write, to_json
+from rnncount.core.version import VERSION
+
+FORMAT_VERSION = 1
+MAX_UNPACKED_BYTES = 2**30
+MAX_ARRAYS = 10_000
+PRETRAINED = Path(__file__).parent.parent / "pretrained"
+KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
+
+# What zipfile, zlib and NumPy's header parser raise on damaged bytes.
+_DAMAGE = (
+    zipfile.BadZipFile, zlib.error, tokenize.TokenError, EOFError, OSError, ValueError, TypeError, SyntaxError,
+    RuntimeError, OverflowError,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    path: Path
+    meta: dict[str, Any]
+    arrays: Params
+
+    @property
+    def weights(self) -> Params:
+        """Every array but the training state, whose names hold a slash."""
+        return {name: array for name, array in self.arrays.items() if "/" not in name}
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The part of the description that travels with a model when it is saved again."""
+        about_the_file = ("format_version", "package_version", "kind", "network", "rounds_done")
+        return {key: value for key, value in self.meta.items() if key not in about_the_file}
+
+    def section(self, name: str) -> dict[str, Any]:
+        value = self.meta.get(name, {})
+        require(isinstance(value, dict), f"the entry {name!r} of its description is not a table")
+        return value
+
+
+def write_model(path: PathLike, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    for name, array in arrays.items():
+        finite_array(name, array)  # such a file would not open again
+    description = {"format_version": FORMAT_VERSION, "package_version": VERSION, **meta}
+    entries: dict[str, Any] = {"meta": np.array(to_json(description, indent=None)), **arrays}
+    with atomic_write(path) as file:
+        np.savez(file, **entries)
+
+
+def locate(model: PathLike) -> Path:
+    """The file that a path, a pretrained name or a run's folder stands for, in that order."""
+    path = Path(model)
+    names = sorted(file.stem for file in PRETRAINED.glob("*.npz"))
+    try:
+        if path.is_file():
+            return path
+        if str(model) in names:
+            return PRETRAINED / f"{model}.npz"
+        if (path / "model.npz").is_file():
+            return path / "model.npz"
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from None
+    raise InputError(f"{model} is neither a model file nor a pretrained name ({', '.join(names)})")
+
+
+def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelFile:
+    path = locate(model)
+    try:
+        arrays = _read_arrays(path)
+        meta = _read_meta(arrays.pop("meta", None))
+        wanted = " or ".join(KINDS[kind] for kind in kinds)
+        require(meta["kind"] in kinds, f"it holds {KINDS[meta['kind']]}, and {wanted} is needed here")
+        for name, array in arrays.items():
+            finite_array(name, array)
+    except InputError as error:
+        raise InputError(f"cannot load {path}: {error}") from None
+    except _DAMAGE as error:
+        raise InputError(f"cannot load {path}: it is truncated or damaged ({error})") from None
+    return ModelFile(path, meta, arrays)
+
+
+def _read_arrays(path: Path) -> Params:
+    try:
+        with open(path, "rb") as file:
+            magic = file.read(2)
+    except OSError as error:
+        raise InputError(error.strerror or str(error)) from None
+    require(magic, "the file is empty")
+    require(magic == b"PK", "it is not an .npz model file")
+    with zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
+        size = sum(member.file_size for member in members)
+        require(
+            size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
+        )
+        arrays = {}
+        for member in members:
+            require(member.filename.endswith(".npy"), f"it is not an .npz model file (it holds {member.filename!r})")
+            require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
+            with archive.open(member) as entry:
+                arrays[member.filename[:-4]] = _read_array(entry, member)
+    return arrays
+
+
+def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array:
+    """Check the header against the entry's size first: NumPy would allocate whatever a header claims."""
+    npy = np.lib.format
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        read_header = npy.read_array_header_1_0 if npy.read_magic(entry) == (1, 0) else npy.read_array_header_2_0
+        shape, _, dtype = read_header(entry)
+        require(not dtype.hasobject, f"{member.filename} holds pickled objects, which are never loaded")
+        claimed = entry.tell() + math.prod(shape) * dtype.itemsize
+        require(claimed == member.file_size, f"{member.filename} is damaged: its size does not fit its shape {shape}")
+        entry.seek(0)
+        array = npy.read_array(entry, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _read_meta(entry: Array | None) -> dict[str, Any]:
+    foreign = "it is not an rnncount model (it has no description)"
+    if entry is None or entry.dtype.kind != "U" or entry.ndim:
+        raise InputError(foreign)
+    meta = json.loads(entry.item())
+    require(isinstance(meta, dict) and type(meta.get("format_version")) is int, foreign)
+    version = meta["format_version"]
+    require(version >= 1, f"its format version, {version}, does not exist")
+    require(
+        version <= FORMAT_VERSION,
+        f"its format version is {version}, newer than the {FORMAT_VERSION} that this release reads; upgrade rnncount",
+    )
+    require(meta.get("kind") in tuple(KINDS), f"it holds an unknown kind of model, {meta.get('kind')!r}")
+    return meta

@@ -1,0 +1,53 @@
+"""The one progress display: a line that rewrites itself on a terminal, and a few plain lines in a log."""
+
+import shutil
+import sys
+import time
+from types import TracebackType
+
+_TERMINAL_SECONDS = 0.2
+_LOG_SECONDS = 2.0
+_LOG_LINES = 10
+
+
+def format_seconds(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest:02d} s" if minutes else f"{rest} s"
+
+
+class Progress:
+    """Reports on stderr how much of `total` is done, and the time left at the rate seen since `start`."""
+
+    def __init__(self, label: str, total: float, start: float = 0, show: bool = True) -> None:
+        self.label, self.total, self.start, self.show = label, total, start, show
+        self.terminal = show and sys.stderr.isatty()
+        self.began = self.last_time = time.monotonic()
+        self.last_done = start
+        self.width = 0
+
+    def update(self, done: float, note: str = "") -> None:
+        now = time.monotonic()
+        if not self.show or done <= self.start or not self._due(now, done):
+            return
+        left = (now - self.began) * (self.total - done) / (done - self.start)
+        parts = [f"{self.label} {done / self.total:4.0%}", note, f"{format_seconds(left)} left"]
+        line = "  ".join(part for part in parts if part)
+        if self.terminal:
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print("\r" + line.ljust(self.width), end="", file=sys.stderr, flush=True)
+        else:
+            print(line, file=sys.stderr, flush=True)
+        self.last_time, self.last_done, self.width = now, done, len(line)
+
+    def _due(self, now: float, done: float) -> bool:
+        if self.terminal:
+            return now - self.last_time >= _TERMINAL_SECONDS
+        advanced = not self.width or done - self.last_done >= self.total / _LOG_LINES
+        return advanced and now - self.last_time >= _LOG_SECONDS
+
+    def __enter__(self) -> "Progress":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self.terminal and self.width:
+            print("\r" + " " * self.width + "\r", end="", file=sys.stderr, flush=True)

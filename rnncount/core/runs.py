@@ -1,0 +1,93 @@
+"""The loop that every trainer runs in: progress, atomic checkpoints, resuming and divergence."""
+
+import time
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from rnncount.core.arrays import Params
+from rnncount.core.errors import DivergenceError, InputError, require
+from rnncount.core.files import PathLike, prepare_folder
+from rnncount.core.modelfile import read_model, write_model
+from rnncount.core.progress import Progress
+from rnncount.core.settings import differences
+
+MODEL = "model.npz"
+CHECKPOINT = "checkpoint.npz"
+CHECKPOINT_SECONDS = 3.0
+
+
+class Trainer(Protocol):
+    """Training as a sequence of rounds, each a function of the state before it and of its own number."""
+
+    rounds: int
+
+    def advance(self, round_index: int) -> str:
+        """Do one round and describe it, or raise DivergenceError. Leaves only finite numbers in the state."""
+
+    def work_done(self, rounds: int) -> float:
+        """The cost of the first `rounds` rounds, in any unit."""
+
+    def meta(self) -> dict[str, Any]:
+        """The file's description. A run resumes only if its "settings" are the same."""
+
+    def state(self) -> Params: ...
+
+    def restore(self, state: Params) -> None: ...
+
+
+def open_run(folder: PathLike, resume: bool, overwrite: bool, results: tuple[str, ...] = ()) -> Path:
+    """Claim `folder` for a run, without touching anything in it."""
+    require(not (resume and overwrite), "--resume continues a run and --force replaces it; pass only one")
+    resumable = (Path(folder) / CHECKPOINT).is_file()
+    require(
+        resume or overwrite or not resumable,
+        f"{folder} already holds a run; pass --resume to continue it or --force to replace it, or choose another place",
+    )
+    return prepare_folder(folder, (MODEL, CHECKPOINT, *results), overwrite or resumable)
+
+
+def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool) -> None:
+    """Take `trainer` through all its rounds, with checkpoints in `folder` if there is one."""
+    require(folder or not resume, "resuming needs the folder of the run")
+    checkpoint = folder / CHECKPOINT if folder else None
+    first = _resume(trainer, checkpoint) if checkpoint and resume and checkpoint.exists() else 0
+    for stale in folder.glob(".*.npz.*.partial") if folder else ():  # left by a kill in mid-write
+        stale.unlink(missing_ok=True)
+
+    def save(done: int) -> float:
+        if checkpoint:
+            write_model(checkpoint, {**trainer.meta(), "rounds_done": done}, trainer.state())
+        return time.monotonic()
+
+    saved = save(first)
+    total, start = trainer.work_done(trainer.rounds), trainer.work_done(first)
+    with Progress("training", total, start, show_progress) as progress, np.errstate(all="ignore"):
+        for index in range(first, trainer.rounds):
+            try:
+                note = trainer.advance(index)
+            except DivergenceError as error:
+                kept = f"; the last good state is in {checkpoint}" if checkpoint else ""
+                raise DivergenceError(f"{error}{kept}. A lower learning_rate may help") from None
+            if index + 1 == trainer.rounds or time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                saved = save(index + 1)
+            progress.update(trainer.work_done(index + 1), note)
+
+
+def _resume(trainer: Trainer, checkpoint: Path) -> int:
+    meta = trainer.meta()
+    file = read_model(checkpoint, (meta["kind"],))
+    try:
+        changed = differences(file.section("settings"), meta["settings"])
+        require(not changed, "; ".join(changed))
+        require(file.meta.get("data") == meta.get("data"), "the task, masks or initial weights have changed")
+        done = file.meta.get("rounds_done")
+        if type(done) is not int or not 0 <= done <= trainer.rounds:
+            raise InputError("it is not a checkpoint of this run")
+        for name, array in trainer.state().items():
+            require(name in file.arrays and file.arrays[name].shape == array.shape, f"{name} is missing or misshapen")
+    except InputError as error:
+        raise InputError(f"cannot resume from {checkpoint}: {error}") from None
+    trainer.restore(file.arrays)
+    return done

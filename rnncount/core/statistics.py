@@ -1,0 +1,42 @@
+"""Small statistics. Each gives NaN, without a warning, where it is undefined."""
+
+import math
+
+import numpy as np
+
+from rnncount.core.arrays import Array
+
+
+def mean(values: Array) -> float:
+    return float(np.mean(values)) if np.size(values) else math.nan
+
+
+def pearson(x: Array, y: Array) -> float:
+    if len(x) < 3 or not (np.isfinite(x).all() and np.isfinite(y).all() and np.ptp(x) and np.ptp(y)):
+        return math.nan
+    return float(np.corrcoef(x, y)[0, 1])
+
+
+def spearman(x: Array, y: Array) -> float:
+    def ranks(values: Array) -> Array:
+        ordered = np.sort(values)
+        return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2
+
+    return pearson(ranks(x), ranks(y))
+
+
+def slope(x: Array, y: Array) -> float:
+    return float(np.cov(x, y)[0, 1] / np.var(x, ddof=1)) if len(x) > 1 and np.ptp(x) else math.nan
+
+
+def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
+    """Wilson's 95% interval for a proportion.
+
+    >>> [round(x, 3) for x in wilson_interval(8, 10)]
+    [0.49, 0.943]
+    """
+    if not trials:
+        return 0.0, 1.0
+    centre = (successes + z * z / 2) / (trials + z * z)
+    half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
+    return max(centre - half, 0.0), min(centre + half, 1.0)

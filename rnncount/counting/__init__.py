@@ -1,0 +1,1 @@
+"""The counting RNN: an excitatory-inhibitory rate network that adds by counting."""

@@ -1,0 +1,1 @@
+"""Analyses of a counting network. Each returns a frozen dataclass, and none prints or draws."""

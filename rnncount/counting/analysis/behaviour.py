@@ -1,0 +1,144 @@
+"""What the network answers, and when: final error and reaction time on a grid of problems."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Seed, finite_array
+from rnncount.core.errors import require
+from rnncount.core.statistics import mean
+from rnncount.counting import kernel
+from rnncount.counting.network import Network
+from rnncount.counting.settings import Settings, check_size, steps_in
+from rnncount.counting.task import is_trained, problems
+
+TOLERANCE = 0.5  # an answer this close rounds to the sum
+DIGITS = range(1, 10)
+_SETTLING_COUNTS = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The problems of a test, listed with R changing fastest, and the timing of its trials."""
+
+    lefts: Array
+    rights: Array
+    u: Array  # (B, 2)
+    trained: Array  # (B,) inside the training range
+    n_steps: int
+    dt_ms: float
+    count_ms: float
+
+    @property
+    def time_ms(self) -> Array:
+        return self.dt_ms * np.arange(1, self.n_steps + 1)
+
+    @property
+    def steps_per_count(self) -> int:
+        return min(max(round(self.count_ms / self.dt_ms), 1), self.n_steps)
+
+    def table(self, values: Array) -> Array:
+        """One value for each problem, as (lefts, rights)."""
+        return values.reshape(len(self.lefts), len(self.rights))
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    grid: Grid
+    y: Array  # (T, B)
+    error: Array  # (B,) |y − (L + R)| at the end of the trial
+    reaction_ms: Array  # (B,)
+
+    @property
+    def correct(self) -> Array:
+        return self.error < TOLERANCE
+
+    @property
+    def reaction_by_right(self) -> Array:
+        """The mean reaction time at each R."""
+        return self.grid.table(self.reaction_ms).mean(axis=0)
+
+    def summary(self) -> dict[str, Any]:
+        figures: dict[str, Any] = {}
+        for name, chosen in (("trained", self.grid.trained), ("held_out", ~self.grid.trained)):
+            figures[f"{name}_correct"] = int(self.correct[chosen].sum())
+            figures[f"{name}_total"] = int(chosen.sum())
+            figures[f"{name}_mean_error"] = mean(self.error[chosen])
+        return figures
+
+
+def settings_of(net: Network) -> Settings:
+    """The settings that trained `net`, or the defaults if it does not record them."""
+    return Settings().replace(**net.provenance.get("settings", {}))
+
+
+def make_grid(
+    net: Network, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
+) -> Grid:
+    """By default a trial is as long as in training, or ten counts longer than the largest R if that is more."""
+    require(isinstance(net, Network), f"expected a counting Network, not {type(net).__name__}")
+    require(
+        (net.n_inputs, net.n_outputs) == (2, 1),
+        f"addition needs 2 inputs and 1 output, and this network has {net.n_inputs} and {net.n_outputs}",
+    )
+    settings = settings_of(net)
+    L, R = (np.unique(finite_array(name, list(x), float)) for name, x in (("lefts", lefts), ("rights", rights)))
+    require(L.size and R.size, "there must be at least one left and one right operand")
+    if trial_ms is None:
+        wanted = max(settings.trial_ms, settings.count_ms * (R.max() + _SETTLING_COUNTS))
+        trial_ms = net.dt_ms * np.ceil(round(wanted / net.dt_ms, 6))
+    require(trial_ms > 0, f"trial_ms must be above 0, not {trial_ms:g}")
+    n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
+    check_size(n_steps, L.size * R.size, 8)  # the analysis makes several arrays the size of the readout
+    u = problems(L, R)
+    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms)
+
+
+def reaction_times(y: Array, dt_ms: float) -> Array:
+    """The earliest time from which y, (T, B), stays within 0.5 of its own final value. y is 0 at time 0.
+
+    >>> reaction_times(np.array([[1.0], [3.1], [2.0], [2.8], [3.0]]), dt_ms=10)
+    array([40.])
+    """
+    with np.errstate(invalid="ignore"):
+        away = ~(np.abs(np.concatenate([np.zeros_like(y[:1]), y]) - y[-1]) < TOLERANCE)
+    return dt_ms * np.where(away.any(axis=0), np.minimum(len(away) - away[::-1].argmax(axis=0), len(y)), 0.0)
+
+
+def behaviour_of(grid: Grid, y: Array) -> Behaviour:
+    error = np.nan_to_num(np.abs(y[-1] - grid.u.sum(axis=1)), nan=np.inf, posinf=np.inf)
+    return Behaviour(grid, y, error, reaction_times(y, grid.dt_ms))
+
+
+def evaluate(
+    net: Network,
+    lefts: Iterable[float] = DIGITS,
+    rights: Iterable[float] = DIGITS,
+    trial_ms: float | None = None,
+    rng: Seed = 0,
+) -> Behaviour:
+    """Run every pair of operands once, with noise.
+
+    >>> import rnncount as rc
+    >>> int(evaluate(rc.load("robust")).correct.sum())
+    81
+    """
+    grid = make_grid(net, lefts, rights, trial_ms)
+    return behaviour_of(grid, kernel.readout(net, grid.u, grid.n_steps, rng)[..., 0])
+
+
+def jumpiness(behaviour: Behaviour) -> Array:
+    """For each problem, the share of a count's movement that falls in its fastest fifth: 1 for jumps, 0.2 for drift.
+
+    Averaged over the whole counts between the first count and the reaction time; NaN if there are none.
+    """
+    per_count = behaviour.grid.steps_per_count
+    n_counts = (len(behaviour.y) - per_count) // per_count
+    moves = np.abs(np.diff(behaviour.y[per_count - 1 :], axis=0))[: n_counts * per_count]
+    moves = np.sort(moves.reshape(n_counts, per_count, moves.shape[1]), axis=1)
+    counting = (np.arange(n_counts)[:, None] + 2) * behaviour.grid.count_ms <= behaviour.reaction_ms
+    fastest = (moves[:, -max(per_count // 5, 1) :].sum(axis=1) * counting).sum(axis=0)
+    total = (moves.sum(axis=1) * counting).sum(axis=0)
+    return np.divide(fastest, total, out=np.full(total.shape, np.nan), where=total > 0)

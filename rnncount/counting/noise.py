@@ -1,0 +1,68 @@
+"""Fresh Gaussian noise, several times faster than `Generator.standard_normal`, in blocks that stay in cache."""
+
+import math
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Seed, generator
+from rnncount.counting.network import Network
+
+_BLOCK_VALUES = 80_000
+_MAX_LEAK = 2.0**20
+
+
+def time_blocks(net: Network, n_steps: int, n_trials: int) -> list[tuple[int, int]]:
+    """(start, stop) of blocks of steps that fit in cache, and over which the leak shrinks a rate by at most 2²⁰.
+
+    Noise is drawn a block at a time everywhere, so one seed gives the readable code and the kernel the same noise.
+    """
+    length = _BLOCK_VALUES // (n_trials * net.n_neurons)
+    if net.alpha < 1:
+        length = int(min(length, math.log(_MAX_LEAK) / -math.log1p(-net.alpha)))
+    length = max(length, 1)
+    return [(start, min(start + length, n_steps)) for start in range(0, n_steps, length)]
+
+
+class NormalSource:
+    """Box–Muller in float32: √(−2·ln p)·(cos θ, sin θ), with 31 random bits in p and 16 in θ.
+
+    The tails reach 6.7 standard deviations.
+    """
+
+    def __init__(self, rng: Seed) -> None:
+        # SFC64 is NumPy's fastest source, and unlike some it always fills all 64 bits.
+        self.bits = np.random.SFC64(generator(rng).integers(2**63, size=2))
+
+    def fill(self, out: Array, std: float) -> None:
+        """Overwrite the contiguous array `out` with normal values."""
+        flat = out.reshape(-1)
+        pairs = (flat.size + 1) // 2
+        if flat.dtype != np.float32 or flat.size % 2:
+            exact = np.empty(2 * pairs, np.float32)
+            self.fill(exact, std)
+            flat[...] = exact[: flat.size]
+            return
+        words = self.bits.random_raw((3 * pairs + 3) // 4).view(np.int16)
+        radius = np.abs(words[: 2 * pairs].view(np.int32).astype(np.float32))
+        radius += np.float32(0.5)
+        radius *= np.float32(2.0**-31)
+        np.log(radius, out=radius)
+        radius *= np.float32(-2 * std * std)
+        np.sqrt(radius, out=radius)
+        first, second = flat[:pairs], flat[pairs:]
+        second[...] = words[2 * pairs : 3 * pairs]
+        second *= np.float32(math.pi / 2**15)
+        np.cos(second, out=first)
+        np.sin(second, out=second)
+        first *= radius
+        second *= radius
+
+
+def draw_noise(net: Network, n_steps: int, n_trials: int, rng: Seed = None) -> Array:
+    """ξ for a whole simulation, (T, B, N): the very values that passing `rng` to a simulation would use."""
+    xi = np.zeros((n_steps, n_trials, net.n_neurons), net.dtype)
+    if net.noise_std:
+        source = NormalSource(rng)
+        for start, stop in time_blocks(net, n_steps, n_trials):
+            source.fill(xi[start:stop], net.noise_std)
+    return xi

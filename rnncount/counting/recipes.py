@@ -1,0 +1,42 @@
+"""Named settings. Every recipe keeps Dale's law and 100 neurons, and trains on R ≤ 5 alone."""
+
+from rnncount.core.settings import require_known
+from rnncount.counting.settings import Settings
+
+RECIPES = {
+    "paper": Settings(),
+    "quick": Settings(dt_ms=20, epochs=120, learning_rate=2e-3),
+    "robust": Settings(
+        stages=(1, 2, 3, 4, 5, 6, 8, 12, 20),
+        epochs=300,
+        batch_size=15,
+        coarse_dt_ms=10,
+        cosine_decay=True,
+        weight_decay=0.2,
+        keep="last",
+    ),
+    "counter": Settings(
+        tonic_std=0.5,
+        target_shape="ramp",
+        count_delay_ms=50,
+        grace_ms=50,
+        right_step=0.5,
+        stages=(2, 4, 6, 8, 12, 12),
+        epochs=600,
+        batch_size=15,
+        coarse_dt_ms=10,
+        cosine_decay=True,
+        weight_decay=0.2,
+        keep="last",
+    ),
+}
+
+
+def recipe(name: str, **changes: object) -> Settings:
+    """The settings of a recipe, with any changes.
+
+    >>> recipe("robust", seed=3).stages[-1]
+    20
+    """
+    require_known("recipe", name, RECIPES)
+    return RECIPES[name].replace(**changes)

@@ -1,0 +1,129 @@
+"""Seeded generators of expressions, and the rule that keeps training and test problems apart."""
+
+import random
+import zlib
+from collections.abc import Callable
+
+from rnncount.core.errors import InputError
+
+Generator = Callable[[random.Random], str]
+
+
+def is_held_out(expression: str) -> bool:
+    """One expression in ten, by checksum, is never trained on. Generated test sets hold only these."""
+    return zlib.crc32(expression.encode()) % 10 == 0
+
+
+def held_out_set(generate: Generator, count: int, seed: int = 0) -> list[str]:
+    """`count` held-out problems. Where few exist, as for one-digit sums, they repeat."""
+    rng, found = random.Random(f"test {seed}"), []
+    for _ in range(1000 * count):
+        if is_held_out(expression := generate(rng)):
+            found.append(expression)
+            if len(found) == count:
+                return found
+    raise InputError("too few held-out problems of this shape exist")
+
+
+def _below(rng: random.Random, n: int) -> int:
+    return int(rng.random() * n)  # several times faster than randrange
+
+
+def _magnitude(rng: random.Random, digits: int) -> int:
+    return rng.randrange(10 ** (digits - 1) if digits > 1 else 0, 10**digits)
+
+
+def _signed(rng: random.Random, magnitude: int, negative: float = 0.5) -> int:
+    return -magnitude if rng.random() < negative else magnitude
+
+
+def _operator(rng: random.Random) -> str:
+    return "+" if rng.random() < 0.5 else "-"
+
+
+def simple_sum(rng: random.Random, max_digits: int = 9, negative: float = 0.0) -> str:
+    """One operator. Each operand's length is drawn evenly, and it is negative with the given probability."""
+    left, right = (_signed(rng, _magnitude(rng, 1 + _below(rng, max_digits)), negative) for _ in range(2))
+    return f"{left}{_operator(rng)}{right}"
+
+
+def full_length_sum(rng: random.Random, digits: int) -> str:
+    """One operator between two signed operands of exactly `digits` digits."""
+    return f"{_signed(rng, _magnitude(rng, digits))}{_operator(rng)}{_signed(rng, _magnitude(rng, digits))}"
+
+
+def _with_runs(rng: random.Random, digits: int) -> int:
+    """A number with long runs of 0 or 9, which make carries travel far."""
+    text = ""
+    while len(text) < digits:
+        text += rng.choice("0099" + str(_below(rng, 10))) * (1 + _below(rng, digits)) + str(_below(rng, 10))
+    return int((str(1 + _below(rng, 9)) * _below(rng, 2) + text)[:digits])
+
+
+def hard_sum(rng: random.Random, max_digits: int) -> str:
+    """One operator with any signs, favouring what even sampling misses: near cancellation and long carries."""
+    digits = 1 + _below(rng, max_digits)
+    other_digits, kind = 1 + _below(rng, digits), rng.random()
+    a = _magnitude(rng, digits)
+    if kind < 0.3:
+        b = _magnitude(rng, other_digits)
+    elif kind < 0.5:
+        b = _magnitude(rng, digits)
+    elif kind < 0.78:
+        b = abs(a + _signed(rng, _magnitude(rng, other_digits))) if kind < 0.76 else a
+    elif kind < 0.9:
+        a, b = _with_runs(rng, digits), (_with_runs if kind < 0.84 else _magnitude)(rng, other_digits)
+    else:
+        a = _magnitude(rng, other_digits)
+        b = abs(_with_runs(rng, digits) + _signed(rng, a))
+    if rng.random() < 0.5:
+        a, b = b, a
+    return f"{_signed(rng, a, 0.4)}{_operator(rng)}{_signed(rng, b, 0.4)}"
+
+
+def _join(rng: random.Random, left: str, left_operators: int, operator: str, right: str, right_operators: int) -> str:
+    if left_operators and rng.random() < 0.25:
+        left = f"({left})"
+    if right_operators and (operator == "-" or rng.random() < 0.6):
+        right = f"({right})"
+    return left + operator + right
+
+
+def multi_step(rng: random.Random, operators: int) -> str:
+    """Shaped like DeepMind's add_sub_multiple: a small answer is split again and again, so large operands cancel."""
+
+    def operand() -> int:
+        return _signed(rng, int(10 ** min(0.3 + rng.expovariate(1.1), 7) * rng.random()))
+
+    def split(value: int, operators: int) -> str:
+        if not operators:
+            return str(value)
+        on_left, operator = _below(rng, operators), _operator(rng)
+        on_right = operators - 1 - on_left
+        left = operand() if rng.random() < 0.5 else value - operand()
+        right = value - left if operator == "+" else left - value
+        return _join(rng, split(left, on_left), on_left, operator, split(right, on_right), on_right)
+
+    return split(_signed(rng, int(10 ** (2.3 * rng.random())) - 1), operators)
+
+
+def random_tree(
+    rng: random.Random, operators: int, max_digits: int, negative: float = 0.4, redundant: float = 0.0
+) -> str:
+    """Independent operands in a random tree. Each part gets needless parentheses with probability `redundant`."""
+    if operators:
+        on_left = _below(rng, operators)
+        on_right = operators - 1 - on_left
+        left, right = (random_tree(rng, n, max_digits, negative, redundant) for n in (on_left, on_right))
+        text = _join(rng, left, on_left, _operator(rng), right, on_right)
+    else:
+        text = str(_signed(rng, _magnitude(rng, 1 + _below(rng, max_digits)), negative))
+    while redundant and rng.random() < redundant:
+        text = f"({text})"
+    return text
+
+
+def extra_long(rng: random.Random) -> str:
+    """The paper's long inputs: 1, 2 or 3 operators with up to 30, 20 or 15 digits."""
+    operators = 1 + _below(rng, 3)
+    return random_tree(rng, operators, (30, 20, 15)[operators - 1])

@@ -1,0 +1,96 @@
+"""Settings of the two recursive transformers. The defaults are those of the shipped `frt` and `wsrt`."""
+
+from dataclasses import dataclass
+
+from rnncount.core.errors import require
+from rnncount.core.settings import BaseSettings, setting
+
+MAX_TRAINED_DIGITS = 30
+
+
+@dataclass(frozen=True)
+class TransformerSettings(BaseSettings):
+    seed: int = setting(0, "fixes the initial weights, the data and the dropout", high=2**32)
+
+    width: int = setting(64, "features of a token", 2, 512)
+    heads: int = setting(4, "attention heads; they must divide the width", 1, 64)
+    feed_forward: int = setting(256, "hidden units of a feed-forward layer", 1, 2048)
+    encoder_layers: int = setting(3, "layers of the encoder", 1, 12)
+    decoder_layers: int = setting(2, "layers of the decoder", 1, 12)
+    norm: str = setting("pre", "layer norm before each sub-layer, or after its sum", choices=("pre", "post"))
+    dropout: float = setting(0.0, "share of activations dropped in training", high=0.9)
+    positions: str = setting("relative", "how tokens are located", choices=("relative", "sinusoidal"))
+    window: int = setting(0, "above 0, attention reaches only this many non-digit tokens away", high=1000)
+    reverse_digits: bool = setting(True, "write numbers units first")
+
+    steps: int = setting(24_000, "optimiser steps", 1, 10_000_000)
+    batch_size: int = setting(48, "examples in a step", 1, 1024)
+    learning_rate: float = setting(2.5e-3, "AdamW's peak step size", positive=True)
+    warmup_steps: int = setting(300, "steps over which the step size rises from zero")
+    decay_share: float = setting(0.6, "last share of the steps, over which the step size falls to zero", high=1)
+    beta1: float = setting(0.9, "Adam's decay of the mean gradient", high=0.999999)
+    beta2: float = setting(0.98, "Adam's decay of the squared gradient", high=0.999999)
+    weight_decay: float = setting(0.01, "decoupled weight decay")
+    clip_norm: float = setting(1.0, "above 0, the largest length of a gradient")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.width % self.heads == 0, f"heads = {self.heads} does not divide width = {self.width}")
+        require(
+            self.positions == "relative" or not self.window,
+            f"window = {self.window} needs relative positions; set it to 0",
+        )
+
+
+@dataclass(frozen=True)
+class FrtSettings(TransformerSettings):
+    window: int = setting(4, "above 0, attention reaches only this many non-digit tokens away", high=1000)
+    marks: str = setting(
+        "kept",
+        "no marking pass; or marks that the reduction drops, or keeps round its result",
+        choices=("none", "dropped", "kept"),
+    )
+    data: str = setting(
+        "mixed", "one mixture throughout, or the paper's pre-training then fine-tuning", choices=("mixed", "paper")
+    )
+    max_operators: int = setting(6, "most operators in a training problem", 1, 50)
+    max_digits: int = setting(22, "most digits in an operand of a single sum", 1, MAX_TRAINED_DIGITS)
+    pretrain_share: float = setting(0.0, "paper data: first share of the steps, on single sums alone", high=1)
+    long_share: float = setting(0.0, "paper data: share of fine-tuning problems with extra-long numbers", high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.data == "mixed":
+            self.refuse_unused(["pretrain_share", "long_share"], "unless data = paper")
+
+
+@dataclass(frozen=True)
+class WsrtSettings(TransformerSettings):
+    min_operators: int = setting(1, "fewest operators in a problem that the model is meant for", 1, 12)
+    max_operators: int = setting(1, "most operators in a training problem", 1, 12)
+    max_digits: int = setting(9, "most digits in an operand", 1, MAX_TRAINED_DIGITS)
+    negative_share: float = setting(0.3, "share of operands that are negative", high=1)
+    passes: str = setting(
+        "range",
+        "for N operators: N to 2N passes at random, exactly N, or one (the control)",
+        choices=("range", "exact", "one"),
+    )
+    mixed_share: float = setting(0.4, "share of batches that mix operator counts", high=1)
+    soft_length: int = setting(12, "tokens that an intermediate pass writes", 2, 64)
+    temperature: float = setting(1.0, "softmax temperature of the intermediate tokens", positive=True)
+    soft_mask: bool = setting(True, "add log P(not yet ended) to attention on intermediate tokens")
+    padding_weight: float = setting(0.02, "weight of padding in the loss", high=1)
+    copy_share: float = setting(0.1, "share of problems that are a finished number, to be copied", high=0.9)
+    curriculum_share: float = setting(0.0, "first share of the steps, in which operators are added one by one", high=1)
+    one_pass_share: float = setting(0.0, "first share of the steps, in which every problem gets one pass", high=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.min_operators <= self.max_operators,
+            f"min_operators = {self.min_operators} is above max_operators = {self.max_operators}",
+        )
+        if self.max_operators == 1:
+            self.refuse_unused(["mixed_share", "curriculum_share"], "with a single operator")
+        if self.passes == "one":
+            self.refuse_unused(["temperature", "soft_mask", "one_pass_share"], "with one pass")

@@ -1,0 +1,97 @@
+"""What training the two transformers has in common: AdamW, its schedule, and the state of a checkpoint."""
+
+import math
+import random
+from abc import ABC, abstractmethod
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from rnncount.core import runs
+from rnncount.core.adam import Adam, clip_norm
+from rnncount.core.arrays import Params, stream
+from rnncount.core.errors import DivergenceError
+from rnncount.core.files import PathLike
+from rnncount.recursive.layers import Rng
+from rnncount.recursive.settings import TransformerSettings
+from rnncount.recursive.storage import describe, save_transformer
+from rnncount.recursive.transformer import Transformer
+
+POOL_STEPS = 32  # batches are made this many at a time, so that examples of like length can share one
+_HISTORY_POINTS = 100
+Batch = TypeVar("Batch")
+
+
+def learning_rate(settings: TransformerSettings, step: int) -> float:
+    """A linear rise, a plateau, and a linear fall to zero."""
+    rise = (step + 1) / max(settings.warmup_steps, 1)
+    fall = (settings.steps - step) / max(settings.decay_share * settings.steps, 1)
+    return settings.learning_rate * min(rise, 1, fall)
+
+
+def keep_freed_memory() -> None:
+    """Freeing one large block makes glibc keep the memory of later steps, instead of faulting it in each time."""
+    np.empty(2**25 - 2**16, np.uint8)
+
+
+class TransformerTrainer(ABC, Generic[Batch]):
+    """One round is one optimiser step. The last weights are the result: no checkpoint is ever chosen."""
+
+    def __init__(self, settings: TransformerSettings) -> None:
+        self.model, self.rounds = Transformer(settings), settings.steps
+        self.adam = Adam(self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay)
+        self.points = min(_HISTORY_POINTS, settings.steps)
+        self.loss_sums, self.loss_counts = np.zeros(self.points), np.zeros(self.points)
+        self.pool: tuple[int, list[Batch]] = (-1, [])
+        keep_freed_memory()
+
+    @abstractmethod
+    def make_batches(self, rng: random.Random, first_step: int) -> list[Batch]:
+        """The batches of POOL_STEPS steps."""
+
+    @abstractmethod
+    def add_gradient(self, batch: Batch, rng: Rng) -> float:
+        """Add the gradient of the batch's loss to the model's, and return the loss."""
+
+    def advance(self, round_index: int) -> str:
+        settings, parameters, step = self.model.settings, self.model.parameters, round_index
+        first = step - step % POOL_STEPS
+        if self.pool[0] != first:
+            self.pool = (first, self.make_batches(random.Random(f"train {settings.seed} {first}"), first))
+        parameters.gradient.fill(0)
+        loss = self.add_gradient(self.pool[1][step - first], stream(settings.seed, "dropout", step))
+        clip_norm(parameters.gradient, settings.clip_norm)
+        self.adam.step(parameters.gradient, learning_rate(settings, step))
+        if not (math.isfinite(loss) and self.adam.is_finite()):
+            raise DivergenceError(f"training diverged at step {step + 1}/{self.rounds}")
+        point = step * self.points // self.rounds
+        self.loss_sums[point] += loss
+        self.loss_counts[point] += 1
+        recent = slice(max(point - 1, 0), point + 1)
+        return f"step {step + 1}/{self.rounds}  loss {self.loss_sums[recent].sum() / self.loss_counts[recent].sum():.5f}"
+
+    def work_done(self, rounds: int) -> float:
+        return rounds
+
+    def meta(self) -> dict[str, Any]:
+        return describe(self.model)
+
+    def state(self) -> Params:
+        history = {"history/loss_sums": self.loss_sums, "history/loss_counts": self.loss_counts}
+        return {**self.model.parameters.values, **self.adam.state(), **history}
+
+    def restore(self, state: Params) -> None:
+        for name, array in self.model.parameters.values.items():
+            array[...] = state[name]
+        self.adam.restore(state)
+        self.loss_sums[...], self.loss_counts[...] = state["history/loss_sums"], state["history/loss_counts"]
+
+    def train(
+        self, out: PathLike | None = None, resume: bool = False, overwrite: bool = False, progress: bool = False
+    ) -> Transformer:
+        folder = None if out is None else runs.open_run(out, resume, overwrite)
+        runs.run(self, folder, resume, progress)
+        self.model.provenance = {"losses": [float(f"{x:.4g}") for x in self.loss_sums / self.loss_counts]}
+        if folder:
+            save_transformer(self.model, folder / runs.MODEL)
+        return self.model
