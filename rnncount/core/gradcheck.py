@@ -51,7 +51,9 @@ class GradientReport:
     def __str__(self) -> str:
         rows = [("parameter", "checked", "skipped", "worst entry", "analytic", "numeric", "rel. error", "")]
         for c in self.parameters.values():
-            values = ("-",) * 4 if c.worst is None else (c.worst, f"{c.analytic:.8e}", f"{c.numeric:.8e}", f"{c.error:.1e}")
+            values = (
+                ("-",) * 4 if c.worst is None else (c.worst, f"{c.analytic:.8e}", f"{c.numeric:.8e}", f"{c.error:.1e}")
+            )
             rows.append(tuple(map(str, (c.name, c.checked, c.skipped, *values, c.verdict))))  # type: ignore[arg-type]
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
@@ -138,7 +140,9 @@ def _probes(g: Array, max_entries: int, directions: int, rng: np.random.Generato
     if g.size > max_entries:
         # A uniform sample of a sparse gradient would be mostly zeros, so the largest entries always go in.
         by_size, n_largest = np.argsort(-np.abs(g), axis=None), max_entries // 4
-        entries = np.append(by_size[:n_largest], rng.choice(by_size[n_largest:], max_entries - n_largest, replace=False))
+        entries = np.append(
+            by_size[:n_largest], rng.choice(by_size[n_largest:], max_entries - n_largest, replace=False)
+        )
         for k in range(directions):
             direction = rng.choice([-1.0, 1.0], g.size) * rng.uniform(0.5, 1.5, g.size) / math.sqrt(g.size)
             spread.append((f"direction {k + 1}", slice(None), direction))
@@ -184,7 +188,9 @@ class _Loss:
     def _measured_noise(self, rng: np.random.Generator) -> float:
         """Cancellation can make rounding far larger than ε·|loss|. Third differences over tiny steps show it."""
         step = {name: 1e-9 * self.typical[name] * rng.standard_normal(x.shape) for name, x in self.point.items()}
-        values = [self.value({name: np.asarray(x + k * step[name]) for name, x in self.point.items()}) for k in range(1, 13)]
+        values = [
+            self.value({name: np.asarray(x + k * step[name]) for name, x in self.point.items()}) for k in range(1, 13)
+        ]
         with np.errstate(invalid="ignore"):
             noise = float(np.quantile(np.abs(np.diff(values, 3)), 0.6))
         return noise if math.isfinite(noise) else 0.0
@@ -243,7 +249,9 @@ def errors_by_step(loss_fn: Callable[[Params], Any], params: Params, grads: Para
         length = math.sqrt(sum(float(np.sum(d * d)) for d in direction.values()))
         slope = sum(float(np.sum(grads[name] * d)) for name, d in direction.items()) / length
         for k, h in enumerate(steps):
-            ahead, behind = (loss_fn({n: x + s * h / length * direction[n] for n, x in params.items()}) for s in (1, -1))
+            ahead, behind = (
+                loss_fn({n: x + s * h / length * direction[n] for n, x in params.items()}) for s in (1, -1)
+            )
             by_step[:, k] = np.abs(np.array([(ahead - centre) / h, (ahead - behind) / (2 * h)]) - slope)
         by_step /= abs(slope) or 1.0
     return StepSizeErrors(steps, *np.median(errors, axis=0))

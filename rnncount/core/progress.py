@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from collections.abc import Callable
 from types import TracebackType
 
 _TERMINAL_SECONDS = 0.2
@@ -39,15 +40,23 @@ class Progress:
             print(line, file=sys.stderr, flush=True)
         self.last_time, self.last_done, self.width = now, done, len(line)
 
+    def part(self, start: float, size: float) -> Callable[[float], None]:
+        """A function that takes the share done of one part of the work."""
+        return lambda share: self.update(start + share * size)
+
     def _due(self, now: float, done: float) -> bool:
         if self.terminal:
             return now - self.last_time >= _TERMINAL_SECONDS
         advanced = not self.width or done - self.last_done >= self.total / _LOG_LINES
         return advanced and now - self.last_time >= _LOG_SECONDS
 
+    def clear(self) -> None:
+        """Make way for other output."""
+        if self.terminal and self.width:
+            print("\r" + " " * self.width + "\r", end="", file=sys.stderr, flush=True)
+
     def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if self.terminal and self.width:
-            print("\r" + " " * self.width + "\r", end="", file=sys.stderr, flush=True)
+        self.clear()

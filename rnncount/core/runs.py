@@ -48,6 +48,12 @@ def open_run(folder: PathLike, resume: bool, overwrite: bool, results: tuple[str
     return prepare_folder(folder, (MODEL, CHECKPOINT, *results), overwrite or resumable)
 
 
+def saved_settings(folder: PathLike, kind: str) -> dict[str, Any]:
+    """The settings of the run in `folder`; none if it was stopped before its first checkpoint."""
+    checkpoint = Path(folder) / CHECKPOINT
+    return read_model(checkpoint, (kind,)).section("settings") if checkpoint.is_file() else {}
+
+
 def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool) -> None:
     """Take `trainer` through all its rounds, with checkpoints in `folder` if there is one."""
     require(folder or not resume, "resuming needs the folder of the run")

@@ -77,7 +77,9 @@ def _checked_scalar(field: dataclasses.Field, kind: Any, value: Any) -> Any:
         return spellings[word]
     number = _number(value)
     wanted = "a whole number" if kind is int else "a finite number"
-    require(math.isfinite(number) and (kind is float or number == int(number)), f"{name} must be {wanted}, not {value!r}")
+    require(
+        math.isfinite(number) and (kind is float or number == int(number)), f"{name} must be {wanted}, not {value!r}"
+    )
     require(number > 0 or not limits["positive"], f"{name} must be above 0, not {value}")
     require(number >= limits["low"], f"{name} must be at least {limits['low']}, not {value}")
     require(number <= limits["high"], f"{name} must be at most {limits['high']}, not {value}")

@@ -11,8 +11,8 @@ MAX_STEPS = 1_000_000
 MAX_STATES = 500_000_000  # steps × trials × neurons held in memory at once
 MAX_OPERAND = 1000
 COUNTING_ONLY = (
-    "count_ms", "count_delay_ms", "trial_ms", "max_left", "max_right", "right_step", "strategy", "target_shape",
-    "grace_ms", "stages", "coarse_dt_ms",
+    "count_ms", "count_delay_ms", "trial_ms", "min_left", "max_left", "max_right", "right_step", "strategy", "target_shape",
+    "grace_ms", "stages", "train_dt_ms",
 )  # fmt: skip
 
 
@@ -76,7 +76,8 @@ class Settings(BaseSettings):
     count_delay_ms: float = setting(0.0, "extra time that the target waits on the first operand")
     grace_ms: float = setting(0.0, "time at the start of a trial that the loss ignores")
     trial_ms: float = setting(2000.0, "length of a trial; the answer is read at its end", positive=True)
-    max_left: int = setting(9, "training uses L from 1 to this", 1, MAX_OPERAND)
+    min_left: int = setting(1, "smallest trained L", 0, MAX_OPERAND)
+    max_left: int = setting(9, "largest trained L", 1, MAX_OPERAND)
     max_right: int = setting(5, "training uses R up to this; larger R is held out", 1, MAX_OPERAND)
     right_step: float = setting(1.0, "spacing of the trained R; below 1 adds fractions", 0.01, 1)
     strategy: str = setting("left", "count on from the left or the larger operand", choices=("left", "larger"))
@@ -85,7 +86,7 @@ class Settings(BaseSettings):
     stages: tuple[int, ...] = setting((1, 2, 3, 4, 5, 6), "length of each stage's trials, in counts", 1, MAX_STEPS)
     epochs: int = setting(500, "epochs in each stage", 1, 1_000_000)
     batch_size: int = setting(5, "trials in a batch", 1)
-    coarse_dt_ms: float = setting(0.0, "above 0, the Euler step of every stage but the last")
+    train_dt_ms: float = setting(0.0, "above 0, a coarser Euler step for the gradients; the network keeps dt_ms")
     learning_rate: float = setting(1e-3, "Adam's step size", positive=True)
     cosine_decay: bool = setting(False, "lower the step size to zero over the last stage")
     beta1: float = setting(0.9, "Adam's decay of the mean gradient", high=0.999999)
@@ -104,12 +105,13 @@ class Settings(BaseSettings):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.stages, "stages must list at least one stage")
+        require(self.min_left <= self.max_left, f"min_left = {self.min_left} is above max_left = {self.max_left}")
         require(self.tonic_std or "b" not in self.frozen, "b cannot be frozen: with tonic_std = 0 there is none")
         check_time_step("dt_ms", self.dt_ms, self.tau_ms)
-        if self.coarse_dt_ms:
-            check_time_step("coarse_dt_ms", self.coarse_dt_ms, self.tau_ms)
+        if self.train_dt_ms:
+            check_time_step("train_dt_ms", self.train_dt_ms, self.tau_ms)
         if len(self.stages) == 1:
-            self.refuse_unused(["coarse_dt_ms", "carry_adam"], "with a single stage")
+            self.refuse_unused(["carry_adam"], "with a single stage")
         if self.keep == "last":
             self.refuse_unused(["check_every"], "when the last weights are kept")
 

@@ -16,10 +16,10 @@ from rnncount.core.progress import Progress
 from rnncount.core.settings import differences
 from rnncount.core.statistics import wilson_interval
 from rnncount.counting.analysis.claims import CLAIMS
+from rnncount.counting.analysis.study import check_trainable_and_analysable
 from rnncount.counting.settings import Settings
 from rnncount.counting.sweep_run import failure, run_one
 from rnncount.counting.sweep_workers import local_processes
-from rnncount.counting.training import CountingTrainer
 
 STATE, RUNS_CSV, CLAIMS_CSV = "sweep.json", "runs.csv", "claims.csv"
 MAX_RUNS = 100_000
@@ -121,7 +121,7 @@ def _conditions(settings: Settings, vary: dict[str, list[Any]]) -> dict[str, Set
     conditions = {}
     for combination in itertools.product(*vary.values()):
         changed = settings.replace(**dict(zip(vary, combination)))
-        CountingTrainer(changed)
+        check_trainable_and_analysable(changed)
         conditions[", ".join(f"{name}={_cell(getattr(changed, name))}" for name in vary) or "all runs"] = changed
     return conditions
 

@@ -54,7 +54,9 @@ def dask_executor(address: str) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("a cluster sweep needs Dask: install rnncount with its extra, pip install '.[cluster]'") from None
+        raise InputError(
+            "a cluster sweep needs Dask: install rnncount with its extra, pip install '.[cluster]'"
+        ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

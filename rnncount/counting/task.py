@@ -28,9 +28,7 @@ class Task:
 
     def __post_init__(self) -> None:
         inputs, targets = finite_array("inputs", self.inputs), finite_array("targets", self.targets)
-        require(
-            targets.ndim == 3 and targets.size, f"targets has shape {targets.shape}, not (steps, trials, outputs)"
-        )
+        require(targets.ndim == 3 and targets.size, f"targets has shape {targets.shape}, not (steps, trials, outputs)")
         T, B, _ = targets.shape
         require(
             inputs.size and inputs.shape[:-1] in ((B,), (T, B)),
@@ -56,7 +54,8 @@ def problems(lefts: Iterable[float], rights: Iterable[float]) -> Array:
 
 def is_trained(u: Array, settings: Settings) -> Array:
     """Which problems lie inside the training range."""
-    return (u >= 1).all(axis=1) & (u[:, 0] <= settings.max_left) & (u[:, 1] <= settings.max_right)
+    L, R = u.T
+    return (settings.min_left <= L) & (settings.max_left >= L) & (settings.right_step <= R) & (settings.max_right >= R)
 
 
 def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
@@ -85,7 +84,7 @@ def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
         f"a stage of {max(settings.stages)} counts is longer than trial_ms = {settings.trial_ms:g}",
     )
     check_size(n_steps, settings.max_left * len(rights), 1)
-    u = problems(range(1, settings.max_left + 1), rights)
+    u = problems(range(settings.min_left, settings.max_left + 1), rights)
     grace = steps_in("grace_ms", settings.grace_ms, dt_ms)
     mask = np.arange(n_steps) >= grace if grace else None
     return Task(u, counting_targets(u, n_steps, dt_ms, settings), mask, tuple(k * per_count for k in settings.stages))

@@ -31,13 +31,6 @@ class TrainingResult:
     kept_epoch: int  # of the last stage, from 1
 
 
-@dataclass(frozen=True)
-class _Stage:
-    net: Network  # shares the trained weights, at this stage's dt
-    task: Task
-    n_steps: int
-
-
 def train(
     settings: Settings | None = None,
     task: Task | None = None,
@@ -76,7 +69,6 @@ class CountingTrainer:
             settings.refuse_unused(COUNTING_ONLY, "on a task of your own")
         self.settings, self.task = settings, task or counting_task(settings)
         self.n_trials = self.task.targets.shape[1]
-        check_size(max(self.task.stages), min(settings.batch_size, self.n_trials), settings.n_neurons)
 
         allowed = connections(settings, self.task.inputs.shape[-1], self.task.targets.shape[-1], masks)
         start = initial_network(settings, allowed)
@@ -90,10 +82,11 @@ class CountingTrainer:
         self.free = self.lower < self.upper
         self.adam = Adam(self.theta, settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay)
 
-        self.stages = [_Stage(self.net, self.task, n_steps) for n_steps in self.task.stages]
-        if dt := settings.coarse_dt_ms:
-            net, coarse = self.net.replace(dt_ms=dt, noise_std=settings.noise_at(dt)), counting_task(settings, dt)
-            self.stages[:-1] = [_Stage(net, coarse, n_steps) for n_steps in coarse.stages[:-1]]
+        dt = settings.train_dt_ms or settings.dt_ms
+        self.learner = self.net.replace(dt_ms=dt, noise_std=settings.noise_at(dt))  # shares the weights
+        self.lessons = task or counting_task(settings, dt)
+        self.stages = self.lessons.stages
+        check_size(max(self.stages), min(settings.batch_size, self.n_trials), settings.n_neurons)
         self.rounds = len(self.stages) * settings.epochs
         self.losses = np.zeros((len(self.stages), settings.epochs))
         self.best_theta, self.best_score, self.best_epoch = self.theta.copy(), _NO_SCORE, 0
@@ -110,7 +103,9 @@ class CountingTrainer:
             rate *= (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
 
         try:
-            self.losses[index, epoch] = self._epoch(self.stages[index], rate, stream(settings.seed, "epoch", round_index))
+            self.losses[index, epoch] = self._epoch(
+                self.stages[index], rate, stream(settings.seed, "epoch", round_index)
+            )
         except DivergenceError:
             raise DivergenceError(f"training diverged in {where}") from None
 
@@ -121,12 +116,12 @@ class CountingTrainer:
                 self.best_theta[...], self.best_score, self.best_epoch = self.theta, score, epoch + 1
         return f"{where}  loss {self.losses[index, epoch]:.4f}"
 
-    def _epoch(self, stage: _Stage, learning_rate: float, rng: np.random.Generator) -> float:
+    def _epoch(self, n_steps: int, learning_rate: float, rng: np.random.Generator) -> float:
         order, size, total = rng.permutation(self.n_trials), self.settings.batch_size, 0.0
         for start in range(0, self.n_trials, size):
             trials = order[start : start + size]
-            u, target, mask = stage.task.batch(trials, stage.n_steps)
-            loss, grads = kernel.loss_and_gradients(stage.net, u, target, rng=rng, mask=mask)
+            u, target, mask = self.lessons.batch(trials, n_steps)
+            loss, grads = kernel.loss_and_gradients(self.learner, u, target, rng=rng, mask=mask)
             g = flatten(grads)
             g *= self.free
             clip_norm(g, self.settings.clip_norm)
@@ -149,7 +144,7 @@ class CountingTrainer:
 
     def work_done(self, rounds: int) -> float:
         epochs = self.settings.epochs
-        return sum(stage.n_steps * min(max(rounds - k * epochs, 0), epochs) for k, stage in enumerate(self.stages))
+        return sum(n_steps * min(max(rounds - k * epochs, 0), epochs) for k, n_steps in enumerate(self.stages))
 
     def meta(self) -> dict[str, Any]:
         return describe(self.net)

@@ -121,7 +121,9 @@ class Attention:
 
         return y, backward
 
-    def _bias(self, pattern: Pattern, key_bias: KeyBias | None, dtype: np.dtype) -> tuple[Array, Callable[[Array], None]]:
+    def _bias(
+        self, pattern: Pattern, key_bias: KeyBias | None, dtype: np.dtype
+    ) -> tuple[Array, Callable[[Array], None]]:
         tables, n_relations = self.tables, len(pattern.hidden)
         if tables is None:
             by_relation = np.zeros((1, n_relations), dtype)

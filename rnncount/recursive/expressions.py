@@ -40,7 +40,9 @@ def normalise(question: str) -> str:
     ('12-(7+-3)', '(0-(1+2))')
     """
     require(isinstance(question, str), f"a question must be text, not {type(question).__name__}")
-    require(len(question) <= MAX_QUESTION, f"the question has {len(question):,} characters; the limit is {MAX_QUESTION:,}")
+    require(
+        len(question) <= MAX_QUESTION, f"the question has {len(question):,} characters; the limit is {MAX_QUESTION:,}"
+    )
     expression = _Parser(question).parse()
     require(
         len(expression) <= MAX_LENGTH,

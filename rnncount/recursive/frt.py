@@ -27,6 +27,7 @@ from rnncount.recursive.training import POOL_STEPS, TransformerTrainer
 from rnncount.recursive.transformer import Source, Transformer
 
 Batch = tuple[Array, Array]
+Report = Callable[[float], None]
 _SPARE_PASSES = 4
 
 
@@ -61,13 +62,19 @@ class FrtTrainer(TransformerTrainer[Batch]):
         return loss
 
 
-def run_loop(model: Transformer, expressions: Sequence[str]) -> list[Outcome]:
-    """Feed the model its own output until it writes the stop flag. Nothing here does arithmetic."""
+def run_loop(model: Transformer, expressions: Sequence[str], report: Report | None = None) -> list[Outcome]:
+    """Feed the model its own output until it writes the stop flag. Nothing here does arithmetic.
+
+    `report` hears the share of the work that is done, which goes with the square of the text that is left.
+    """
     steps: list[list[str]] = [[] for _ in expressions]
     outcomes: dict[int, Outcome] = {}
     pending = dict(enumerate(expressions))
     limits = [2 * (count_operators(text) + text.count("(")) + _SPARE_PASSES for text in expressions]
+    work = sum(len(text) ** 2 for text in expressions)
     while pending:
+        if report:
+            report(1 - sum(len(text) ** 2 for text in pending.values()) / work)
         distinct = list(dict.fromkeys(pending.values()))
         outputs = dict(zip(distinct, rewrite(model, distinct)))
         sources, pending = pending, {}

@@ -60,6 +60,8 @@ def training_examples(rng: random.Random, settings: FrtSettings, step: int, coun
     pretraining = step < settings.pretrain_share * settings.steps
     examples: list[Example] = []
     while len(examples) < count:
-        new = _mixed_examples(rng, settings) if settings.data == "mixed" else _paper_examples(rng, settings, pretraining)
+        new = (
+            _mixed_examples(rng, settings) if settings.data == "mixed" else _paper_examples(rng, settings, pretraining)
+        )
         examples += [example for example in new if not problems.is_held_out(strip_marks(example[0]))]
     return examples[:count]

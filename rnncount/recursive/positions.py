@@ -76,7 +76,9 @@ class Pattern:
     hidden: Array  # (relations,): the key may not be seen
 
 
-def pattern(queries: Coordinates, keys: Coordinates, role: str, relative: bool, window: int, hide_padding: bool) -> Pattern:
+def pattern(
+    queries: Coordinates, keys: Coordinates, role: str, relative: bool, window: int, hide_padding: bool
+) -> Pattern:
     """`role` is "encoder", "decoder" (causal) or "cross"."""
 
     def difference(name: str) -> Array:
@@ -112,4 +114,6 @@ def pattern(queries: Coordinates, keys: Coordinates, role: str, relative: bool, 
     rank = np.empty(_HIDDEN + 1, np.intp)
     rank[used] = np.arange(len(used))
     first_entries = np.cumsum((0, *_TABLE_SIZES[:-1]))[:, None]
-    return Pattern(rank[code], np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries, used == _HIDDEN)
+    return Pattern(
+        rank[code], np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries, used == _HIDDEN
+    )

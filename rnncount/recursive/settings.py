@@ -23,8 +23,8 @@ class TransformerSettings(BaseSettings):
     window: int = setting(0, "above 0, attention reaches only this many non-digit tokens away", high=1000)
     reverse_digits: bool = setting(True, "write numbers units first")
 
-    steps: int = setting(24_000, "optimiser steps", 1, 10_000_000)
-    batch_size: int = setting(48, "examples in a step", 1, 1024)
+    steps: int = setting(28_000, "optimiser steps", 1, 10_000_000)
+    batch_size: int = setting(24, "examples in a step", 1, 1024)
     learning_rate: float = setting(2.5e-3, "AdamW's peak step size", positive=True)
     warmup_steps: int = setting(300, "steps over which the step size rises from zero")
     decay_share: float = setting(0.6, "last share of the steps, over which the step size falls to zero", high=1)
@@ -66,7 +66,8 @@ class FrtSettings(TransformerSettings):
 
 @dataclass(frozen=True)
 class WsrtSettings(TransformerSettings):
-    min_operators: int = setting(1, "fewest operators in a problem that the model is meant for", 1, 12)
+    steps: int = setting(8000, "optimiser steps", 1, 10_000_000)
+    batch_size: int = setting(32, "examples in a step", 1, 1024)
     max_operators: int = setting(1, "most operators in a training problem", 1, 12)
     max_digits: int = setting(9, "most digits in an operand", 1, MAX_TRAINED_DIGITS)
     negative_share: float = setting(0.3, "share of operands that are negative", high=1)
@@ -86,10 +87,6 @@ class WsrtSettings(TransformerSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        require(
-            self.min_operators <= self.max_operators,
-            f"min_operators = {self.min_operators} is above max_operators = {self.max_operators}",
-        )
         if self.max_operators == 1:
             self.refuse_unused(["mixed_share", "curriculum_share"], "with a single operator")
         if self.passes == "one":

@@ -56,7 +56,9 @@ def steps_of_reduction(expression: str, marks: str) -> list[tuple[str, str]]:
         return [(expression, expression + STOP)]
     before, subproblem, after = parts
     marked = f"{before}{OPEN_MARK}{subproblem}{CLOSE_MARK}{after}"
-    reduced = f"{before}{OPEN_MARK}{sum(operands(subproblem))}{CLOSE_MARK}{after}{CONTINUE if before or after else STOP}"
+    reduced = (
+        f"{before}{OPEN_MARK}{sum(operands(subproblem))}{CLOSE_MARK}{after}{CONTINUE if before or after else STOP}"
+    )
     if marks == "none":
         return [(expression, strip_marks(reduced))]
     return [(expression, marked + CONTINUE), (marked, reduced if marks == "kept" else strip_marks(reduced))]

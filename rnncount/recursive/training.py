@@ -39,7 +39,9 @@ class TransformerTrainer(ABC, Generic[Batch]):
 
     def __init__(self, settings: TransformerSettings) -> None:
         self.model, self.rounds = Transformer(settings), settings.steps
-        self.adam = Adam(self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay)
+        self.adam = Adam(
+            self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay
+        )
         self.points = min(_HISTORY_POINTS, settings.steps)
         self.loss_sums, self.loss_counts = np.zeros(self.points), np.zeros(self.points)
         self.pool: tuple[int, list[Batch]] = (-1, [])
@@ -53,22 +55,30 @@ class TransformerTrainer(ABC, Generic[Batch]):
     def add_gradient(self, batch: Batch, rng: Rng) -> float:
         """Add the gradient of the batch's loss to the model's, and return the loss."""
 
+    def learn(self, batch: Batch, rate: float, rng: Rng) -> float:
+        gradient = self.model.parameters.gradient
+        gradient.fill(0)
+        loss = self.add_gradient(batch, rng)
+        clip_norm(gradient, self.model.settings.clip_norm)
+        self.adam.step(gradient, rate)
+        return loss
+
     def advance(self, round_index: int) -> str:
-        settings, parameters, step = self.model.settings, self.model.parameters, round_index
+        settings, step = self.model.settings, round_index
         first = step - step % POOL_STEPS
         if self.pool[0] != first:
             self.pool = (first, self.make_batches(random.Random(f"train {settings.seed} {first}"), first))
-        parameters.gradient.fill(0)
-        loss = self.add_gradient(self.pool[1][step - first], stream(settings.seed, "dropout", step))
-        clip_norm(parameters.gradient, settings.clip_norm)
-        self.adam.step(parameters.gradient, learning_rate(settings, step))
+        batch = self.pool[1][step - first]
+        loss = self.learn(batch, learning_rate(settings, step), stream(settings.seed, "dropout", step))
         if not (math.isfinite(loss) and self.adam.is_finite()):
             raise DivergenceError(f"training diverged at step {step + 1}/{self.rounds}")
         point = step * self.points // self.rounds
         self.loss_sums[point] += loss
         self.loss_counts[point] += 1
         recent = slice(max(point - 1, 0), point + 1)
-        return f"step {step + 1}/{self.rounds}  loss {self.loss_sums[recent].sum() / self.loss_counts[recent].sum():.5f}"
+        return (
+            f"step {step + 1}/{self.rounds}  loss {self.loss_sums[recent].sum() / self.loss_counts[recent].sum():.5f}"
+        )
 
     def work_done(self, rounds: int) -> float:
         return rounds

@@ -57,7 +57,12 @@ class Layer:
     def __init__(self, parameters: Parameters, name: str, settings: TransformerSettings, decoder: bool) -> None:
         width, rate = settings.width, settings.dropout
         attention = partial(
-            Attention, parameters, width=width, heads=settings.heads, relative=settings.positions == "relative", rate=rate
+            Attention,
+            parameters,
+            width=width,
+            heads=settings.heads,
+            relative=settings.positions == "relative",
+            rate=rate,
         )
         residual = partial(Residual, parameters, width=width, pre_norm=settings.norm == "pre", rate=rate)
         self.own, self.around_own = attention(f"{name}.self"), residual(f"{name}.self")

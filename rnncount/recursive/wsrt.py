@@ -78,7 +78,9 @@ def as_source(model: Transformer, soft: Array) -> tuple[Source, Backward]:
     return Source(soft.argmax(axis=-1), soft, bias), backward
 
 
-def group_loss(model: Transformer, group: Group, share: float = 1.0, rng: Rng = None) -> tuple[float, Callable[[], None]]:
+def group_loss(
+    model: Transformer, group: Group, share: float = 1.0, rng: Rng = None
+) -> tuple[float, Callable[[], None]]:
     """`share` times the weighted mean cross-entropy of the last pass, and the backward pass through all passes."""
     source, backwards = Source(group.sources), []
     for _ in range(group.passes - 1):

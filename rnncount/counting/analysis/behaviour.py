@@ -60,6 +60,13 @@ class Behaviour:
         """The mean reaction time at each R."""
         return self.grid.table(self.reaction_ms).mean(axis=0)
 
+    def tables(self) -> dict[str, Any]:
+        """The grid's results, as (lefts, rights)."""
+        grid = self.grid
+        by_problem = {"answer": self.y[-1], "error": self.error, "reaction_ms": self.reaction_ms}
+        axes = {"lefts": grid.lefts, "rights": grid.rights, "trial_ms": grid.time_ms[-1]}
+        return {**axes, **{name: grid.table(values) for name, values in by_problem.items()}}
+
     def summary(self) -> dict[str, Any]:
         figures: dict[str, Any] = {}
         for name, chosen in (("trained", self.grid.trained), ("held_out", ~self.grid.trained)):

@@ -10,6 +10,8 @@ from rnncount.counting.analysis.number_lines import NumberLines, number_lines
 from rnncount.counting.analysis.regimes import Regimes, regimes
 from rnncount.counting.bptt import simulate
 from rnncount.counting.network import Network
+from rnncount.counting.settings import Settings, check_size
+from rnncount.counting.training import CountingTrainer
 
 
 @dataclass(frozen=True)
@@ -44,3 +46,10 @@ def analyze(
         fixed_points(net, grid.u, final.active),
         superposition(net, grid.u, trace.r[-1], final.label, grid.trained),
     )
+
+
+def check_trainable_and_analysable(settings: Settings) -> None:
+    """Refuse now what training, or the analysis after it, would refuse later."""
+    net = CountingTrainer(settings).net
+    grid = make_grid(net)
+    check_size(grid.n_steps, len(grid.u), net.n_neurons)

@@ -1,0 +1,63 @@
+"""The counting RNN's loss and gradients in PyTorch and JAX, written for speed.
+
+Both fold the feedback into W*, compute the input drive once, draw all noise in one call and read out in one product.
+Each maker returns a function of nothing that gives (loss, gradients); with `noise=None` it draws fresh noise.
+"""
+
+import numpy as np
+
+
+def torch_gradient(net, u, target, noise):
+    import torch
+
+    torch.set_num_threads(1)
+    params = {name: torch.tensor(array, requires_grad=True) for name, array in net.params.items()}
+    u, target = torch.tensor(u), torch.tensor(target)
+    given = None if noise is None else torch.tensor(noise)
+    shape = (*target.shape[:2], net.n_neurons)
+
+    def step():
+        xi = torch.empty(shape).normal_(0, net.noise_std) if given is None else given
+        W_star_T = (params["W"] + params["W_fb"] @ params["W_out"]).T
+        r, rates = torch.zeros(shape[1:]), []
+        for drive in (xi + u @ params["W_in"].T).unbind():
+            r = torch.lerp(r, torch.addmm(drive, r, W_star_T).relu_(), net.alpha)
+            rates.append(r)
+        loss = torch.nn.functional.mse_loss(torch.stack(rates) @ params["W_out"].T, target)
+        return loss.item(), dict(zip(params, (g.numpy() for g in torch.autograd.grad(loss, list(params.values())))))
+
+    return step
+
+
+def jax_gradient(net, u, target, noise):
+    import jax
+    import jax.numpy as jnp
+
+    shape = (*target.shape[:2], net.n_neurons)
+
+    def loss_of(params, u, target, xi):
+        W_star_T = (params["W"] + params["W_fb"] @ params["W_out"]).T
+
+        def euler(r, drive):
+            r = (1 - net.alpha) * r + net.alpha * jax.nn.relu(r @ W_star_T + drive)
+            return r, r
+
+        rates = jax.lax.scan(euler, jnp.zeros(shape[1:]), xi + u @ params["W_in"].T)[1]
+        return jnp.mean((rates @ params["W_out"].T - target) ** 2)
+
+    @jax.jit
+    def gradient(params, u, target, xi, key):
+        if xi is None:
+            key, fresh = jax.random.split(key)
+            xi = net.noise_std * jax.random.normal(fresh, shape)
+        return jax.value_and_grad(loss_of)(params, u, target, xi), key
+
+    arguments = jax.device_put((net.params, u, target, noise))
+    key = jax.random.key(0, impl="rbg")  # faster on a CPU than the default generator
+
+    def step():
+        nonlocal key
+        (loss, grads), key = gradient(*arguments, key)
+        return float(loss), {name: np.asarray(grad) for name, grad in grads.items()}
+
+    return step

@@ -1,0 +1,124 @@
+"""rnncount gradcheck"""
+
+import argparse
+import runpy
+import sys
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from rnncount.cli import options
+from rnncount.core.errors import InputError, require
+from rnncount.core.files import prepare_file, write_text
+
+_FULL_SIZE_ENTRIES = 12
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument(
+        "model", nargs="?", metavar="MODEL", help="a saved model to check at full size (default: tiny ones)"
+    )
+    mode.add_argument("--starter", metavar="FILE", help="write a file with the backward pass left open")
+    mode.add_argument("--backward", metavar="FILE:FUNCTION", help="grade the backward pass in this file, by running it")
+    parser.add_argument(
+        "--plot", nargs="?", const="gradcheck.png", metavar="FILE", help="draw error against step size (gradcheck.png)"
+    )
+    parser.add_argument("--force", action="store_true", help="replace the starter or the plot")
+    options.add_seed(parser, "the problem and the sampled entries")
+
+
+def run(args: argparse.Namespace) -> int:
+    require(not (args.plot and (args.starter or args.backward)), "--plot cannot go with --starter or --backward")
+    if args.starter:
+        from rnncount.counting.checking import STARTER
+
+        write_text(prepare_file(args.starter, args.force), STARTER)
+        print(f"Wrote {args.starter}. Fill it in, then run: rnncount gradcheck --backward {args.starter}:backward")
+        return 0
+    return _grade(args.backward, args.seed) if args.backward else _check_our_own(args)
+
+
+def _check_our_own(args: argparse.Namespace) -> int:
+    from rnncount.core.gradcheck import errors_by_step
+    from rnncount.counting import checking as counting
+    from rnncount.counting.network import Network
+    from rnncount.models import load
+    from rnncount.recursive import checking as recursive
+
+    if args.plot:
+        from rnncount.plots.style import figure_format
+
+        figure_format(args.plot)
+        prepare_file(args.plot, args.force)
+    subjects: dict[str, Any]
+    if args.model:
+        model = load(args.model)
+        subjects = {
+            Path(args.model).name: counting.problem_for(model, args.seed) if isinstance(model, Network) else model
+        }
+    else:
+        subjects = {
+            "tiny counting RNN": counting.tiny_problem(args.seed, tonic=True),
+            **recursive.tiny_models(args.seed),
+        }
+
+    reports = {}
+    for name, subject in subjects.items():
+        if isinstance(subject, counting.FrozenProblem):
+            size = {"max_entries": _FULL_SIZE_ENTRIES} if args.model else {}
+            for kind in counting.IMPLEMENTATIONS:
+                reports[f"{name}, {kind}"] = subject.check(
+                    subject.gradients(kind), rng=args.seed, progress=True, **size
+                )
+        else:
+            reports[name] = recursive.check_transformer(subject, rng=args.seed, progress=True)
+    print(*(f"{name}\n{report}" for name, report in reports.items()), sep="\n\n")
+
+    if args.plot:
+        from rnncount.plots.gradients import step_sizes
+        from rnncount.plots.style import save_figure
+
+        name, first = next(iter(subjects.items()))
+        if isinstance(first, counting.FrozenProblem):
+            errors = errors_by_step(first.loss, first.net.params, first.gradients("kernel"))
+        else:
+            errors = errors_by_step(*recursive.loss_and_gradients(first))
+        save_figure(step_sizes(errors, name), args.plot)
+        print(f"Wrote {args.plot}.")
+    return 0 if all(reports.values()) else 1
+
+
+def _grade(where: str, seed: int) -> int:
+    from rnncount.counting.checking import grade
+
+    file, _, name = where.rpartition(":")
+    if not (file and name.isidentifier()):  # a Windows path has a colon of its own
+        file, name = where, "backward"
+    require(Path(file).is_file(), f"there is no file {file}; write one with --starter")
+    sys.path.insert(0, str(Path(file).resolve().parent))
+    function: Any = _guarded(runpy.run_path, file)(file).get(name)
+    require(callable(function), f"{file} defines no function {name!r}")
+
+    result = grade(_guarded(function, file), seed)
+    print(result.report)
+    for mistake in result.mistakes:
+        print(f"This matches a classic mistake: {mistake.name}.\n  Hint: {mistake.hint}.")
+    if not result.report.ok and not result.mistakes:
+        print("It matches none of the classic mistakes. Compare your steps with those of `rnncount explain`.")
+    return 0 if result.report.ok else 1
+
+
+def _guarded(function: Callable, file: str) -> Callable:
+    """Turns whatever the student's code raises into one message with its line."""
+
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except (Exception, SystemExit) as error:
+            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
+            place = f"{file}, line {lines[-1]}" if lines else file
+            raise InputError(f"{place}: {type(error).__name__}: {error}") from None
+
+    return call

@@ -1,0 +1,116 @@
+"""What `rnncount frt` and `rnncount wsrt` share: their train, evaluate and plot subcommands."""
+
+import argparse
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rnncount.cli import options
+from rnncount.cli.printing import print_table, warn
+from rnncount.core.errors import require
+from rnncount.core.files import to_json
+
+_MAX_COUNT = 100_000
+
+
+def configure(
+    parser: argparse.ArgumentParser, kind: str, presets: Mapping[str, Any], count: int, expression: str
+) -> None:
+    actions = parser.add_subparsers(dest="action", required=True, metavar="train|evaluate|plot")
+
+    def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
+        example = f"example:\n  rnncount {kind} {name} {example}"
+        return actions.add_parser(name, help=summary, description=summary, epilog=example)
+
+    train = action("train", "train a model", f"--seed 1 --out runs/{kind}")
+    train.add_argument("--preset", metavar="NAME", help=f"{', '.join(presets)} (default: {kind})")
+    options.add_training(train, type(presets[kind]))
+
+    evaluate = action("evaluate", "measure exact-match accuracy", f"{kind} --count 100")
+    plot = action("plot", "draw what a model has learned", f"{kind} --out runs/{kind}-plots")
+    for subcommand in (evaluate, plot):
+        subcommand.add_argument(
+            "model", nargs="?", default=kind, metavar="MODEL", help=f"a file or name (default: {kind})"
+        )
+    sets = evaluate.add_mutually_exclusive_group()
+    sets.add_argument(
+        "--file", action="append", metavar="F", help="test on a file in DeepMind's format; may be repeated"
+    )
+    sets.add_argument(
+        "--count", type=options.natural, default=count, metavar="N", help=f"size of our own sets ({count})"
+    )
+    evaluate.add_argument("--record", action="store_true", help="keep the scores in MODEL's file, for solve's warnings")
+    evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
+    options.add_seed(evaluate, "our own test sets")
+    plot.add_argument(
+        "--expression", default=expression, metavar="EXPR", help=f"the one to show (default: {expression})"
+    )
+    options.add_output(plot, f"runs/{kind}-plots")
+
+
+def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any], trainer: Any) -> int:
+    from rnncount.core.runs import MODEL
+
+    settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
+    model = trainer(settings).train(args.out, args.resume, args.force, progress=True)
+    print(
+        f"Wrote {args.out / MODEL}: {model.parameters.theta.size:,} parameters, final loss {model.provenance['losses'][-1]}."
+    )
+    print(f'Measure it with: rnncount {kind} evaluate "{args.out / MODEL}" --record')
+    return 0
+
+
+def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> int:
+    """`own_sets(model, count, seed)` makes the test sets, and `score(model, name, expressions, progress)` scores one."""
+    from rnncount.core.modelfile import locate
+    from rnncount.core.runs import CHECKPOINT
+    from rnncount.recursive.deepmind import read_deepmind
+    from rnncount.recursive.evaluation import MISTAKE_KINDS, record
+    from rnncount.recursive.storage import load_transformer, save_transformer
+
+    require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")
+    model = load_transformer(args.model, (kind,))
+    if args.record:
+        require(Path(args.model).exists(), f"--record changes a model's file, so name the file, not {args.model!r}")
+        require(locate(args.model).name != CHECKPOINT, "--record needs a finished model, not a checkpoint")
+    files = {name: read_deepmind(name) for name in args.file or ()}
+    faults = [fault for file in files.values() for fault in file.faults]
+    for fault in faults:
+        warn(fault)
+    sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
+    scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
+    if args.record:
+        record(model, scores)
+        save_transformer(model, locate(args.model))
+
+    def share(correct: int, total: int) -> str:
+        return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
+
+    if args.json:
+        print(to_json([vars(entry) for entry in scores], indent=None))
+    else:
+        rows = [("test set", "problems right", "steps right", *MISTAKE_KINDS)]
+        for s in scores:
+            mistakes = (s.mistakes.get(name, 0) for name in MISTAKE_KINDS)
+            rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
+        print_table((row if kind == "frt" else row[:2] for row in rows), "<>")
+    return 2 if faults else 0
+
+
+def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
+    """`figures(model, expression, title)` gives the figures by name, beside the embeddings."""
+    from rnncount.core.files import prepare_folder
+    from rnncount.plots.style import save_figure
+    from rnncount.plots.transformer import digit_embeddings
+    from rnncount.recursive.expressions import normalise
+    from rnncount.recursive.inspection import digit_components
+    from rnncount.recursive.storage import load_transformer
+
+    model, title = load_transformer(args.model, (kind,)), Path(args.model).name
+    drawn = {"embeddings": digit_embeddings(digit_components(model), title)}
+    drawn.update(figures(model, normalise(args.expression), title))
+    folder = prepare_folder(args.out, [f"{name}.png" for name in drawn], args.force)
+    for name, figure in drawn.items():
+        save_figure(figure, folder / f"{name}.png")
+        print(f"Wrote {folder / name}.png.")
+    return 0

@@ -1,0 +1,83 @@
+"""What all figures share: type fit for a slide, colour-blind-safe colours, and the mark on held-out problems."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import matplotlib
+import matplotlib.rcsetup
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from rnncount.core.arrays import Array
+from rnncount.core.errors import require
+from rnncount.core.files import PathLike, atomic_write
+
+# Okabe and Ito's palette
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
+MARKERS = "osD^vP"
+_STYLE: dict[Any, Any] = {
+    "font.size": 12,
+    "axes.titlesize": 13,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=PALETTE),
+    "legend.frameon": False,
+    "legend.fontsize": 11,
+    "text.parse_math": False,  # names and expressions may hold a $
+    "axes.formatter.useoffset": False,
+}
+F = TypeVar("F", bound=Callable)
+
+
+def styled(function: F) -> F:
+    """Apply the style during a call only, so that a user's own plots keep theirs."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with matplotlib.rc_context(_STYLE):
+            return function(*args, **kwargs)
+
+    return wrapper  # type: ignore[return-value]
+
+
+def new_figure(rows: int, columns: int, width: float, height: float, title: str = "") -> tuple[Figure, list[Axes]]:
+    """A figure that needs no display, and its panels in reading order."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    if title:
+        figure.suptitle(title, fontsize=15)
+    return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
+
+
+def figure_format(path: PathLike) -> str:
+    kind = Path(path).suffix.lower()[1:] or "png"
+    require(kind in ("png", "pdf", "svg"), f"cannot write {path}: a figure must end in .png, .pdf or .svg")
+    return kind
+
+
+@styled
+def save_figure(figure: Figure, path: PathLike) -> None:
+    kind = figure_format(path)
+    with atomic_write(path) as file:
+        figure.savefig(file, format=kind, dpi=110, metadata={"CreationDate": None} if kind == "pdf" else None)
+
+
+def logarithmic(axis: Any) -> None:
+    """Make an axis logarithmic, with plain labels: the default ones are typeset as maths, which is switched off."""
+    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+
+
+def colours_for(axes: Axes, values: Array, label: str) -> Array:
+    """One colour for each value, with a colour bar beside `axes`."""
+    scale = ScalarMappable(Normalize(values.min(), max(values.max(), values.min() + 1)), "viridis")
+    axes.figure.colorbar(scale, ax=axes, label=label, ticks=MaxNLocator(integer=True))
+    return scale.to_rgba(np.asarray(values))

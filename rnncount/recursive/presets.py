@@ -1,0 +1,54 @@
+"""Named settings for the two recursive transformers."""
+
+from rnncount.recursive.settings import FrtSettings, WsrtSettings
+
+# The paper's model: post-norm, sinusoidal positions, digits as written, about one pass over its data in each phase.
+_PAPER = FrtSettings(
+    encoder_layers=6,
+    decoder_layers=6,
+    norm="post",
+    dropout=0.1,
+    positions="sinusoidal",
+    window=0,
+    reverse_digits=False,
+    marks="none",
+    data="paper",
+    max_digits=9,
+    pretrain_share=0.45,
+    steps=70_000,
+    batch_size=64,
+    learning_rate=5e-4,
+    decay_share=0.0,
+    beta2=0.999,
+)
+_SMALL = _PAPER.replace(width=32, heads=4, feed_forward=64)
+_REGULAR = _PAPER.replace(width=128, heads=8, feed_forward=256)
+# The same model at our size and on our schedule. Steps are set so that each takes about as long as `frt`.
+_BUDGET = _PAPER.replace(
+    encoder_layers=3,
+    decoder_layers=2,
+    dropout=0.0,
+    pretrain_share=0.3,
+    batch_size=24,
+    learning_rate=1.5e-3,
+    decay_share=0.6,
+    beta2=0.98,
+)
+
+FRT_PRESETS = {
+    "frt": FrtSettings(),
+    "baseline": _SMALL.replace(heads=8, learning_rate=1e-4, pretrain_share=1.0, steps=31_000),
+    "small": _SMALL,
+    "small-marked": _SMALL.replace(marks="dropped"),
+    "regular": _REGULAR,
+    "regular-marked": _REGULAR.replace(marks="dropped"),
+    "large": _PAPER.replace(width=256, heads=16, feed_forward=512, learning_rate=1e-4, marks="dropped"),
+    "gold-marked": _REGULAR.replace(marks="dropped", long_share=0.04),
+    "budget-unmarked": _BUDGET.replace(steps=52_000),
+    "budget-marked": _BUDGET.replace(marks="dropped", steps=46_000),
+    "budget-long": _BUDGET.replace(marks="dropped", long_share=0.04, steps=42_000),
+}
+
+WSRT_PRESETS = {
+    "wsrt": WsrtSettings(),
+}

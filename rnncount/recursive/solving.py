@@ -1,0 +1,91 @@
+"""Answering questions. Python checks the network's answer and reports on it, but never changes it."""
+
+import itertools
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rnncount.core.errors import require
+from rnncount.core.files import PathLike
+from rnncount.recursive.expressions import normalise
+from rnncount.recursive.frt import Report, run_loop
+from rnncount.recursive.storage import kind_of, load_transformer
+from rnncount.recursive.teacher import count_operators, value_of
+from rnncount.recursive.transformer import Transformer
+from rnncount.recursive.wsrt_solving import run_passes
+
+_TRUSTED = 0.99
+_DIMENSIONS = ("operators", "digits", "nesting")
+
+
+@dataclass(frozen=True)
+class Solution:
+    expression: str  # as the network read it
+    answer: int | None  # the network's own, right or wrong; None if it gave none
+    steps: tuple[str, ...]  # what each pass wrote
+    correct: bool
+    failure: str | None  # what went wrong
+    warning: str | None  # why this model should not be trusted on a problem of this size
+
+
+def size_of(expressions: Iterable[str]) -> dict[str, int]:
+    """The most operators, digits in a number, and depth of parentheses among `expressions`."""
+
+    def one(text: str) -> tuple[int, int, int]:
+        depths = itertools.accumulate((c == "(") - (c == ")") for c in text)
+        return count_operators(text), max(map(len, re.findall(r"[0-9]+", text))), max(depths)
+
+    return dict(zip(_DIMENSIONS, map(max, zip(*map(one, expressions)))))
+
+
+def solve_expressions(model: Transformer, expressions: Sequence[str], report: Report | None = None) -> list[Solution]:
+    outcomes = run_loop(model, expressions, report) if kind_of(model) == "frt" else run_passes(model, expressions)
+    solutions = []
+    for expression, outcome in zip(expressions, outcomes):
+        right = value_of(expression)
+        correct = outcome.answer == right
+        failure = None if correct else outcome.failure or f"it is wrong: exact arithmetic gives {right}"
+        warning = _warning(model, size_of([expression]))
+        solutions.append(Solution(expression, outcome.answer, outcome.steps, correct, failure, warning))
+    return solutions
+
+
+def solve(question: str, model: Transformer | PathLike = "frt") -> Solution:
+    """Have a recursive transformer answer a sum of whole numbers.
+
+    >>> solution = solve("What is 12 - (7 + -3)?")
+    >>> solution.steps, solution.answer
+    (('12-$(7+-3)#', '12-$4#', '$12-4#', '$8#'), 8)
+    """
+    expression = normalise(question)
+    require(not hasattr(model, "W_fb"), "solve needs a recursive transformer, not a counting network")
+    return solve_expressions(model if isinstance(model, Transformer) else load_transformer(model), [expression])[0]
+
+
+def _warning(model: Transformer, size: dict[str, int]) -> str | None:
+    """Judges by the smallest of the test sets in the model's file that reaches this problem's size."""
+    measured = measured_sets(model)
+    if not measured:
+        return "this model's accuracy has not been measured; `evaluate --record` stores it in the model's file"
+    covering = [row for row in measured if all(row[name] >= size[name] for name in _DIMENSIONS)]
+    if not covering:
+        return "outside the measured range: no test set had " + ", ".join(f"{name} {size[name]}" for name in size)
+    row = min(covering, key=lambda row: [row[name] for name in _DIMENSIONS])
+    if row["correct"] >= _TRUSTED * row["total"]:
+        return None
+    return (
+        f"this model was right on {row['correct'] / row['total']:.1%} of held-out problems "
+        f"with {row['operators']} operator(s) and up to {row['digits']} digit(s)"
+    )
+
+
+def measured_sets(model: Transformer) -> list[dict[str, Any]]:
+    """The scores recorded in the model's file."""
+    recorded = model.provenance.get("measured")
+
+    def is_valid(row: Any) -> bool:
+        names = (*_DIMENSIONS, "correct", "total")
+        return isinstance(row, dict) and all(type(row.get(name)) is int for name in names) and row["total"] > 0
+
+    return list(filter(is_valid, recorded)) if isinstance(recorded, list) else []
