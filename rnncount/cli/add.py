@@ -31,7 +31,6 @@ def run(args: argparse.Namespace) -> int:
         print(f"{grid.time_ms[t]:7g} ms {y[t]:8.2f}  {'#' * round(_BAR * y[t] / max(y.max(), total, 1))}")
     verdict = "right" if behaviour.correct[0] else f"WRONG: the sum is {total}"
     print(f"{args.left} + {args.right} = {round(y[-1])} ({verdict})")
-    print(
-        f"Readout {y[-1]:.2f}, settled at {behaviour.reaction_ms[0]:g} ms; {'trained' if grid.trained[0] else 'held out'}."
-    )
+    status = "trained" if grid.trained[0] else "held-out"
+    print(f"Readout {y[-1]:.2f}, settled at {behaviour.reaction_ms[0]:g} ms, on a {status} problem.")
     return 0

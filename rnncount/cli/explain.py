@@ -103,7 +103,7 @@ def _print_example() -> None:
 
     _section(
         f"4. One Adam step at learning rate {LEARNING_RATE}, then the sign projection\n"
-        "   On the first step m_hat = g and v_hat = g^2, so each weight moves by the learning rate, against its gradient",
+        "   On the first step m_hat = g and v_hat = g^2, so each weight moves that far against its gradient",
         ("weight", "before", "gradient", "after Adam", "projected", ""),
         (
             (

@@ -47,7 +47,7 @@ def _answer_text(solution: Any) -> str:
 
 def _json_line(question: str, solution: Any, **more: Any) -> str:
     refused = isinstance(solution, InputError)
-    outcome = {"answer": None, "steps": [], "correct": False, "error": str(solution), "warning": None}
+    outcome: dict[str, Any] = {"answer": None, "steps": [], "correct": False, "error": str(solution), "warning": None}
     if not refused:
         outcome = {name: getattr(solution, "failure" if name == "error" else name) for name in outcome}
     return to_json({"question": question, **outcome, **more}, indent=None)

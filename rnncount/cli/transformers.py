@@ -53,15 +53,14 @@ def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any], train
 
     settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
     model = trainer(settings).train(args.out, args.resume, args.force, progress=True)
-    print(
-        f"Wrote {args.out / MODEL}: {model.parameters.theta.size:,} parameters, final loss {model.provenance['losses'][-1]}."
-    )
+    size, loss = model.parameters.theta.size, model.provenance["losses"][-1]
+    print(f"Wrote {args.out / MODEL}: {size:,} parameters, final loss {loss}.")
     print(f'Measure it with: rnncount {kind} evaluate "{args.out / MODEL}" --record')
     return 0
 
 
 def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> int:
-    """`own_sets(model, count, seed)` makes the test sets, and `score(model, name, expressions, progress)` scores one."""
+    """`own_sets(model, count, seed)` makes test sets, and `score(model, name, expressions, progress)` scores one."""
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
     from rnncount.recursive.deepmind import read_deepmind
@@ -89,7 +88,7 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
     if args.json:
         print(to_json([vars(entry) for entry in scores], indent=None))
     else:
-        rows = [("test set", "problems right", "steps right", *MISTAKE_KINDS)]
+        rows: list[tuple] = [("test set", "problems right", "steps right", *MISTAKE_KINDS)]
         for s in scores:
             mistakes = (s.mistakes.get(name, 0) for name in MISTAKE_KINDS)
             rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))

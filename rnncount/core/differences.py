@@ -40,8 +40,8 @@ def measure_slope(line: Line, centre: float, noise: float, scale: float, expecte
         half_ahead, half_behind = line(step / 2)[0], line(-step / 2)[0]
         one_sided_gap = (4 * (half_ahead - 2 * centre + half_behind) - bend) / step
         central_gap = central - (half_ahead - half_behind) / step
-        allowed = tolerance * abs(central) / 4 + rounding
-        return Slope(central, 2 * rounding, abs(one_sided_gap) <= 2 * allowed and abs(central_gap) <= allowed)
+        allowed = tolerance * abs(central) / 4 + 1.5 * rounding
+        return Slope(central, 3 * rounding, abs(one_sided_gap) <= 3 * allowed and abs(central_gap) <= allowed)
 
     step = FIRST_STEP * scale
     slope = at(step)

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import glob
 import io
 import json
 import math
@@ -48,6 +49,8 @@ def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: boo
     for path in (folder / name for name in results):
         require(not path.is_dir(), f"cannot write {path}: it is a folder")
         require(overwrite or not path.exists(), f"{path} already exists; choose another place, or pass --force")
+        for stale in folder.glob(f".{glob.escape(path.name)}.*.partial"):  # left by a kill in mid-write
+            stale.unlink(missing_ok=True)
     return folder
 
 

@@ -186,14 +186,17 @@ class _Loss:
         )
 
     def _measured_noise(self, rng: np.random.Generator) -> float:
-        """Cancellation can make rounding far larger than ε·|loss|. Third differences over tiny steps show it."""
-        step = {name: 1e-9 * self.typical[name] * rng.standard_normal(x.shape) for name, x in self.point.items()}
-        values = [
-            self.value({name: np.asarray(x + k * step[name]) for name, x in self.point.items()}) for k in range(1, 13)
-        ]
-        with np.errstate(invalid="ignore"):
-            noise = float(np.quantile(np.abs(np.diff(values, 3)), 0.6))
-        return noise if math.isfinite(noise) else 0.0
+        """Cancellation can make rounding far larger than ε·|loss|. It shows as scatter about a curve, very near by."""
+        direction = {name: self.typical[name] * rng.standard_normal(x.shape) for name, x in self.point.items()}
+        where = rng.uniform(0.1, 1, 12)  # to one side, so as not to straddle a kink at the centre
+        for reach in (1e-9, 1e-7, 1e-5):
+            moved = ({n: np.asarray(x + reach * k * direction[n]) for n, x in self.point.items()} for k in where)
+            changes = np.array([self.value(at) - self.centre for at in moved])
+            if not np.isfinite(changes).all():
+                return 0.0
+            if len(set(changes)) > len(where) // 2:  # else the steps are too small for the loss to register
+                break
+        return 2 * float(np.abs(changes - np.polyval(np.polyfit(where, changes, 2), where)).max())
 
     def slope(self, name: str, where: slice, direction: Array, g: Array, tolerance: float) -> tuple[float, Slope]:
         """The claimed and the measured slope along a direction in one array."""

@@ -59,8 +59,6 @@ def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool
     require(folder or not resume, "resuming needs the folder of the run")
     checkpoint = folder / CHECKPOINT if folder else None
     first = _resume(trainer, checkpoint) if checkpoint and resume and checkpoint.exists() else 0
-    for stale in folder.glob(".*.npz.*.partial") if folder else ():  # left by a kill in mid-write
-        stale.unlink(missing_ok=True)
 
     def save(done: int) -> float:
         if checkpoint:
@@ -87,7 +85,7 @@ def _resume(trainer: Trainer, checkpoint: Path) -> int:
     try:
         changed = differences(file.section("settings"), meta["settings"])
         require(not changed, "; ".join(changed))
-        require(file.meta.get("data") == meta.get("data"), "the task, masks or initial weights have changed")
+        require(file.meta.get("data") == meta.get("data"), "the task or masks have changed")
         done = file.meta.get("rounds_done")
         if type(done) is not int or not 0 <= done <= trainer.rounds:
             raise InputError("it is not a checkpoint of this run")

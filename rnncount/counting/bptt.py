@@ -111,7 +111,7 @@ def simulate(net: Network, u: Any, n_steps: int, *, rng: Seed = None, noise: Any
     u = checked_input(net, u, n_steps)
     xi = checked_noise(net, u, rng, noise)
     with np.errstate(over="ignore", invalid="ignore"):
-        trace = forward(net, u, draw_noise(net, *u.shape[:2], rng) if xi is None else xi)
+        trace = forward(net, u, draw_noise(net, len(u), u.shape[1], rng) if xi is None else xi)
     if not np.isfinite(trace.y[-1]).all():
         explain_overflow(net)
     return trace

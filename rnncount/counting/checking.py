@@ -59,7 +59,7 @@ class FrozenProblem:
 
     def __init__(self, net: Network, u: Array, target: Array, rng: np.random.Generator) -> None:
         self.net, self.u, self.target = net.astype(np.float64), u, target
-        self.noise = draw_noise(self.net, *u.shape[:2], rng)
+        self.noise = draw_noise(self.net, len(u), u.shape[1], rng)
         self._latest: tuple[bytes, bptt.Trace] | None = None
 
     def trace(self, params: Params) -> bptt.Trace:
@@ -82,8 +82,8 @@ def tiny_problem(seed: int = 0, tonic: bool = False) -> FrozenProblem:
     """Every size differs and the gates switch often, so that each mistake gives a gradient of its own."""
     T, B, N, I, O = 11, 3, 7, 4, 2
     normal = (rng := stream(seed, "tiny problem")).normal
-    weights = (normal(0, 0.5, shape) for shape in ((N, N), (N, I), (N, O), (O, N)))
-    net = Network(*weights, b=normal(0, 0.5, N) if tonic else None, dt_ms=30.0, noise_std=0.1)  # type: ignore[misc]
+    W, W_in, W_fb, W_out = (normal(0, 0.5, shape) for shape in ((N, N), (N, I), (N, O), (O, N)))
+    net = Network(W, W_in, W_fb, W_out, b=normal(0, 0.5, N) if tonic else None, dt_ms=30.0, noise_std=0.1)
     return FrozenProblem(net, normal(size=(T, B, I)), normal(size=(T, B, O)), rng)
 
 

@@ -79,7 +79,7 @@ def pulse_effect(
 
 def _trial(net: Network, u: Any, trial_ms: float, rng: Seed) -> tuple[Array, Array, Array]:
     u = checked_input(net, u, steps_in("trial_ms", trial_ms, net.dt_ms))
-    return u, net.dt_ms * np.arange(1, len(u) + 1), draw_noise(net, *u.shape[:2], rng)
+    return u, net.dt_ms * np.arange(1, len(u) + 1), draw_noise(net, len(u), u.shape[1], rng)
 
 
 def _chosen(net: Network, neurons: Iterable[int]) -> Array:

@@ -21,7 +21,7 @@ def connections(settings: Settings, n_inputs: int, n_outputs: int, masks: Mappin
     """Which weights exist: those that both the settings and the caller's masks allow."""
     N = settings.n_neurons
     shapes = {"W": (N, N), "W_in": (N, n_inputs), "W_fb": (N, n_outputs), "W_out": (n_outputs, N)}
-    allowed = {name: np.ones(shape, bool) for name, shape in shapes.items()}
+    allowed: Params = {name: np.ones(shape, bool) for name, shape in shapes.items()}
     if settings.tonic_std:
         allowed["b"] = np.ones(N, bool)
     np.fill_diagonal(allowed["W"], settings.self_connections)

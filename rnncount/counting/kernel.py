@@ -23,7 +23,7 @@ from scipy.linalg import blas
 from rnncount.core.arrays import Array, Params, Seed
 from rnncount.counting import bptt
 from rnncount.counting.network import Network
-from rnncount.counting.noise import NormalSource, time_blocks
+from rnncount.counting.noise import NormalSource, draw_noise, time_blocks
 from rnncount.counting.trials import checked_input, checked_noise, checked_trials, explain_overflow
 
 _MIN_BETA = 0.01  # below this there is next to no leak to remove, and 1/β explodes
@@ -64,8 +64,8 @@ def readout(net: Network, u: Any, n_steps: int, rng: Seed = None) -> Array:
     u = checked_input(net, u, n_steps, stored=False)
     with np.errstate(over="ignore", invalid="ignore"):
         if 1 - net.alpha < _MIN_BETA:
-            return bptt.forward(net, checked_input(net, u, n_steps), bptt.draw_noise(net, *u.shape[:2], rng)).y
-        return _Workspace(net, *u.shape[:2], for_backward=False).forward(net, _with_tonic(net, u), rng, None)
+            return bptt.forward(net, checked_input(net, u, n_steps), draw_noise(net, len(u), u.shape[1], rng)).y
+        return _Workspace(net, n_steps, u.shape[1], for_backward=False).forward(net, _with_tonic(net, u), rng, None)
 
 
 def _with_tonic(net: Network, u: Array) -> Array:

@@ -5,7 +5,7 @@ from rnncount.counting.settings import Settings
 
 RECIPES = {
     "paper": Settings(),
-    "quick": Settings(dt_ms=20, epochs=120, learning_rate=2e-3),
+    "quick": Settings(dt_ms=20, epochs=120, batch_size=5, learning_rate=2e-3),
     "robust": Settings(
         min_left=0,
         stages=(1, 2, 3, 4, 5, 6, 8, 12, 20),

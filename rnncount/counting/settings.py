@@ -11,8 +11,8 @@ MAX_STEPS = 1_000_000
 MAX_STATES = 500_000_000  # steps × trials × neurons held in memory at once
 MAX_OPERAND = 1000
 COUNTING_ONLY = (
-    "count_ms", "count_delay_ms", "trial_ms", "min_left", "max_left", "max_right", "right_step", "strategy", "target_shape",
-    "grace_ms", "stages", "train_dt_ms",
+    "count_ms", "count_delay_ms", "trial_ms", "min_left", "max_left", "max_right", "right_step", "strategy",
+    "target_shape", "grace_ms", "stages", "train_dt_ms",
 )  # fmt: skip
 
 
@@ -85,7 +85,7 @@ class Settings(BaseSettings):
 
     stages: tuple[int, ...] = setting((1, 2, 3, 4, 5, 6), "length of each stage's trials, in counts", 1, MAX_STEPS)
     epochs: int = setting(500, "epochs in each stage", 1, 1_000_000)
-    batch_size: int = setting(5, "trials in a batch", 1)
+    batch_size: int = setting(9, "trials in a batch", 1)
     train_dt_ms: float = setting(0.0, "above 0, a coarser Euler step for the gradients; the network keeps dt_ms")
     learning_rate: float = setting(1e-3, "Adam's step size", positive=True)
     cosine_decay: bool = setting(False, "lower the step size to zero over the last stage")

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import CancelledError, Executor, as_completed
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +77,7 @@ def sweep(
         ordered = [rows[key] for key in sorted(rows, key=lambda key: (list(conditions).index(key[0]), key[1]))]
         return SweepResult(ordered, tally(ordered))
 
-    place: Any = local_processes(workers) if executor is None else nullcontext(partial(executor.submit, run_one))
+    place = local_processes(workers) if executor is None else nullcontext(lambda job: executor.submit(run_one, job))
     with place as submit, Progress("sweep", len(todo), show=progress) as bar:
         _save(folder, plan, result())
         futures = {submit({**conditions[name].as_dict(), "seed": seed}): (name, seed) for name, seed in todo}

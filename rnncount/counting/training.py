@@ -20,7 +20,7 @@ from rnncount.counting.network import Network, describe, save_network
 from rnncount.counting.settings import COUNTING_ONLY, Settings, check_size
 from rnncount.counting.task import Task, counting_task
 
-_NO_SCORE = np.finfo(np.float64).max
+_NO_SCORE = float(np.finfo(np.float64).max)
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,10 @@ def train(
     >>> result.losses.shape, bool(result.losses[0, -1] < result.losses[0, 0])
     ((2, 10), True)
     """
-    trainer = CountingTrainer(settings or Settings(), task, masks)
+    settings = settings or Settings()
+    checked_tasks(settings, task)
     folder = None if out is None else runs.open_run(out, resume, overwrite)
+    trainer = CountingTrainer(settings, task, masks)
     runs.run(trainer, folder, resume, progress)
     result = trainer.result()
     if folder:
@@ -59,16 +61,24 @@ def train(
     return result
 
 
+def checked_tasks(settings: Settings, task: Task | None = None) -> tuple[Task, Task]:
+    """The task at the network's time step, and at that of the gradients. Cheap, whatever the network's size."""
+    require(isinstance(settings, Settings), f"settings must be an rnncount.Settings, not {type(settings).__name__}")
+    require(task is None or isinstance(task, Task), f"task must be an rnncount.Task, not {type(task).__name__}")
+    if task is not None:
+        settings.refuse_unused(COUNTING_ONLY, "on a task of your own")
+    lessons = task or counting_task(settings, settings.train_dt_ms)
+    check_size(max(lessons.stages), min(settings.batch_size, lessons.targets.shape[1]), settings.n_neurons)
+    return task or counting_task(settings), lessons
+
+
 class CountingTrainer:
     """One round is one epoch."""
 
     def __init__(self, settings: Settings, task: Task | None = None, masks: Mapping[str, Any] | None = None) -> None:
-        require(isinstance(settings, Settings), f"settings must be an rnncount.Settings, not {type(settings).__name__}")
-        require(task is None or isinstance(task, Task), f"task must be an rnncount.Task, not {type(task).__name__}")
-        if task is not None:
-            settings.refuse_unused(COUNTING_ONLY, "on a task of your own")
-        self.settings, self.task = settings, task or counting_task(settings)
-        self.n_trials = self.task.targets.shape[1]
+        self.settings = settings
+        self.task, self.lessons = checked_tasks(settings, task)
+        self.stages, self.n_trials = self.lessons.stages, self.task.targets.shape[1]
 
         allowed = connections(settings, self.task.inputs.shape[-1], self.task.targets.shape[-1], masks)
         start = initial_network(settings, allowed)
@@ -84,9 +94,6 @@ class CountingTrainer:
 
         dt = settings.train_dt_ms or settings.dt_ms
         self.learner = self.net.replace(dt_ms=dt, noise_std=settings.noise_at(dt))  # shares the weights
-        self.lessons = task or counting_task(settings, dt)
-        self.stages = self.lessons.stages
-        check_size(max(self.stages), min(settings.batch_size, self.n_trials), settings.n_neurons)
         self.rounds = len(self.stages) * settings.epochs
         self.losses = np.zeros((len(self.stages), settings.epochs))
         self.best_theta, self.best_score, self.best_epoch = self.theta.copy(), _NO_SCORE, 0

@@ -10,7 +10,7 @@ from rnncount.counting import bptt
 from rnncount.counting.initial import dale_bounds, project
 from rnncount.counting.network import Network
 
-LEARNING_RATE = 0.1  # large, so that a weight visibly crosses zero
+LEARNING_RATE = 0.02  # large, so that a weight visibly crosses zero
 _STEP = 1e-6
 
 
@@ -38,7 +38,7 @@ def worked_example() -> WorkedExample:
         W=np.array([[0.2, 0.05, -0.3], [0.1, 0.2, -1.5], [0.6, 0.4, -0.05]]),
         W_in=np.array([[0.8, 0.4], [0.2, 0.3], [0.1, 0.2]]),
         W_fb=np.array([[0.3], [0.05], [0.2]]),
-        W_out=np.array([[1.0, 0.5, -0.05]]),
+        W_out=np.array([[1.0, 0.5, -0.01]]),
         n_excitatory=2,
         dt_ms=50.0,
         noise_std=0.0,

@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array
 from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid, settings_of
@@ -32,7 +33,7 @@ def figure1(study: Study, title: str = "") -> Figure:
 
 @styled
 def figure2(study: Study, title: str = "") -> Figure:
-    figure, axes = new_figure(2, 3, 17, 9.5, title)
+    figure, axes = new_figure(2, 3, 17, 8.6, title, height_ratios=(3, 4))
     lines, grid = study.number_lines, study.behaviour.grid
     L, R = grid.u.T
     shown = np.unique(np.geomspace(1, grid.n_steps, _POINTS_A_LINE).astype(int)) - 1
@@ -47,7 +48,7 @@ def figure2(study: Study, title: str = "") -> Figure:
         top, bottom = axes[k], axes[k + 3]
         colours, marked = colours_for(top, values, name), plane[first if k == 0 else -1]
         top.add_collection(LineCollection(list(plane[shown].swapaxes(0, 1)), colors=colours, lw=0.8, ls=styles))
-        top.scatter(*marked.T, c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
+        top.scatter(marked[:, 0], marked[:, 1], c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
         if length := np.linalg.norm(axis.weights):
             half = axis.weights / length * np.ptp(plane[..., 1]) * 0.35
             arrow = {"arrowstyle": "-|>", "color": VERMILION, "lw": 3, "mutation_scale": 22}
@@ -91,12 +92,12 @@ def _heat_map(axes: Axes, grid: Grid, values: Array, title: str, unit: str, form
     image = axes.imshow(table, origin="lower", aspect="auto", **options)
     bar = axes.figure.colorbar(image, ax=axes, label=unit)
     if form == "d":
-        bar.locator.set_params(integer=True)
+        bar.locator = MaxNLocator(integer=True)
     for axis, operands in ((axes.xaxis, grid.rights), (axes.yaxis, grid.lefts)):
         ticks = np.arange(0, len(operands), 1 + len(operands) // 14)
         axis.set_ticks(ticks, [f"{x:g}" for x in operands[ticks]])
     for (i, j), value in np.ndenumerate(table) if table.size <= _MAX_LABELLED_CELLS else ():
-        colour = "k" if image.norm(value) > 0.6 else "w"
+        colour = "k" if np.mean(image.to_rgba(np.array([value]))[0, :3]) > 0.5 else "w"
         axes.text(j, i, format(value, form), ha="center", va="center", fontsize=9, color=colour)
     axes.set(xlabel="right operand R", ylabel="left operand L")
     axes.set_title(title, pad=22)
@@ -136,7 +137,7 @@ def _schematic(axes: Axes, study: Study) -> None:
     def arrow(start: tuple, end: tuple, label: str, at: tuple, bend: float = 0) -> None:
         style = {"arrowstyle": "-|>", "lw": 2, "color": "k", "connectionstyle": f"arc3,rad={bend}"}
         axes.annotate("", end, start, arrowprops=style)
-        axes.text(*at, label, ha="center")
+        axes.text(at[0], at[1], label, ha="center")
 
     axes.add_patch(Ellipse((4.6, 7.6), 3.4, 3.4, fc="0.94", ec="0.4"))
     turn = np.arange(25) * 2.4

@@ -48,12 +48,14 @@ def styled(function: F) -> F:
     return wrapper  # type: ignore[return-value]
 
 
-def new_figure(rows: int, columns: int, width: float, height: float, title: str = "") -> tuple[Figure, list[Axes]]:
+def new_figure(
+    rows: int, columns: int, width: float, height: float, title: str = "", **grid: Any
+) -> tuple[Figure, list[Axes]]:
     """A figure that needs no display, and its panels in reading order."""
     figure = Figure(figsize=(width, height), layout="constrained")
     if title:
         figure.suptitle(title, fontsize=15)
-    return figure, list(figure.subplots(rows, columns, squeeze=False).ravel())
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **grid).ravel())
 
 
 def figure_format(path: PathLike) -> str:

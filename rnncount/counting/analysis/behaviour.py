@@ -81,10 +81,14 @@ def settings_of(net: Network) -> Settings:
     return Settings().replace(**net.provenance.get("settings", {}))
 
 
+def default_trial_ms(settings: Settings, largest_right: float) -> float:
+    """As long as in training, or ten counts longer than the largest R if that is more."""
+    return max(settings.trial_ms, settings.count_ms * (largest_right + _SETTLING_COUNTS))
+
+
 def make_grid(
     net: Network, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
 ) -> Grid:
-    """By default a trial is as long as in training, or ten counts longer than the largest R if that is more."""
     require(isinstance(net, Network), f"expected a counting Network, not {type(net).__name__}")
     require(
         (net.n_inputs, net.n_outputs) == (2, 1),
@@ -94,8 +98,7 @@ def make_grid(
     L, R = (np.unique(finite_array(name, list(x), float)) for name, x in (("lefts", lefts), ("rights", rights)))
     require(L.size and R.size, "there must be at least one left and one right operand")
     if trial_ms is None:
-        wanted = max(settings.trial_ms, settings.count_ms * (R.max() + _SETTLING_COUNTS))
-        trial_ms = net.dt_ms * np.ceil(round(wanted / net.dt_ms, 6))
+        trial_ms = net.dt_ms * np.ceil(round(default_trial_ms(settings, R.max()) / net.dt_ms, 6))
     require(trial_ms > 0, f"trial_ms must be above 0, not {trial_ms:g}")
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
     check_size(n_steps, L.size * R.size, 8)  # the analysis makes several arrays the size of the readout

@@ -43,8 +43,8 @@ def number_lines(r: Array, behaviour: Behaviour) -> NumberLines:
     L, R = grid.u.T
     left = _decode(plane, L, retrieving, first - 1)
     right = _decode(plane - plane[first - 1], R, counting, -1)
-    lengths = np.linalg.norm(left.weights) * np.linalg.norm(right.weights)
-    angle = math.degrees(math.acos(min(abs(left.weights @ right.weights) / lengths, 1))) if lengths else math.nan
+    lengths = math.hypot(*left.weights) * math.hypot(*right.weights)
+    angle = math.degrees(math.acos(min(abs(float(left.weights @ right.weights)) / lengths, 1))) if lengths else math.nan
     speed = np.linalg.norm(np.diff(plane, axis=0), axis=2) * 1000 / grid.dt_ms
     total = _decode(plane, L + R, settled, -1)
     return NumberLines(components, left, right, total, angle, mean(speed[retrieving[1:]]), mean(speed[counting[1:]]))

@@ -22,7 +22,7 @@ class Reach:
 def reach(net: Network) -> Reach:
     behaviour = evaluate(net, DIGITS, range(1, FARTHEST + 1))
     grid = behaviour.grid
-    right = grid.table(behaviour.correct).all(axis=0)
+    right = np.asarray(grid.table(behaviour.correct).all(axis=0))
     pace = behaviour.reaction_by_right / (grid.count_ms * grid.rights)
     paced = _leading(right & ((np.abs(pace - 1) <= PACE_TOLERANCE) | (grid.rights < _FIRST_PACED)))
     return Reach(_leading(right), paced if paced >= _FIRST_PACED else 0)

@@ -1,17 +1,18 @@
 """Every analysis of one network, from one simulation."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from rnncount.core.arrays import Array, Seed
-from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, behaviour_of, make_grid
+from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, behaviour_of, default_trial_ms, make_grid
 from rnncount.counting.analysis.fixed_points import FixedPoints, Superposition, fixed_points, superposition
 from rnncount.counting.analysis.number_lines import NumberLines, number_lines
 from rnncount.counting.analysis.regimes import Regimes, regimes
 from rnncount.counting.bptt import simulate
 from rnncount.counting.network import Network
 from rnncount.counting.settings import Settings, check_size
-from rnncount.counting.training import CountingTrainer
+from rnncount.counting.training import checked_tasks
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,6 @@ def analyze(
 
 def check_trainable_and_analysable(settings: Settings) -> None:
     """Refuse now what training, or the analysis after it, would refuse later."""
-    net = CountingTrainer(settings).net
-    grid = make_grid(net)
-    check_size(grid.n_steps, len(grid.u), net.n_neurons)
+    checked_tasks(settings)
+    n_steps = math.ceil(default_trial_ms(settings, max(DIGITS)) / settings.dt_ms)
+    check_size(n_steps, len(DIGITS) ** 2, settings.n_neurons)

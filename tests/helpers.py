@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import numpy as np
+
+import rnncount as rc
+
+ROOT = Path(__file__).parent.parent
+DATA = ROOT / "tests" / "data"
+SMALL = rc.Settings(n_neurons=10, dt_ms=25, stages=(1, 3), epochs=4, batch_size=20, check_every=2)
+SMALL_FLAGS = "--n-neurons 10 --dt-ms 25 --stages 1,3 --epochs 4 --batch-size 20"
+TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
+TINY_FLAGS = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in TINY.items())
+
+
+def random_network(rng, N=6, I=2, O=1, tonic=False, **constants):
+    shapes = {"W": (N, N), "W_in": (N, I), "W_fb": (N, O), "W_out": (O, N), **({"b": (N,)} if tonic else {})}
+    return rc.Network(**{name: rng.normal(0, 0.5 / N**0.5, shape) for name, shape in shapes.items()}, **constants)
+
+
+def assert_close(found, expected, tolerance):
+    """Dicts of arrays agree to within `tolerance` of each array's largest entry."""
+    assert list(found) == list(expected)
+    for name, array in expected.items():
+        assert found[name].shape == array.shape
+        assert np.abs(found[name] - array).max() <= tolerance * np.abs(array).max(), name
+
+
+def assert_identical(found, expected):
+    assert {name: array.tobytes() for name, array in found.items()} == {k: x.tobytes() for k, x in expected.items()}

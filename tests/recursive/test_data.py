@@ -1,0 +1,87 @@
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rnncount as rc
+from rnncount.recursive import problems
+from rnncount.recursive.deepmind import read_deepmind
+from rnncount.recursive.evaluation import adversarial_steps, mistake_kind
+from rnncount.recursive.expressions import is_well_formed, normalise
+from rnncount.recursive.frt_data import corrupt_steps, training_examples
+from rnncount.recursive.presets import FRT_PRESETS
+from rnncount.recursive.teacher import count_operators, reductions, solution
+from rnncount.recursive.tokens import strip_marks
+
+
+@given(st.randoms(use_true_random=True), st.integers(1, 12))
+def test_every_reduction_keeps_the_value(rng, operators):
+    shaped, tree = problems.multi_step(rng, operators), problems.random_tree(rng, operators, 20, redundant=0.2)
+    assert count_operators(shaped) == count_operators(tree) == operators
+    for expression in (shaped, tree, problems.hard_sum(rng, 22), problems.extra_long(rng), problems.simple_sum(rng)):
+        stages = reductions(expression)
+        assert {eval(stage) for stage in stages} == {int(stages[-1])}
+        assert all(is_well_formed(stage) and normalise(stage) == stage for stage in stages)
+
+
+def test_the_three_ways_of_marking():
+    assert solution("-16-(-6+3)", "none") == [("-16-(-6+3)", "-16--3>"), ("-16--3", "-13!")]
+    assert [target for _, target in solution("(1+2+3)", "dropped")] == ["($1+2#+3)>", "(3+3)>", "$(3+3)#>", "6!"]
+    assert solution("(-3)", "kept") == [("(-3)", "$(-3)#>"), ("$(-3)#", "$-3#!")]
+    assert solution("7", "kept") == [("7", "7!")]
+
+
+def test_step_corruption_keeps_the_last_step_and_favours_the_first():
+    rng = random.Random(0)
+    draws = [[count_operators(source) for source, _ in corrupt_steps(rng, "1+2+3+4+5+6+7", "none")] for _ in range(300)]
+    assert all(draw[-1] == 1 and 2 <= len(draw) <= 3 for draw in draws)
+    assert sum(6 in draw for draw in draws) > 2 * sum(2 in draw for draw in draws) > 0
+
+
+@pytest.mark.parametrize("preset", ["frt", "gold-marked"])
+def test_training_never_sees_a_held_out_expression_or_more_than_six_operators(preset):
+    settings = FRT_PRESETS[preset]
+    sources = [strip_marks(source) for source, _ in training_examples(random.Random(0), settings, settings.steps, 5000)]
+    assert max(map(count_operators, sources)) == 6 and not any(map(problems.is_held_out, sources))
+    tested = problems.held_out_set(problems.simple_sum, 200)
+    assert all(map(problems.is_held_out, tested)) and tested == problems.held_out_set(problems.simple_sum, 200)
+
+
+def test_pretraining_is_on_single_sums_of_non_negative_numbers():
+    sources = [source for source, _ in training_examples(random.Random(0), FRT_PRESETS["small"], 0, 500)]
+    assert all(sum(c in "+-" for c in source) == 1 for source in sources) and max(map(len, sources)) == 19
+
+
+def test_the_adversarial_sets_hold_the_first_four_steps_of_each_kind():
+    sets = adversarial_steps(["+".join("1" * 11)], "kept")
+    for name in ("marking", "reduction"):
+        assert [count_operators(strip_marks(source)) for source, _ in sets[name]] == [10, 9, 8, 7]
+
+
+@pytest.mark.parametrize(
+    ("output", "kind"),
+    [("7-(1-$32#)>", "carry"), ("7-(1-$-42#)>", "sign"), ("7-(1-$-4#)>", "sign"), ("7-1-$42#>", "parenthesis"),
+     ("7-(11-$42#)>", "copy"), (None, "copy"), ("7-(1-$4#2)>", "mark"), ("7-(1-$42#)!", "halt")],
+)  # fmt: skip
+def test_kinds_of_mistake(output, kind):
+    assert mistake_kind("7-(1-$(19--23)#)", "7-(1-$42#)>", output) == kind
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_deepmind_files_as_people_save_them(tmp_path, encoding):
+    text = "My problems\r\n\r\nWHAT IS 1 + 2? \r\n\r\n3\r\n-4\r\n\u22124 \r\n\r\n"
+    (tmp_path / "f").write_bytes(text.encode(encoding))
+    file = read_deepmind(tmp_path / "f")
+    assert (file.expressions, file.faults) == (["1+2", "-4"], [])
+
+
+def test_a_bad_problem_is_reported_by_line_and_shifts_nothing(tmp_path):
+    (tmp_path / "f").write_text("1+1\n2+2\n4\n0.5+1\n1.5\n3+3\n7\n9\n4+4\n8\n")
+    file = read_deepmind(tmp_path / "f")
+    assert file.expressions == ["2+2", "4+4"]
+    causes = ("line 1: no answer", "line 4: decimals", "line 6: the answer on line 7 is 7", "line 8: no answer")
+    assert len(file.faults) == 4 and all(cause in fault for cause, fault in zip(causes, file.faults))
+    (tmp_path / "f").write_text("\n")
+    with pytest.raises(rc.InputError, match="no problem"):
+        read_deepmind(tmp_path / "f")
