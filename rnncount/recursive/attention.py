@@ -49,11 +49,13 @@ class KeyValues:
         self.length = stop
         return lambda: np.zeros_like(new) if self.grad is None else self.grad[:, start:stop]
 
-    def add_gradient(self, gradient: Array) -> None:
-        if self.grad is None:  # backward passes run last first, so the first gradient to arrive is the longest
+    def add_gradient(self, gradient: Array, keys: slice) -> None:
+        if self.grad is None and gradient.shape == self.buffer.shape:
             self.grad = gradient
-        else:
-            self.grad[:, : gradient.shape[1]] += gradient
+            return
+        if self.grad is None:
+            self.grad = np.zeros_like(self.buffer)
+        self.grad[:, keys] += gradient
 
 
 class Attention:
@@ -88,7 +90,7 @@ class Attention:
         scale = 1 / math.sqrt(self.width // self.heads)
         queries, back_query = self.query(x)
         queries *= scale
-        keys_values = store.buffer[:, : store.length]
+        keys_values = store.buffer[:, pattern.keys]
         Q, (K, V) = self._by_head(queries), self._halves(keys_values)
 
         bias, back_bias = self._bias(pattern, store.bias, x.dtype)
@@ -116,7 +118,7 @@ class Attention:
             _product(_keys_by_queries(dS), Q, dK)
             np.matmul(_queries_by_keys(dS), K, out=self._by_head(d_queries))
             d_queries *= scale
-            store.add_gradient(d_keys_values)
+            store.add_gradient(d_keys_values, pattern.keys)
             return back_query(d_queries)
 
         return y, backward
@@ -132,11 +134,11 @@ class Attention:
         by_relation[:, pattern.hidden] = _HIDDEN_SCORE
         bias = by_relation.take(pattern.relation, axis=1, mode="clip")
         if key_bias is not None:
-            bias += key_bias.value.T[:, :, None]
+            bias += key_bias.value.T[pattern.keys, :, None]
 
         def backward(dS: Array) -> None:
             if key_bias is not None:
-                key_bias.grad += np.einsum("hkbq->bk", dS)
+                key_bias.grad[:, pattern.keys] += np.einsum("hkbq->bk", dS)
             for head in range(self.heads if tables else 0):
                 d_relation = BIAS_GAIN * np.bincount(pattern.relation.ravel(), dS[head].ravel(), n_relations)
                 d_relation[pattern.hidden] = 0

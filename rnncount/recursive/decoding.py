@@ -8,8 +8,8 @@ from rnncount.core.arrays import Array
 from rnncount.recursive.tokens import END, ID, PAD, START, decode, encode_sources, reverse_digits
 from rnncount.recursive.transformer import Memory, Source, Transformer
 
-_BATCH_TOKENS = 6_000
-_BATCH_PAIRS = 500_000
+_BATCH_TOKENS = 10_000
+_BATCH_PAIRS = 1_500_000
 SPARE_TOKENS = 8  # a right output is at most four tokens longer than its source
 
 
@@ -29,7 +29,7 @@ def greedy(model: Transformer, memory: Memory, limit: int) -> Array:
 
 
 def batches_by_length(texts: Sequence[str]) -> Iterator[list[int]]:
-    """Indices of texts of like length, few enough for their attention to stay in cache."""
+    """Indices of texts of like length, few enough to bound the memory of their attention."""
     batch: list[int] = []
     for index in sorted(range(len(texts)), key=lambda i: len(texts[i])):
         length = len(texts[index]) + 2

@@ -42,9 +42,6 @@ class Coordinates:
     def last(self) -> "Coordinates":
         return Coordinates(*(array[:, -1:] for array in vars(self).values()))
 
-    def select(self, rows: Array) -> "Coordinates":
-        return Coordinates(*(array[rows] for array in vars(self).values()))
-
 
 def coordinates(ids: Array) -> Coordinates:
     """
@@ -71,6 +68,7 @@ def coordinates(ids: Array) -> Coordinates:
 class Pattern:
     """How each key stands to each query. Few distinct relations occur, so biases are summed once for each."""
 
+    keys: slice  # the stretch of keys that it covers; no query sees any other
     relation: Array  # (keys, B, queries): a column of `entries`
     entries: Array  # (4, relations): the entry of each bias table that the relation uses
     hidden: Array  # (relations,): the key may not be seen
@@ -82,22 +80,27 @@ def pattern(
     """`role` is "encoder", "decoder" (causal) or "cross"."""
 
     def difference(name: str) -> Array:
-        return np.ascontiguousarray(getattr(keys, name).T)[:, :, None] - getattr(queries, name)
+        return np.ascontiguousarray(getattr(keys, name)[:, span].T)[:, :, None] - getattr(queries, name)
 
     def entry(differences: Array) -> Array:
         return np.minimum(np.maximum(differences, low), high) + REACH
 
-    shape = (keys.position.shape[1], *queries.position.shape)
+    span, lead = slice(0, keys.position.shape[1]), window + _CROSS_LEAD * (role == "cross")
+    if window and queries.position.shape[1] == 1:  # decoding one token, whose cost then does not grow with the text
+        ahead = keys.group - queries.group
+        near = np.flatnonzero(((ahead >= -window) & (ahead <= lead)).any(axis=0))
+        span = slice(near[0], near[-1] + 1) if near.size else span
+    shape = (span.stop - span.start, *queries.position.shape)
     hidden = difference("position") > 0 if role == "decoder" else np.zeros(shape, bool)
     if hide_padding:
-        hidden |= keys.padding.T[:, :, None]
+        hidden |= keys.padding.T[span, :, None]
     if not relative:
-        return Pattern(hidden.astype(np.intp), np.zeros((4, 2), np.intp), np.array([False, True]))
+        return Pattern(span, hidden.astype(np.intp), np.zeros((4, 2), np.intp), np.array([False, True]))
 
     low, high = np.full(shape[1:], -REACH, np.int16), np.full(shape[1:], REACH, np.int16)
     group = difference("group")
     if window:
-        hidden |= (group < -window) | (group > window + _CROSS_LEAD * (role == "cross"))
+        hidden |= (group < -window) | (group > lead)
     offset = entry(difference("offset")) + _SPAN * queries.segment
     place = entry(difference("place")) + _SPAN * (queries.segment == 1).astype(np.int16)
     within_segment = np.where(
@@ -114,6 +117,5 @@ def pattern(
     rank = np.empty(_HIDDEN + 1, np.intp)
     rank[used] = np.arange(len(used))
     first_entries = np.cumsum((0, *_TABLE_SIZES[:-1]))[:, None]
-    return Pattern(
-        rank[code], np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries, used == _HIDDEN
-    )
+    entries = np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries
+    return Pattern(span, rank[code], entries, used == _HIDDEN)

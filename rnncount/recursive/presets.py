@@ -23,12 +23,13 @@ _PAPER = FrtSettings(
 )
 _SMALL = _PAPER.replace(width=32, heads=4, feed_forward=64)
 _REGULAR = _PAPER.replace(width=128, heads=8, feed_forward=256)
-# The same model at our size and on our schedule. Steps are set so that each takes about as long as `frt`.
+# The same model at our size and on our schedule. Its examples are shorter, so in the time of `frt` it takes more steps.
 _BUDGET = _PAPER.replace(
     encoder_layers=3,
     decoder_layers=2,
     dropout=0.0,
     pretrain_share=0.3,
+    steps=46_000,
     batch_size=24,
     learning_rate=1.5e-3,
     decay_share=0.6,
@@ -44,9 +45,9 @@ FRT_PRESETS = {
     "regular-marked": _REGULAR.replace(marks="dropped"),
     "large": _PAPER.replace(width=256, heads=16, feed_forward=512, learning_rate=1e-4, marks="dropped"),
     "gold-marked": _REGULAR.replace(marks="dropped", long_share=0.04),
-    "budget-unmarked": _BUDGET.replace(steps=52_000),
-    "budget-marked": _BUDGET.replace(marks="dropped", steps=46_000),
-    "budget-long": _BUDGET.replace(marks="dropped", long_share=0.04, steps=42_000),
+    "budget-unmarked": _BUDGET,
+    "budget-marked": _BUDGET.replace(marks="dropped"),
+    "budget-long": _BUDGET.replace(marks="dropped", long_share=0.04),
 }
 
 _MULTI = WsrtSettings(

@@ -146,6 +146,7 @@ def test_the_soft_padding_mask():
     [
         *tiny_models().values(),
         Transformer(WsrtSettings(**TINY, soft_length=2, soft_mask=False, temperature=2).replace(decoder_layers=2)),
+        Transformer(WsrtSettings(**TINY, soft_length=3, window=1)),
     ],
 )
 def test_whole_models_array_by_array(model):

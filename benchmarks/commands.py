@@ -1,0 +1,41 @@
+"""Whole commands as a user runs them: wall time, start-up included, and peak memory. Needs a POSIX system."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+from rnncount.recursive import problems
+
+SWEEP = "sweep --dt-ms 10 --seeds 0-3 --workers"
+COMMANDS = {
+    "help": "--help",
+    "solve": "solve 12-(7+-3)+40",
+    "solve-file": "solve --file questions.txt",
+    "gradcheck": "gradcheck",
+    "quick": "reproduce --quick --out quick",
+    "reproduce": "reproduce --out reproduce",
+    "sweep-1": f"{SWEEP} 1 --out one",
+    "sweep-2": f"{SWEEP} 2 --out two",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(COMMANDS))
+    names = parser.parse_args().names
+    with tempfile.TemporaryDirectory() as work:
+        questions = problems.held_out_set(partial(problems.multi_step, operators=10), 1000)
+        Path(work, "questions.txt").write_text("\n".join(questions))
+        for name in names:
+            began, arguments = time.perf_counter(), [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
+            process = subprocess.Popen(arguments, cwd=work, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            _, status, usage = os.wait4(process.pid, 0)
+            seconds, megabytes = (
+                time.perf_counter() - began,
+                usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977),
+            )
+            print(f"{COMMANDS[name]:<52}{seconds:7.1f} s{megabytes:7.0f} MB{'  FAILED' if status else ''}", flush=True)

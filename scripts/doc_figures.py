@@ -1,0 +1,25 @@
+"""Draws the figures in docs/figures from the shipped models."""
+
+from pathlib import Path
+
+import rnncount as rc
+from rnncount.counting.credit import credit_assignment
+from rnncount.plots import experiments, gradients, paper, transformer
+from rnncount.plots.style import save_figure
+from rnncount.recursive.evaluation import accuracy_curves
+
+folder = Path(__file__).parent.parent / "docs" / "figures"
+folder.mkdir(exist_ok=True)
+study = rc.analyze(rc.load("paper"))
+behaviours = {name: rc.evaluate(rc.load(name), rights=range(1, 31)) for name in ("paper", "robust", "counter")}
+figures = {
+    "figure1": paper.figure1(study),
+    "figure2": paper.figure2(study),
+    "figure3": paper.figure3(study),
+    "pace": experiments.pace(behaviours),
+    "credit": gradients.credit_in_time(credit_assignment(study.network)),
+    "frt-accuracy": transformer.accuracy(accuracy_curves(rc.load("frt")), ""),
+}
+for name, figure in figures.items():
+    save_figure(figure, folder / f"{name}.png")
+    print(f"Wrote {folder / name}.png")
