@@ -4,6 +4,8 @@ Both fold the feedback into W*, compute the input drive once, draw all noise in 
 Each maker returns a function of nothing that gives (loss, gradients); with `noise=None` it draws fresh noise.
 """
 
+import math
+
 import numpy as np
 
 
@@ -49,11 +51,12 @@ def jax_gradient(net, u, target, noise):
     def gradient(params, u, target, xi, key):
         if xi is None:
             key, fresh = jax.random.split(key)
-            xi = net.noise_std * jax.random.normal(fresh, shape)
+            flat = net.noise_std * jax.random.normal(fresh, (math.prod(shape),))
+            xi = jax.lax.optimization_barrier(flat).reshape(shape)  # a little faster than letting XLA fuse the draw
         return jax.value_and_grad(loss_of)(params, u, target, xi), key
 
     arguments = jax.device_put((net.params, u, target, noise))
-    key = jax.random.key(0, impl="rbg")  # faster on a CPU than the default generator
+    key = jax.random.key(0)
 
     def step():
         nonlocal key

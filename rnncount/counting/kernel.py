@@ -1,33 +1,37 @@
 """The function of `bptt.py`, made fast. docs/bptt.md derives the algebra.
 
-With β = 1 − α, keep s[k] = r[k] / βᵏ in place of r. The leak disappears, and a step is two calls:
+With β = 1 − α, keep s[k] = r[k] / βᵏ in place of r. The leak disappears, and a step is a product and a maximum:
 
     s[k+1] = max(A·s[k] + c[k]·drive[k], s[k])        A = I + (α/β)·W*,  c[k] = α / βᵏ⁺¹
 
-The gate is open where s grew. The adjoint, scaled the other way, m[k] = βᵏ·dL/dr[k], takes two calls as well:
+The gate is open where s grew. The adjoint, scaled the other way, m[k] = βᵏ·dL/dr[k], is as simple:
 
     δ[k] = gate[k]·m[k+1]        m[k] = m[k+1] + (α/β)·W*ᵀ·δ[k] + W_outᵀ·βᵏ·dL/dy[k]
 
 m carries O more entries that stay 1, and the gate carries βᵏ·dL/dy[k] beside them, so one product adds both terms.
 k counts from the start of a block of steps, which bounds the scale and keeps the work in cache.
+
+A neuron that is silent throughout a block has a constant s and a zero δ. So a block runs on the neurons that are
+likely to be active, and is run again with more if any of the others turns out to have woken.
 """
 
 import math
 import threading
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import blas
 
 from rnncount.core.arrays import Array, Params, Seed
 from rnncount.counting import bptt
+from rnncount.counting.lanes import Lane, aligned_zeros
 from rnncount.counting.network import Network
 from rnncount.counting.noise import NormalSource, draw_noise, time_blocks
 from rnncount.counting.trials import checked_input, checked_noise, checked_trials, explain_overflow
 
 _MIN_BETA = 0.01  # below this there is next to no leak to remove, and 1/β explodes
-_SMALL_PRODUCT = 10**6  # up to this many multiplications, OpenBLAS can skip repacking the factors
+_MAX_ACTIVE_SHARE, _MIN_ROWS = 0.65, 128  # with more neurons, or fewer steps × trials, leaving some out does not pay
 _MAX_KEPT_BYTES = 2**27
 _local = threading.local()
 
@@ -75,121 +79,153 @@ def _with_tonic(net: Network, u: Array) -> Array:
     return np.concatenate([u, np.ones((*u.shape[:2], 1), u.dtype)], axis=2)
 
 
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    """Zeros that start on a cache line."""
-    size = math.prod(shape)
-    spare = np.zeros(size + 64, dtype)
-    start = -spare.ctypes.data % 64 // dtype.itemsize
-    return spare[start : start + size].reshape(shape)
+def _stacked(block: Array) -> Array:
+    """(steps, trials, n) as (steps · trials, n)."""
+    return block.reshape(-1, block.shape[-1])
 
 
 @dataclass(frozen=True)
 class _Block:
+    """What the backward pass needs of a block of n steps that ran on A of the N neurons."""
+
     steps: slice
-    s: Array  # (n + 1, B, N), from the state before the block
-    rows: list[tuple[Array, Array, Array, Array, float]]  # s[k], s[k+1], their transposes, and c[k]
+    active: Array | None  # (A,) indices; None for all
+    start: Array  # (B, N): r before the block
+    s: Array  # (n, B, A): the state before each step
+    gate: Array  # (n, B, A)
 
 
 class _Workspace:
-    """Buffers for one shape of problem, and views of their rows, which cost as much to make as to use.
-
-    BLAS is column-major, so it is handed transposes, which it then writes in place.
-    """
+    """Buffers for one shape of problem. Trials are rows, so the matrices here are the transposes of those above."""
 
     def __init__(self, net: Network, T: int, B: int, for_backward: bool = True) -> None:
-        N, O, dtype, beta = net.n_neurons, net.n_outputs, net.dtype, 1 - net.alpha
-        spans = time_blocks(net, T, B)
-        longest = spans[0][1]
-        self.gemm = blas.sgemm if dtype == np.float32 else blas.dgemm
+        N, dtype, beta = net.n_neurons, net.dtype, 1 - net.alpha
+        self.spans = time_blocks(net, T, B)
+        longest = max(stop - start for start, stop in self.spans)
         self.decay = (beta ** np.arange(longest + 1)).astype(dtype)[:, None, None]  # βᵏ
-        gains = (net.alpha / beta ** np.arange(1, longest + 1)).tolist()  # c[k]
-        self.gain = np.array(gains, dtype)[:, None, None]
+        self.gain = (net.alpha / beta ** np.arange(1, longest + 1)).astype(dtype)[:, None, None]  # c[k]
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.
         self.flush_below = np.finfo(dtype).tiny * 2**30 if beta**T < 1e-12 else 0
 
-        self.states = _aligned((len(spans) if for_backward else 1, longest + 1, B, N), dtype)
-        self.blocks = []
-        for index, (start, stop) in enumerate(spans):
-            s = self.states[index % len(self.states), : stop - start + 1]
-            rows = [(before, after, before.T, after.T, c) for before, after, c in zip(s, s[1:], gains)]
-            self.blocks.append(_Block(slice(start, stop), s, rows))
-
-        self.A = _aligned((N, N), dtype)
-        self.back = _aligned((N + O, N + O), dtype)
-        self.m = _aligned((B, N + O), dtype)
-        self.open = np.empty((longest, B, N), bool)
-        self.delta = _aligned((longest, B, N + O), dtype)
-        rows_in_small_product = _SMALL_PRODUCT // (N * (N + O))
-        self.piece = rows_in_small_product if rows_in_small_product >= 64 else longest * B
-        self.delta_rows = [(row, row.T) for row in self.delta]
+        self.lane = cache(partial(Lane, longest, B, O=net.n_outputs, dtype=dtype))
+        self.full, self.spare = self.lane(N), aligned_zeros((longest * B, N), dtype)
+        self.width_step = 8 * math.ceil(N / 128)  # few widths, so few lanes
+        stored = T if for_backward else 0
+        self.states, self.gates = aligned_zeros((stored, B * N), dtype), np.empty((stored, B * N), bool)
+        self.blocks: list[_Block] = []
 
     def forward(self, net: Network, inputs: Array, rng: Seed, xi: Array | None) -> Array:
-        gemm, maximum, N = self.gemm, np.maximum, net.n_neurons
-        np.multiply(net.W_star.T, net.alpha / (1 - net.alpha), out=self.A)
-        self.A.reshape(-1)[:: N + 1] += 1
-        A = self.A.T
-        W_in = np.asfortranarray(net.W_in if net.b is None else np.column_stack([net.W_in, net.b]))
+        full, N = self.full, net.n_neurons
+        np.multiply(net.W_star.T, net.alpha / (1 - net.alpha), out=full.A)
+        full.A.reshape(-1)[:: N + 1] += 1
+        W_in = np.ascontiguousarray((net.W_in if net.b is None else np.column_stack([net.W_in, net.b])).T)
         source = NormalSource(rng) if xi is None and net.noise_std else None
         y = np.empty((*inputs.shape[:2], net.n_outputs), net.dtype)
 
-        r: Any = 0
-        for block in self.blocks:
-            s, n = block.s, len(block.rows)
-            s[0] = r
+        self.blocks, r, n_open = [], np.zeros_like(full.s[0]), N
+        for start, stop in self.spans:
+            steps, n = slice(start, stop), stop - start
+            full.s[0], drive = r, full.s[1 : n + 1]
+            from_input = _stacked(inputs[steps]).dot(W_in, self.spare[: n * len(r)]).reshape(drive.shape)
             if source:
-                source.fill(s[1:], net.noise_std)
+                source.fill(drive, net.noise_std)
+            np.add(from_input, drive if source else 0 if xi is None else xi[steps], out=drive)
+            drive *= self.gain[:n]
+
+            active = self._run_active_neurons(n, n_open)
+            if active is None:
+                full.forward(n)
+                s, end = full.s[: n + 1], full.s[n]
+                scaled_y = _stacked(s[1:]).dot(net.W_out.T).reshape(y[steps].shape)
             else:
-                s[1:] = 0 if xi is None else xi[block.steps]
-            stacked = s[1:].reshape(-1, N)
-            gemm(1.0, W_in, inputs[block.steps].reshape(len(stacked), -1).T, 1.0, stacked.T, 0, 0, 1)
-
-            for before, after, before_T, after_T, c in block.rows:
-                gemm(1.0, A, before_T, c, after_T, 0, 0, 1)
-                maximum(after, before, out=after)
-
-            scaled_y = gemm(1.0, net.W_out.T, stacked.T, trans_a=1).T
-            np.multiply(scaled_y.reshape(n, -1, net.n_outputs), self.decay[1 : n + 1], out=y[block.steps])
-            r = self._flushed(s[n] * self.decay[n])
+                s, end = self.lane(len(active)).s[: n + 1], r.copy()
+                end[:, active] = 0
+                scaled_y = _stacked(s[1:]).dot(net.W_out.T[active]).reshape(y[steps].shape) + end.dot(net.W_out.T)
+                end[:, active] = s[n]
+            np.multiply(scaled_y, self.decay[1 : n + 1], out=y[steps])
+            if len(self.states):
+                self._store(steps, active, r, s)
+            r, n_open = self._flushed(end * self.decay[n]), int((s[n] > s[n - 1]).any(axis=0).sum())
+        self.r_final = r
         return y
 
+    def _run_active_neurons(self, n: int, n_open: int) -> Array | None:
+        """Run the block that waits in the full lane on a narrower lane, if that pays, and say on which neurons."""
+        A, start, drive = self.full.A, self.full.s[0], self.full.s[1 : n + 1]
+        most = _MAX_ACTIVE_SHARE * len(A)
+        if n_open > most or n * len(start) < _MIN_ROWS:
+            return None
+        growth = (start.dot(A) + drive[0] - start).max(axis=0)  # above 0 for a neuron that is active on any trial
+        width = int(np.count_nonzero(growth > 0))
+        while (width := (width // self.width_step + 1) * self.width_step) <= most:
+            active, lane = np.sort(np.argsort(-growth, kind="stable")[:width]), self.lane(width)
+            silent = start.copy()
+            silent[:, active] = 0
+            from_silent, from_active = silent.dot(A), A[active]
+            lane.A[...], lane.s[0] = from_active[:, active], start[:, active]
+            drive.take(active, axis=2, out=lane.s[1 : n + 1], mode="wrap")
+            lane.s[1 : n + 1] += from_silent[:, active]
+            lane.forward(n)
+
+            proposed = _stacked(lane.s[:n]).dot(from_active, self.spare[: n * len(start)]).reshape(drive.shape)
+            proposed += drive
+            growth = (proposed.max(axis=0) + from_silent - silent).max(axis=0)
+            growth[active] = np.inf
+            needed = int(np.count_nonzero(growth > 0))
+            if needed == width:
+                return active
+            width = max(width, needed - 1)
+        return None
+
+    def _store(self, steps: slice, active: Array | None, start: Array, s: Array) -> None:
+        before = s[:-1]
+        kept, gate = (
+            store[steps].reshape(-1)[: before.size].reshape(before.shape) for store in (self.states, self.gates)
+        )
+        kept[...] = before
+        self.blocks.append(_Block(steps, active, start, kept, np.greater(s[1:], before, out=gate)))
+
     def backward(self, net: Network, inputs: Array, dL_dy: Array) -> Params:
-        gemm, multiply, m = self.gemm, np.multiply, self.m
+        full, m = self.full, self.full.m
         N, O, step_gain = net.n_neurons, net.n_outputs, net.alpha / (1 - net.alpha)
-        np.multiply(net.W_star, step_gain, out=self.back[:N, :N])
-        self.back[N:, :N] = net.W_out
-        back, m_T = self.back.T, m.T
-        from_states = _aligned((N + O, N), net.dtype)  # Σ δ·sᵀ
-        from_states_T = from_states.T
+        np.multiply(net.W_star, step_gain, out=full.back[:N, :N])
+        full.back[N:, :N] = net.W_out
+        from_states = aligned_zeros((N + O, N), net.dtype)  # Σ δ·sᵀ
         from_inputs = np.zeros((inputs.shape[2], N + O), net.dtype)
 
         # Step k reads the state before it, so it goes with the error of the step before it.
         dL_dy_before = np.concatenate([np.zeros_like(dL_dy[:1]), dL_dy[:-1]])
         m[:, :N], m[:, N:] = np.dot(dL_dy[-1], net.W_out), 1
         for block in reversed(self.blocks):
-            s, n = block.s, len(block.rows)
+            n, _, width = block.s.shape
+            lane = self.lane(width)
+            delta, scaled_inputs = lane.delta[:n], _stacked(inputs[block.steps] * self.gain[:n])
             m[:, :N] = self._flushed(m[:, :N] * self.decay[n])
-            delta = self.delta[:n]
-            delta[..., :N] = np.greater(s[1:], s[:-1], out=self.open[:n])
-            multiply(dL_dy_before[block.steps], self.decay[:n], out=delta[..., N:])
+            delta[..., :width] = block.gate
+            np.multiply(dL_dy_before[block.steps], self.decay[:n], out=delta[..., width:])
 
-            for row, row_T in self.delta_rows[n - 1 :: -1]:
-                multiply(row, m, row)
-                gemm(1.0, back, row_T, 1.0, m_T, 0, 0, 1)
+            if block.active is None:
+                lane.backward(n)
+                lane.add_outer_products(from_states, _stacked(delta), _stacked(block.s))
+                from_inputs += scaled_inputs.T.dot(_stacked(delta))
+                continue
+            rows = np.concatenate([block.active, np.arange(N, N + O)])
+            to_all = full.back[rows]
+            lane.back[...], lane.m[...] = to_all[:, rows], m[:, rows]
+            lane.backward(n)
+            summed = delta.sum(axis=0)  # all that the silent neurons need, since their s is constant
+            m += summed.dot(to_all)
+            outer = summed.T.dot(block.start)
+            outer[:, block.active] = _stacked(delta).T.dot(_stacked(block.s))
+            from_states[rows] += outer
+            from_inputs[:, rows] += scaled_inputs.T.dot(_stacked(delta))
 
-            stacked_T, states_T, piece = delta.reshape(-1, N + O).T, s[:-1].reshape(-1, N).T, self.piece
-            for i in range(0, states_T.shape[1], piece):
-                gemm(1.0, states_T[:, i : i + piece], stacked_T[:, i : i + piece], 1.0, from_states_T, 0, 1, 1)
-            scaled_inputs = (inputs[block.steps] * self.gain[:n]).reshape(stacked_T.shape[1], -1)
-            gemm(1.0, stacked_T, scaled_inputs.T, 1.0, from_inputs.T, 0, 1, 1)
-
-        last = self.blocks[-1]
-        r_final = last.s[-1] * self.decay[len(last.rows)]
         dW_star = step_gain * from_states[:N]
         grads = {
             "W": dW_star,
             "W_in": from_inputs[: net.n_inputs, :N].T.copy(),
             "W_fb": dW_star @ net.W_out.T,
-            "W_out": net.W_fb.T @ dW_star + from_states[N:] + dL_dy[-1].T @ r_final,
+            "W_out": net.W_fb.T @ dW_star + from_states[N:] + dL_dy[-1].T @ self.r_final,
         }
         return grads if net.b is None else {**grads, "b": from_inputs[-1, :N].copy()}
 

@@ -1,6 +1,7 @@
 """Fresh Gaussian noise, several times faster than `Generator.standard_normal`, in blocks that stay in cache."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,6 +10,13 @@ from rnncount.counting.network import Network
 
 _BLOCK_VALUES = 80_000
 _MAX_LEAK = 2.0**20
+_ONSET, _MIN_FIRST_STEPS = (
+    0.12,
+    8,
+)  # the first block is short, in units of τ: every neuron is active until inhibition rises
+_ANGLES = 4096
+_COS = np.cos(2 * np.pi * (np.arange(_ANGLES * 5 // 4) + 0.5) / _ANGLES).astype(np.float32)
+_SIN = _COS[_ANGLES // 4 :]  # but for its sign
 
 
 def time_blocks(net: Network, n_steps: int, n_trials: int) -> list[tuple[int, int]]:
@@ -20,13 +28,15 @@ def time_blocks(net: Network, n_steps: int, n_trials: int) -> list[tuple[int, in
     if net.alpha < 1:
         length = int(min(length, math.log(_MAX_LEAK) / -math.log1p(-net.alpha)))
     length = max(length, 1)
-    return [(start, min(start + length, n_steps)) for start in range(0, n_steps, length)]
+    first = min(length, max(math.ceil(_ONSET / net.alpha), _MIN_FIRST_STEPS))
+    return list(pairwise([0, *range(first, n_steps, length), n_steps]))
 
 
 class NormalSource:
-    """Box–Muller in float32: √(−2·ln p)·(cos θ, sin θ), with 31 random bits in p and 16 in θ.
+    """Box–Muller in float32: √(−2·ln p)·(cos θ, sin θ), from 32 random bits a pair.
 
-    The tails reach 6.7 standard deviations.
+    p is the whole word, so the tails reach 6.7 standard deviations. θ is looked up by its last 12 bits, which move p
+    by less than 2⁻¹⁹.
     """
 
     def __init__(self, rng: Seed) -> None:
@@ -42,18 +52,18 @@ class NormalSource:
             self.fill(exact, std)
             flat[...] = exact[: flat.size]
             return
-        words = self.bits.random_raw((3 * pairs + 3) // 4).view(np.int16)
-        radius = np.abs(words[: 2 * pairs].view(np.int32).astype(np.float32))
+        words = self.bits.random_raw((pairs + 1) // 2).view(np.int32)[:pairs]
+        radius = words.astype(np.float32)
+        np.abs(radius, out=radius)
         radius += np.float32(0.5)
         radius *= np.float32(2.0**-31)
         np.log(radius, out=radius)
         radius *= np.float32(-2 * std * std)
         np.sqrt(radius, out=radius)
-        first, second = flat[:pairs], flat[pairs:]
-        second[...] = words[2 * pairs : 3 * pairs]
-        second *= np.float32(math.pi / 2**15)
-        np.cos(second, out=first)
-        np.sin(second, out=second)
+        words &= _ANGLES - 1
+        angle, first, second = words.astype(np.intp), flat[:pairs], flat[pairs:]
+        _COS.take(angle, out=first, mode="wrap")
+        _SIN.take(angle, out=second, mode="wrap")
         first *= radius
         second *= radius
 

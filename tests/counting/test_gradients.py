@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.counting import bptt, kernel
+from rnncount.counting import bptt, kernel, lanes
 from rnncount.counting.checking import IMPLEMENTATIONS, problem_for, tiny_problem
-from rnncount.counting.noise import NormalSource, draw_noise
+from rnncount.counting.noise import NormalSource, draw_noise, time_blocks
 
 both = pytest.mark.parametrize("implementation", IMPLEMENTATIONS.values(), ids=IMPLEMENTATIONS)
 RNG = np.random.default_rng(0)
@@ -46,6 +46,38 @@ def test_also_at_full_size_and_on_long_trials(dtype, tolerance, T, B, dt_ms):
     assert_close(
         rc.loss_and_gradients(net, u, target, rng=1)[1], bptt.loss_and_gradients(net, u, target, rng=1)[1], tolerance
     )
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("seed", range(6))
+def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, fused, seed):
+    rng, (T, B, N, O) = np.random.default_rng(seed), (500, 20, 48, 1 + seed % 2)
+    net = random_network(rng, N, 2, O, True, dt_ms=5, noise_std=0.05)
+    # A third are active, a third are woken by a pulse in mid-block, and a third have decaying rates from the start.
+    W_in = np.zeros((N, 2))
+    W_in[16:32, 0], W_in[32:, 1] = np.geomspace(1, 40, 16), 40
+    net = net.replace(W=net.W / 4, W_fb=net.W_fb / 4, W_in=W_in, b=np.where(np.arange(N) < 14, 1.0, -10.0))
+    u, target = np.zeros((T, B, 2)), rng.normal(size=(T, B, O))
+    u[:4, :, 1], u[150:155, 3, 0], u[305, 7] = 1, rng.uniform(0.6, 1.5), 20
+
+    runs, forward = [], lanes.Lane.forward
+    monkeypatch.setattr(lanes, "FUSED", fused)
+    monkeypatch.setattr(lanes.Lane, "forward", lambda lane, n: (runs.append(len(lane.A)), forward(lane, n)))
+    loss, grads = rc.loss_and_gradients(net, u, target, rng=seed)
+    assert {16, 24, N} <= set(runs) and len(runs) >= len(time_blocks(net, T, B)) + 2
+
+    expected_loss, expected = bptt.loss_and_gradients(net, u, target, rng=seed)
+    assert loss == pytest.approx(expected_loss, rel=1e-11)
+    assert_close(grads, expected, 1e-9)
+    np.testing.assert_allclose(kernel.readout(net, u, T, seed), rc.simulate(net, u, T, rng=seed).y, atol=1e-10)
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("name", ["paper", "robust", "counter"])
+def test_also_on_the_shipped_networks(monkeypatch, fused, name):
+    monkeypatch.setattr(lanes, "FUSED", fused)
+    net, u, target = rc.load(name), np.random.default_rng(0).integers(1, 10, (9, 2)), np.full((600, 9, 1), 30.0)
+    assert_close(*(function(net, u, target, rng=1)[1] for function in IMPLEMENTATIONS.values()), 2e-3)
 
 
 @both
