@@ -103,6 +103,7 @@ def setting_name(key: str) -> str:
 def read_config(path: PathLike) -> dict[str, Any]:
     """The settings in a JSON or INI file. Sections only group keys, and a key may appear once."""
     text = read_text(path)
+    require(text.strip(), f"{path} is empty")
     is_json = re.search(r"^\s*\{", text, re.MULTILINE) or str(path).lower().endswith(".json")
     config: dict[str, Any] = {}
     for key, value in _json_pairs(text, path) if is_json else _ini_pairs(text, path):

@@ -19,7 +19,7 @@ def loss_curve(losses: Array, kept_epoch: int | None, title: str = "") -> Figure
         axes.text((stage + 0.5) * epochs, 1, f"stage {stage + 1}", ha="center", transform=axes.get_xaxis_transform())
     if kept_epoch:
         axes.axvline((n_stages - 1) * epochs + kept_epoch, color=VERMILION, ls="--", label="weights kept")
-        axes.legend(loc="center right")
+        axes.legend(loc="center")
     logarithmic(axes.yaxis)
     axes.set(xlabel="epoch", ylabel="training loss (mean squared error)")
     return figure
@@ -55,10 +55,10 @@ def eigenvalues(study: Study, title: str = "") -> Figure:
         spectrum.plot(values.real, values.imag, marker, color=colour, mfc="none", label=name)
     spectrum.axvline(0, color="k", lw=1)
     spectrum.set(xlabel="real part (1/s); stable left of 0", ylabel="imaginary part (1/s)")
-    spectrum.set_title(f"Eigenvalues: {points.stable.sum()} of {trained.size} fixed points are real and stable")
+    spectrum.set_title(f"Eigenvalues: {points.stable.sum()} of {trained.size} fixed points exist and are stable")
     spectrum.legend()
 
-    combined.plot(pairs.predicted, pairs.actual, "o", mfc="none")
+    combined.plot(pairs.predicted, pairs.actual, "x", color=VERMILION)
     if pairs.problem.size:
         combined.axline((pairs.actual[0],) * 2, slope=1, color="0.6", lw=1, zorder=0)
     combined.set(xlabel="readout of the combined training states", ylabel="simulated final readout")

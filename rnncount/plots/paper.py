@@ -33,7 +33,7 @@ def figure1(study: Study, title: str = "") -> Figure:
 
 @styled
 def figure2(study: Study, title: str = "") -> Figure:
-    figure, axes = new_figure(2, 3, 17, 8.6, title, height_ratios=(3, 4))
+    figure, axes = new_figure(2, 3, 17, 9, title)
     lines, grid = study.number_lines, study.behaviour.grid
     L, R = grid.u.T
     shown = np.unique(np.geomspace(1, grid.n_steps, _POINTS_A_LINE).astype(int)) - 1
@@ -49,15 +49,14 @@ def figure2(study: Study, title: str = "") -> Figure:
         colours, marked = colours_for(top, values, name), plane[first if k == 0 else -1]
         top.add_collection(LineCollection(list(plane[shown].swapaxes(0, 1)), colors=colours, lw=0.8, ls=styles))
         top.scatter(marked[:, 0], marked[:, 1], c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
-        if length := np.linalg.norm(axis.weights):
-            half = axis.weights / length * np.ptp(plane[..., 1]) * 0.35
+        if length := np.linalg.norm(axis.weights / np.maximum(np.ptp(plane, axis=(0, 1)), 1e-12)):
+            half = axis.weights / length * 0.2  # of the panel, whose two scales differ
             arrow = {"arrowstyle": "-|>", "color": VERMILION, "lw": 3, "mutation_scale": 22}
             centre = marked.mean(axis=0)
             top.annotate("", centre + half, centre - half, arrowprops=arrow, zorder=4, annotation_clip=False)
         share, when = lines.components.explained, f"{grid.count_ms:g} ms" if k == 0 else "the end"
         top.set(xlabel=f"PC1 ({share[0]:.1%} of variance)", ylabel=f"PC2 ({share[1]:.1%})")
         top.set_title(f"{'ABC'[k]}  By {name}; dots at {when}")
-        top.set_aspect("equal", "datalim")
 
         colours_for(bottom, values, name)
         for b in range(len(values)):

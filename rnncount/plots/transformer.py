@@ -61,7 +61,7 @@ def accuracy(curves: Mapping[str, tuple[int, Sequence[tuple[int, int, int]]]], t
         axes.plot(x, 100 * correct / total, "o-", color=BLUE)
         axes.axvline(trained, color=VERMILION, ls=":", label="most in training")
         axes.set(xlabel=name, ylabel="held-out problems right (%)", xticks=x, ylim=(min(low.min() - 2, 90), 101))
-        axes.legend(loc="lower left")
+        axes.legend(loc="lower center")
     return figure
 
 

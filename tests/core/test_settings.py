@@ -23,6 +23,7 @@ def test_files_as_people_save_them(tmp_path, text, encoding, line_end):
         ("lerning_rate = 1", "'lerning_rate'; the nearest is 'learning_rate'"),
         ("epochs = 1\n[more]\nEpochs = 2", "epochs twice"),
         ('{"epochs": 1, "epochs": 2}', "epochs twice"),
+        (" \n", "is empty"),
         ("My settings\nepochs = 1", "line 1: expected"),
         ('{\n"epochs": 1,,}', "line 2: not valid JSON"),
         ("epochs = 1.5", "whole number"),
