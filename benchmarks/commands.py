@@ -6,12 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 from rnncount.recursive import problems
 
-SWEEP = "sweep --dt-ms 10 --seeds 0-3 --workers"
+SWEEP = "sweep --dt-ms 10 --epochs 200 --seeds 0-3 --workers"
 COMMANDS = {
     "help": "--help",
     "solve": "solve 12-(7+-3)+40",
@@ -26,11 +27,13 @@ COMMANDS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(COMMANDS))
-    names = parser.parse_args().names
-    with tempfile.TemporaryDirectory() as work:
+    parser.add_argument("--out", metavar="DIR", help="keep what the commands write in this folder")
+    args = parser.parse_args()
+    with nullcontext(args.out) if args.out else tempfile.TemporaryDirectory() as work:
+        os.makedirs(work, exist_ok=True)
         questions = problems.held_out_set(partial(problems.multi_step, operators=10), 1000)
         Path(work, "questions.txt").write_text("\n".join(questions))
-        for name in names:
+        for name in args.names:
             began, arguments = time.perf_counter(), [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
             process = subprocess.Popen(arguments, cwd=work, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
@@ -38,4 +41,4 @@ if __name__ == "__main__":
                 time.perf_counter() - began,
                 usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977),
             )
-            print(f"{COMMANDS[name]:<52}{seconds:7.1f} s{megabytes:7.0f} MB{'  FAILED' if status else ''}", flush=True)
+            print(f"{COMMANDS[name]:<66}{seconds:7.1f} s{megabytes:7.0f} MB{'  FAILED' if status else ''}", flush=True)

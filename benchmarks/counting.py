@@ -7,10 +7,12 @@ import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import product
 
 import numpy as np
 from counting_peers import jax_gradient, torch_gradient
 
+import rnncount as rc
 from rnncount.counting import bptt, kernel
 from rnncount.counting.initial import initial_network
 from rnncount.counting.noise import draw_noise
@@ -21,7 +23,7 @@ AGREEMENT = 1e-3  # of the largest entry, in float32 over 600 steps
 
 
 def problem(steps=600, batch=45, neurons=100):
-    """The untrained network, in which every neuron is active."""
+    """The untrained network, in which every neuron is active: the kernel's worst case."""
     settings = Settings(n_neurons=neurons)
     u = np.resize(problems(range(1, 10), range(1, 6)), (batch, 2))
     return initial_network(settings), u.astype("f4"), counting_targets(u, steps, 1.0, settings).astype("f4")
@@ -45,15 +47,16 @@ def bare_products(net, steps, batch):
     return run
 
 
-def compare(batch, peers, rounds):
+def compare(trained, batch, peers, rounds):
     net, u, target = problem(batch=batch)
+    net, case = rc.load("paper") if trained else net, f"{'trained' if trained else 'untrained'}, batch {batch}"
     noise, rng = draw_noise(net, len(target), batch, 0), np.random.default_rng(0)
     given = {
         "kernel": partial(kernel.loss_and_gradients, net, u, target, noise=noise),
         **{name: make(net, u, target, noise) for name, make in peers.items()},
     }
     loss, grads = bptt.loss_and_gradients(net, u, target, noise=noise)
-    print(f"\n600 steps, batch {batch}, 100 neurons, float32")
+    print(f"\n{case}, 600 steps, 100 neurons, float32")
     for name, function in given.items():
         other_loss, other = function()
         gap = max(abs(other_loss / loss - 1), *(np.abs(other[k] - g).max() / np.abs(g).max() for k, g in grads.items()))
@@ -79,7 +82,7 @@ def compare(batch, peers, rounds):
     }
     for suffix in ("", ", noise given") if peers else ():
         ratios[f"faster peer / kernel{suffix}"] = min(times[name + suffix] for name in peers) / times["kernel" + suffix]
-    return {f"batch {batch}: {name}": ratio for name, ratio in ratios.items()}
+    return {f"{case}: {name}": ratio for name, ratio in ratios.items()}
 
 
 def peak_megabytes(function):
@@ -92,9 +95,9 @@ def peak_megabytes(function):
 
 
 def scaling():
-    print(f"\n{'kernel':<16}{'ms':>10}{'peak MB':>10}")
+    print(f"\n{'untrained':<16}{'ms':>10}{'peak MB':>10}")
     sizes = {
-        "as above": {},
+        "batch 45": {},
         "10x steps": {"steps": 6000},
         "10x batch": {"batch": 450},
         "10x neurons": {"neurons": 1000},
@@ -111,6 +114,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     makers = {"PyTorch": ("torch", torch_gradient), "JAX": ("jax", jax_gradient)}
     peers = {name: make for name, (module, make) in makers.items() if timing.installed(module)}
-    ratios = {**compare(45, peers, args.rounds), **compare(5, peers, args.rounds)}
+    ratios = {}
+    for trained, batch in product((False, True), (45, 5)):
+        ratios |= compare(trained, batch, peers, args.rounds)
     scaling()
     timing.report_ratios("counting", ratios, args.store)

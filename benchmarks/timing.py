@@ -42,9 +42,9 @@ def report_ratios(benchmark: str, ratios: dict[str, float], store: bool) -> None
     """Print today's ratios beside the stored ones. Ratios travel between machines better than times do."""
     reference = json.loads(REFERENCE.read_text()) if REFERENCE.exists() else {}
     stored = reference.get(benchmark, {}).get("ratios", {})
-    print(f"\n{'ratio':<58}{'today':>8}{'stored':>8}")
+    print(f"\n{'ratio':<62}{'today':>8}{'stored':>8}")
     for name, value in ratios.items():
-        print(f"{name:<58}{value:>8.2f}{stored.get(name, '-'):>8}")
+        print(f"{name:<62}{value:>8.2f}{stored.get(name, '-'):>8}")
     if store:
         rounded = {name: round(value, 2) for name, value in ratios.items()}
         reference[benchmark] = {"machine": platform.machine(), "ratios": rounded}

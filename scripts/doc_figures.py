@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from PIL import Image
+
 import rnncount as rc
 from rnncount.counting.credit import credit_assignment
 from rnncount.plots import experiments, gradients, paper, transformer
@@ -21,5 +23,8 @@ figures = {
     "frt-accuracy": transformer.accuracy(accuracy_curves(rc.load("frt")), ""),
 }
 for name, figure in figures.items():
-    save_figure(figure, folder / f"{name}.png")
-    print(f"Wrote {folder / name}.png")
+    save_figure(figure, path := folder / f"{name}.png")
+    Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
+        path, optimize=True
+    )  # for a small repo
+    print(f"Wrote {path}")

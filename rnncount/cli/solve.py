@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from rnncount.cli.printing import warn
@@ -65,7 +65,7 @@ def _solve_file(args: argparse.Namespace) -> int:
         decode_text(sys.stdin.buffer, "standard input") if args.file == "-" else read_text(args.file)
     )
     require(lines, f"{args.file} holds no questions")
-    counts, warnings = Counter[str](), Counter[str]()
+    counts, warnings = Counter[str](), defaultdict[str, list[int]](list)
     with Progress("solving", len(lines)) as bar:
         for start in range(0, len(lines), _CHUNK):
             chunk, expressions, results = lines[start : start + _CHUNK], {}, dict[int, Any]()
@@ -89,8 +89,8 @@ def _solve_file(args: argparse.Namespace) -> int:
                 if refused or result.failure:
                     warn(f"line {number}: {result if refused else f'the network failed: {result.failure}'}")
                 if not refused and result.warning:
-                    warnings[result.warning] += 1
-    for warning, count in warnings.most_common():
-        warn(f"warning, on {count} line(s): {warning}")
+                    warnings[result.warning].append(number)
+    for warning, (first, *others) in warnings.items():
+        warn(f"warning, line {first}{f' and {len(others)} more' if others else ''}: {warning}")
     warn(", ".join(f"{counts[kind]} {kind}" for kind in ("right", "failed", "refused")))
     return 2 if counts["refused"] else 1 if counts["failed"] else 0

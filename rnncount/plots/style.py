@@ -69,6 +69,7 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     kind = figure_format(path)
     with atomic_write(path) as file:
         figure.savefig(file, format=kind, dpi=110, metadata={"CreationDate": None} if kind == "pdf" else None)
+    figure.set_layout_engine(None)  # laying out takes as long as drawing, and another format can reuse it
 
 
 def logarithmic(axis: Any) -> None:

@@ -131,6 +131,11 @@ def test_a_bad_line_is_reported_by_number_and_the_rest_still_run(cli, tmp_path):
     )
 
 
+def test_a_warning_names_its_first_line(cli, tmp_path):
+    (tmp_path / "q").write_text("1+2\n1+2+3+4+5+6\n6+5+4+3+2+1\n")
+    assert "warning, line 2 and 1 more: this model was right on" in cli("solve --file q --model wsrt-multi").err
+
+
 def test_solve_says_when_the_network_fails(cli):
     result = cli("solve 1+2 --json --model", DATA / "format1" / "frt-model.npz")
     assert result.code == 1 and json.loads(result.out)["answer"] is None and "the network failed" in result.err
