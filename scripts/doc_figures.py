@@ -24,7 +24,6 @@ figures = {
 }
 for name, figure in figures.items():
     save_figure(figure, path := folder / f"{name}.png")
-    Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
-        path, optimize=True
-    )  # for a small repo
+    small = Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    small.save(path, optimize=True)
     print(f"Wrote {path}")

@@ -10,10 +10,8 @@ from rnncount.counting.network import Network
 
 _BLOCK_VALUES = 80_000
 _MAX_LEAK = 2.0**20
-_ONSET, _MIN_FIRST_STEPS = (
-    0.12,
-    8,
-)  # the first block is short, in units of τ: every neuron is active until inhibition rises
+_ONSET = 0.12  # the first block is short, in units of τ: every neuron is active until inhibition rises
+_MIN_FIRST_STEPS = 8
 _ANGLES = 4096
 _COS = np.cos(2 * np.pi * (np.arange(_ANGLES * 5 // 4) + 0.5) / _ANGLES).astype(np.float32)
 _SIN = _COS[_ANGLES // 4 :]  # but for its sign
