@@ -2,6 +2,8 @@
 
 import json
 import math
+import os
+import struct
 import tokenize
 import warnings
 import zipfile
@@ -23,6 +25,8 @@ MAX_UNPACKED_BYTES = 2**30
 MAX_ARRAYS = 10_000
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
 KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
+
+_END_RECORD = struct.Struct("<4s6xH10x")
 
 # What zipfile, zlib and NumPy's header parser raise on damaged bytes.
 _DAMAGE = (
@@ -106,6 +110,10 @@ def _read_arrays(path: Path) -> Params:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
+        promised = _promised_entries(path, archive)
+        require(
+            promised in (len(members), None), f"it is damaged: its directory lists {len(members)} of {promised} arrays"
+        )
         size = sum(member.file_size for member in members)
         require(
             size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
@@ -117,6 +125,15 @@ def _read_arrays(path: Path) -> Params:
             with archive.open(member) as entry:
                 arrays[member.filename[:-4]] = _read_array(entry, member)
     return arrays
+
+
+def _promised_entries(path: Path, archive: zipfile.ZipFile) -> int | None:
+    """The count in the archive's end record. zipfile ignores it, so a damaged directory could hide an array."""
+    with open(path, "rb") as file:
+        file.seek(-_END_RECORD.size - len(archive.comment), os.SEEK_END)
+        signature, count = _END_RECORD.unpack(file.read(_END_RECORD.size))
+    require(signature == b"PK\x05\x06", "it is damaged: there are stray bytes at its end")
+    return None if count == 0xFFFF else count  # ZIP64 may keep the count elsewhere
 
 
 def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array:

@@ -79,6 +79,16 @@ def test_sizes_are_refused_before_memory_is_taken(tmp_path, monkeypatch):
         rc.load(tmp_path / "bomb.npz")
 
 
+@pytest.mark.parametrize("name", ["counting-model", "counting-checkpoint", "frt-checkpoint"])
+def test_a_damaged_directory_cannot_hide_an_array(tmp_path, name):
+    data = bytearray((DATA / "format1" / f"{name}.npz").read_bytes())
+    last_but_one = data.rindex(b"PK\x01\x02", 0, data.rindex(b"PK\x01\x02"))
+    data[last_but_one + 32] = 255  # the length of its comment, which now swallows the last entry
+    (tmp_path / "m.npz").write_bytes(data)
+    with pytest.raises(rc.InputError, match=r"damaged: its directory lists \d+ of"):
+        rc.load(tmp_path / "m.npz")
+
+
 @given(st.lists(st.tuples(st.floats(0, 1, exclude_max=True), st.integers(0, 255)), min_size=1, max_size=4))
 def test_damaged_bytes_give_a_refusal_or_the_same_weights(tmp_path, edits):
     data = bytearray(COUNTING.read_bytes())
