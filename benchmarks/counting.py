@@ -49,7 +49,9 @@ def bare_products(net, steps, batch):
 
 def compare(trained, batch, peers, rounds):
     net, u, target = problem(batch=batch)
-    net, case = rc.load("paper") if trained else net, f"{'trained' if trained else 'untrained'}, batch {batch}"
+    if trained:
+        net = rc.load("paper")
+    case = f"{'trained' if trained else 'untrained'}, batch {batch}"
     noise, rng = draw_noise(net, len(target), batch, 0), np.random.default_rng(0)
     given = {
         "kernel": partial(kernel.loss_and_gradients, net, u, target, noise=noise),

@@ -27,6 +27,7 @@ PRETRAINED = Path(__file__).parent.parent / "pretrained"
 KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
 
 _END_RECORD = struct.Struct("<4s6xH10x")
+_ZIP64_COUNT = 0xFFFF  # says that the real count is elsewhere
 
 # What zipfile, zlib and NumPy's header parser raise on damaged bytes.
 _DAMAGE = (
@@ -107,13 +108,10 @@ def _read_arrays(path: Path) -> Params:
         raise InputError(error.strerror or str(error)) from None
     require(magic, "the file is empty")
     require(magic == b"PK", "it is not an .npz model file")
-    with zipfile.ZipFile(path) as archive:
+    with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
-        promised = _promised_entries(path, archive)
-        require(
-            promised in (len(members), None), f"it is damaged: its directory lists {len(members)} of {promised} arrays"
-        )
+        _require_whole_directory(file, archive)
         size = sum(member.file_size for member in members)
         require(
             size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
@@ -127,13 +125,13 @@ def _read_arrays(path: Path) -> Params:
     return arrays
 
 
-def _promised_entries(path: Path, archive: zipfile.ZipFile) -> int | None:
-    """The count in the archive's end record. zipfile ignores it, so a damaged directory could hide an array."""
-    with open(path, "rb") as file:
-        file.seek(-_END_RECORD.size - len(archive.comment), os.SEEK_END)
-        signature, count = _END_RECORD.unpack(file.read(_END_RECORD.size))
+def _require_whole_directory(file: IO[bytes], archive: zipfile.ZipFile) -> None:
+    """zipfile ignores the count in the archive's end record, so a damaged directory could hide an array."""
+    file.seek(-_END_RECORD.size - len(archive.comment), os.SEEK_END)
+    signature, count = _END_RECORD.unpack(file.read(_END_RECORD.size))
     require(signature == b"PK\x05\x06", "it is damaged: there are stray bytes at its end")
-    return None if count == 0xFFFF else count  # ZIP64 may keep the count elsewhere
+    listed = len(archive.infolist())
+    require(count in (listed, _ZIP64_COUNT), f"it is damaged: its directory lists {listed} of {count} arrays")
 
 
 def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array:

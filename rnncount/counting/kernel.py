@@ -129,7 +129,9 @@ class _Workspace:
             from_input = _stacked(inputs[steps]).dot(W_in, self.spare[: n * len(r)]).reshape(drive.shape)
             if source:
                 source.fill(drive, net.noise_std)
-            np.add(from_input, drive if source else 0 if xi is None else xi[steps], out=drive)
+                drive += from_input
+            else:
+                np.add(from_input, 0 if xi is None else xi[steps], out=drive)
             drive *= self.gain[:n]
 
             active = self._run_active_neurons(n, n_open)
@@ -207,17 +209,10 @@ class _Workspace:
             if block.active is None:
                 lane.backward(n)
                 lane.add_outer_products(from_states, _stacked(delta), _stacked(block.s))
-                from_inputs += scaled_inputs.T.dot(_stacked(delta))
-                continue
-            rows = np.concatenate([block.active, np.arange(N, N + O)])
-            to_all = full.back[rows]
-            lane.back[...], lane.m[...] = to_all[:, rows], m[:, rows]
-            lane.backward(n)
-            summed = delta.sum(axis=0)  # all that the silent neurons need, since their s is constant
-            m += summed.dot(to_all)
-            outer = summed.T.dot(block.start)
-            outer[:, block.active] = _stacked(delta).T.dot(_stacked(block.s))
-            from_states[rows] += outer
+                rows: Array | slice = slice(None)
+            else:
+                rows = np.concatenate([block.active, np.arange(N, N + O)])
+                from_states[rows] += self._backward_on_active_neurons(block, lane, rows)
             from_inputs[:, rows] += scaled_inputs.T.dot(_stacked(delta))
 
         dW_star = step_gain * from_states[:N]
@@ -228,6 +223,17 @@ class _Workspace:
             "W_out": net.W_fb.T @ dW_star + from_states[N:] + dL_dy[-1].T @ self.r_final,
         }
         return grads if net.b is None else {**grads, "b": from_inputs[-1, :N].copy()}
+
+    def _backward_on_active_neurons(self, block: _Block, lane: Lane, rows: Array) -> Array:
+        """Take the full lane's m back through a block that waits in a narrower lane. Returns `rows` of Σ δ·sᵀ."""
+        n, m, to_all = len(block.s), self.full.m, self.full.back[rows]
+        lane.back[...], lane.m[...] = to_all[:, rows], m[:, rows]
+        lane.backward(n)
+        summed = lane.delta[:n].sum(axis=0)  # all that the silent neurons need, since their s is constant
+        m += summed.dot(to_all)
+        outer = summed.T.dot(block.start)
+        outer[:, block.active] = _stacked(lane.delta[:n]).T.dot(_stacked(block.s))
+        return outer
 
     def _flushed(self, values: Array) -> Array:
         if self.flush_below:
