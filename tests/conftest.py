@@ -33,3 +33,8 @@ def cli(capsys, tmp_path, monkeypatch):
 def no_rendering(monkeypatch):
     """Figures are built but not rendered, which takes seconds each. tests/plots renders them all."""
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **options: file.write(b"figure"))
+
+
+@pytest.fixture
+def short_test_sets(monkeypatch):
+    monkeypatch.setattr("rnncount.recursive.evaluation.OPERATOR_COUNTS", (3, 10))

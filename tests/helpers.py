@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,24 @@ SMALL = rc.Settings(n_neurons=10, dt_ms=25, stages=(1, 3), epochs=4, batch_size=
 SMALL_FLAGS = "--n-neurons 10 --dt-ms 25 --stages 1,3 --epochs 4 --batch-size 20"
 TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
 TINY_FLAGS = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in TINY.items())
+# Added to a long command, to make it short. A later flag wins over an earlier one.
+SHORTER = {
+    "reproduce": "--epochs 1 --dt-ms 50 --n-neurons 10",
+    "train": "--epochs 1 --dt-ms 50 --n-neurons 10",
+    "sweep": "--epochs 1 --dt-ms 50 --n-neurons 10 --seeds 0",
+    "frt train": f"--steps 1 {TINY_FLAGS}",
+    "wsrt train": f"--steps 1 {TINY_FLAGS}",
+    "frt evaluate": "--count 1",
+    "wsrt evaluate": "--count 5",
+}
+
+
+def run_example(cli, line):
+    words = shlex.split(line, comments=True)[1:]
+    shorter = SHORTER.get(words[0]) or SHORTER.get(" ".join(words[:2]), "")
+    result = cli("", *words, *shorter.split())
+    assert result.code == 0, f"{line}\n{result.err}"
+    return result.out
 
 
 def random_network(rng, N=6, I=2, O=1, tonic=False, **constants):

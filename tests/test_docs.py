@@ -5,10 +5,9 @@ import importlib
 import pkgutil
 import re
 import runpy
-import shlex
 
 import pytest
-from helpers import ROOT, TINY_FLAGS
+from helpers import ROOT, run_example
 
 import rnncount
 from rnncount.cli.main import COMMANDS
@@ -16,33 +15,10 @@ from rnncount.core.settings import read_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "rnncount" / "pretrained" / "README.md"]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-# Added to a long command, to make it short. A later flag wins over an earlier one.
-SHORTER = {
-    "reproduce": "--epochs 1 --dt-ms 50 --n-neurons 10",
-    "train": "--epochs 1 --dt-ms 50 --n-neurons 10",
-    "sweep": "--epochs 1 --dt-ms 50 --n-neurons 10 --seeds 0",
-    "frt train": f"--steps 1 {TINY_FLAGS}",
-    "wsrt train": f"--steps 1 {TINY_FLAGS}",
-    "frt evaluate": "--count 1",
-    "wsrt evaluate": "--count 5",
-}
 
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-
-
-@pytest.fixture
-def short_test_sets(monkeypatch):
-    monkeypatch.setattr("rnncount.recursive.evaluation.OPERATOR_COUNTS", (3, 10))
-
-
-def run_command(cli, line):
-    words = shlex.split(line, comments=True)[1:]
-    shorter = SHORTER.get(words[0]) or SHORTER.get(" ".join(words[:2]), "")
-    result = cli("", *words, *shorter.split())
-    assert result.code == 0, f"{line}\n{result.err}"
-    return result.out
 
 
 @every_page
@@ -52,13 +28,13 @@ def test_examples(cli, no_rendering, short_test_sets, tmp_path, page):
         exec(compile(code, str(page), "exec"), namespace)
     for line in "".join(blocks(page, "sh")).splitlines():
         if line.startswith("rnncount "):
-            run_command(cli, line)
+            run_example(cli, line)
         else:  # installing and timing have no place in a test
             for path in re.findall(r"(?:scripts|benchmarks)/\S+", line):
                 assert (ROOT / path).exists()
     for transcript in blocks(page, "console"):
         command, _, shown = transcript.removeprefix("$ ").partition("\n")
-        assert run_command(cli, command) == shown
+        assert run_example(cli, command) == shown
     for text in blocks(page, "ini"):
         (tmp_path / "example.ini").write_text(text)
         assert rnncount.Settings().replace(**read_config("example.ini")) != rnncount.Settings()
