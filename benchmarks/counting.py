@@ -13,11 +13,12 @@ import numpy as np
 from counting_peers import jax_gradient, torch_gradient
 
 import rnncount as rc
-from rnncount.counting import bptt, kernel
-from rnncount.counting.initial import initial_network
-from rnncount.counting.noise import draw_noise
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, problems
+from rnncount.rnn import bptt
+from rnncount.rnn.fast import relu as kernel
+from rnncount.rnn.initial import initial_network
+from rnncount.rnn.noise import draw_noise
 
 AGREEMENT = 1e-3  # of the largest entry, in float32 over 600 steps
 

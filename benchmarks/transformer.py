@@ -8,11 +8,11 @@ import sys
 
 import numpy as np
 
-from rnncount.recursive import problems
-from rnncount.recursive.frt import FrtTrainer
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.training import POOL_STEPS
-from rnncount.recursive.wsrt import WsrtTrainer, make_group
+from rnncount.recursive.wsrt.training import WsrtTrainer, make_group
 
 
 def steps_over(trainer, batches):

@@ -10,20 +10,20 @@ from rnncount.core.version import VERSION as __version__
 
 _EXPORTS = {
     "core.errors": ["DivergenceError", "InputError"],
-    "core.gradcheck": ["GradientReport", "gradcheck"],
+    "gradients.check": ["GradientReport", "gradcheck"],
     "counting.analysis.behaviour": ["evaluate"],
     "counting.analysis.study": ["analyze"],
-    "counting.bptt": ["Trace", "simulate"],
-    "counting.credit": ["adjoints"],
-    "counting.experiments": ["lesion", "lesion_effect", "pulse_effect"],
+    "rnn.bptt": ["Trace", "simulate"],
+    "teaching.credit": ["adjoints"],
+    "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
     "counting.export": ["export"],
-    "counting.kernel": ["loss_and_gradients"],
-    "counting.network": ["Network"],
+    "rnn.fast.relu": ["loss_and_gradients"],
+    "rnn.network": ["Network"],
     "counting.recipes": ["recipe"],
     "counting.settings": ["Settings"],
     "counting.sweep": ["sweep"],
     "counting.task": ["Task"],
-    "counting.training": ["train"],
+    "rnn.training": ["train"],
     "models": ["load", "save"],
     "plots.experiments": ["plot_effect"],
     "recursive.solving": ["solve"],
@@ -33,23 +33,23 @@ __all__ = ["__version__", *_HOME]
 
 if TYPE_CHECKING:
     from rnncount.core.errors import DivergenceError, InputError  # noqa: F401
-    from rnncount.core.gradcheck import GradientReport, gradcheck  # noqa: F401
     from rnncount.counting.analysis.behaviour import evaluate  # noqa: F401
     from rnncount.counting.analysis.study import analyze  # noqa: F401
-    from rnncount.counting.bptt import Trace, simulate  # noqa: F401
-    from rnncount.counting.credit import adjoints  # noqa: F401
-    from rnncount.counting.experiments import lesion, lesion_effect, pulse_effect  # noqa: F401
     from rnncount.counting.export import export  # noqa: F401
-    from rnncount.counting.kernel import loss_and_gradients  # noqa: F401
-    from rnncount.counting.network import Network  # noqa: F401
     from rnncount.counting.recipes import recipe  # noqa: F401
     from rnncount.counting.settings import Settings  # noqa: F401
     from rnncount.counting.sweep import sweep  # noqa: F401
     from rnncount.counting.task import Task  # noqa: F401
-    from rnncount.counting.training import train  # noqa: F401
+    from rnncount.gradients.check import GradientReport, gradcheck  # noqa: F401
     from rnncount.models import load, save  # noqa: F401
     from rnncount.plots.experiments import plot_effect  # noqa: F401
     from rnncount.recursive.solving import solve  # noqa: F401
+    from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect  # noqa: F401
+    from rnncount.rnn.bptt import Trace, simulate  # noqa: F401
+    from rnncount.rnn.fast.relu import loss_and_gradients  # noqa: F401
+    from rnncount.rnn.network import Network  # noqa: F401
+    from rnncount.rnn.training import train  # noqa: F401
+    from rnncount.teaching.credit import adjoints  # noqa: F401
 
 
 def __getattr__(name: str) -> Any:

@@ -3,9 +3,9 @@
 from rnncount.core.errors import InputError
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_model
-from rnncount.counting.network import Network, network_from_file, save_network
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.storage import save_transformer, transformer_from_file
-from rnncount.recursive.transformer import Transformer
+from rnncount.rnn.network import Network, network_from_file, save_network
 
 
 def load(model: PathLike) -> Network | Transformer:

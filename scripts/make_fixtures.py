@@ -7,10 +7,10 @@ from pathlib import Path
 
 import rnncount as rc
 from rnncount.core.modelfile import FORMAT_VERSION, write_model
-from rnncount.counting.training import CountingTrainer
-from rnncount.recursive.frt import FrtTrainer
+from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.wsrt import WsrtTrainer
+from rnncount.recursive.wsrt.training import WsrtTrainer
+from rnncount.rnn.training import CountingTrainer
 
 folder = Path(__file__).parent.parent / "tests" / "data" / f"format{FORMAT_VERSION}"
 folder.mkdir()

@@ -13,10 +13,10 @@ from rnncount.core.threads import ONE_THREAD
 os.environ.update(ONE_THREAD)
 
 from rnncount.cli.printing import print_table
-from rnncount.recursive import problems
-from rnncount.recursive.deepmind import read_deepmind
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.deepmind import read_deepmind
 from rnncount.recursive.evaluation import MISTAKE_KINDS, score_adversarial, score_frt
-from rnncount.recursive.frt import FrtTrainer
+from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.presets import FRT_PRESETS
 from rnncount.recursive.storage import load_transformer
 

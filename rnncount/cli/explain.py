@@ -28,10 +28,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _plot_credit(model: str, out: Path, force: bool) -> None:
     from rnncount.core.files import prepare_file
-    from rnncount.counting.credit import credit_assignment
-    from rnncount.counting.network import load_network
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
+    from rnncount.rnn.network import load_network
+    from rnncount.teaching.credit import credit_assignment
 
     net, path = load_network(model), prepare_file(out / "credit.png", force)
     credit = credit_assignment(net)
@@ -56,7 +56,7 @@ def _section(heading: str, header: Iterable[str], rows: Iterable[Iterable[Any]])
 def _print_example() -> None:
     import numpy as np
 
-    from rnncount.counting.worked_example import LEARNING_RATE, worked_example
+    from rnncount.teaching.worked_example import LEARNING_RATE, worked_example
 
     e = worked_example()
     net, trace, back, steps = e.net, e.trace, e.adjoints, range(len(e.target))

@@ -13,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.recursive.evaluation import frt_test_sets, score_frt_with_adversarial
-    from rnncount.recursive.frt import FrtTrainer
+    from rnncount.recursive.frt.training import FrtTrainer
 
     if args.action == "train":
         return transformers.train(args, "frt", FRT_PRESETS, FrtTrainer)
@@ -24,9 +24,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import accuracy, attention
+    from rnncount.recursive.arithmetic.teacher import steps_of_reduction
     from rnncount.recursive.evaluation import accuracy_curves
     from rnncount.recursive.inspection import attention_maps
-    from rnncount.recursive.teacher import steps_of_reduction
 
     sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]
     names = ("marking", "reducing")[-len(sources) :]

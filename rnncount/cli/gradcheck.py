@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require(not (args.plot and (args.starter or args.backward)), "--plot cannot go with --starter or --backward")
     if args.starter:
-        from rnncount.counting.checking import STARTER
+        from rnncount.teaching.grading import STARTER
 
         write_text(prepare_file(args.starter, args.force), STARTER)
         print(f"Wrote {args.starter}. Fill it in, then run: rnncount gradcheck --backward {args.starter}:backward")
@@ -41,11 +41,11 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_our_own(args: argparse.Namespace) -> int:
-    from rnncount.core.gradcheck import errors_by_step
-    from rnncount.counting import checking as counting
-    from rnncount.counting.network import Network
+    from rnncount.gradients.check import errors_by_step
     from rnncount.models import load
     from rnncount.recursive import checking as recursive
+    from rnncount.rnn.network import Network
+    from rnncount.teaching import grading as counting
 
     if args.plot:
         from rnncount.plots.style import figure_format
@@ -91,7 +91,7 @@ def _check_our_own(args: argparse.Namespace) -> int:
 
 
 def _grade(where: str, seed: int) -> int:
-    from rnncount.counting.checking import grade
+    from rnncount.teaching.grading import grade
 
     file, _, name = where.rpartition(":")
     if not (file and name.isidentifier()):  # a Windows path has a colon of its own

@@ -55,8 +55,8 @@ def _json_line(question: str, solution: Any, **more: Any) -> str:
 
 def _solve_file(args: argparse.Namespace) -> int:
     from rnncount.core.progress import Progress
-    from rnncount.recursive.deepmind import numbered_lines
-    from rnncount.recursive.expressions import normalise
+    from rnncount.recursive.arithmetic.deepmind import numbered_lines
+    from rnncount.recursive.arithmetic.expressions import normalise
     from rnncount.recursive.solving import solve_expressions
     from rnncount.recursive.storage import load_transformer
 

@@ -63,7 +63,7 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
     """`own_sets(model, count, seed)` makes test sets, and `score(model, name, expressions, progress)` scores one."""
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
-    from rnncount.recursive.deepmind import read_deepmind
+    from rnncount.recursive.arithmetic.deepmind import read_deepmind
     from rnncount.recursive.evaluation import MISTAKE_KINDS, record
     from rnncount.recursive.storage import load_transformer, save_transformer
 
@@ -101,7 +101,7 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     from rnncount.core.files import prepare_folder
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
-    from rnncount.recursive.expressions import normalise
+    from rnncount.recursive.arithmetic.expressions import normalise
     from rnncount.recursive.inspection import digit_components
     from rnncount.recursive.storage import load_transformer
 

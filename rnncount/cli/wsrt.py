@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.recursive.evaluation import score_wsrt, wsrt_test_sets
-    from rnncount.recursive.wsrt import WsrtTrainer
+    from rnncount.recursive.wsrt.training import WsrtTrainer
 
     if args.action == "train":
         return transformers.train(args, "wsrt", WSRT_PRESETS, WsrtTrainer)
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import intermediate_tokens
-    from rnncount.recursive.wsrt_solving import intermediates, passes_for
+    from rnncount.recursive.wsrt.solving import intermediates, passes_for
 
     passes = min(max(passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
     written = [soft[0, 1:] for soft in intermediates(model, [expression], passes)[0]]

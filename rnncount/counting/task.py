@@ -8,7 +8,7 @@ import numpy as np
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require
 from rnncount.counting.settings import Settings, check_size, steps_in
-from rnncount.counting.trials import checked_mask
+from rnncount.rnn.trials import checked_mask
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from rnncount.core.files import PathLike
 from rnncount.counting.analysis.behaviour import Behaviour
-from rnncount.counting.experiments import Effect
 from rnncount.counting.sweep import Tally
 from rnncount.plots.style import MARKERS, PALETTE, new_figure, save_figure, styled
+from rnncount.rnn.analysis.interventions import Effect
 
 
 @styled

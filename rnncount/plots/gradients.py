@@ -2,9 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from rnncount.core.gradcheck import StepSizeErrors
-from rnncount.counting.credit import Credit
+from rnncount.gradients.check import StepSizeErrors
 from rnncount.plots.style import logarithmic, new_figure, styled
+from rnncount.teaching.credit import Credit
 
 
 @styled

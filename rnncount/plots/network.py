@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 
 from rnncount.core.arrays import Array
 from rnncount.counting.analysis.study import Study
-from rnncount.counting.network import Network
 from rnncount.plots.style import BLUE, VERMILION, logarithmic, new_figure, styled
+from rnncount.rnn.network import Network
 
 
 @styled

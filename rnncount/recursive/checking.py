@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Params, flatten, stream
-from rnncount.core.gradcheck import GradientReport, gradcheck
-from rnncount.recursive import frt, wsrt
-from rnncount.recursive.layers import Rng
+from rnncount.gradients.check import GradientReport, gradcheck
+from rnncount.recursive.frt import training as frt
+from rnncount.recursive.model.layers import Rng
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.transformer import Transformer
+from rnncount.recursive.wsrt import training as wsrt
 
 _TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
 # Wrong on purpose: a trained model's gradient on right targets is too close to zero to measure.

@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from rnncount.core.progress import Progress
-from rnncount.recursive import problems
-from rnncount.recursive.decoding import rewrite
-from rnncount.recursive.frt import run_loop
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.teacher import NUMBER, operands, solution, split_at_subproblem, value_of
+from rnncount.recursive.arithmetic.tokens import OPEN_MARK, strip_marks
+from rnncount.recursive.frt.training import run_loop
+from rnncount.recursive.model.decoding import rewrite
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings
 from rnncount.recursive.solving import measured_sets, size_of
-from rnncount.recursive.teacher import NUMBER, operands, solution, split_at_subproblem, value_of
-from rnncount.recursive.tokens import OPEN_MARK, strip_marks
-from rnncount.recursive.transformer import Transformer
-from rnncount.recursive.wsrt import wsrt_settings
-from rnncount.recursive.wsrt_solving import passes_for, run_passes, scrambler
+from rnncount.recursive.wsrt.solving import passes_for, run_passes, scrambler
+from rnncount.recursive.wsrt.training import wsrt_settings
 
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
 OPERATOR_COUNTS = (3, 6, 10, 20, 30, 50)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from rnncount.core.arrays import Array
 from rnncount.core.pca import PrincipalComponents, principal_components
-from rnncount.recursive.decoding import SPARE_TOKENS, greedy, in_model_order
-from rnncount.recursive.tokens import decode, encode_sources, shift_right
-from rnncount.recursive.transformer import Source, Transformer
+from rnncount.recursive.arithmetic.tokens import decode, encode_sources, shift_right
+from rnncount.recursive.model.decoding import SPARE_TOKENS, greedy, in_model_order
+from rnncount.recursive.model.transformer import Source, Transformer
 
 
 @dataclass(frozen=True)

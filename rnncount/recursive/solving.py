@@ -8,12 +8,12 @@ from typing import Any
 
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike
-from rnncount.recursive.expressions import normalise
-from rnncount.recursive.frt import Report, run_loop
+from rnncount.recursive.arithmetic.expressions import normalise
+from rnncount.recursive.arithmetic.teacher import count_operators, value_of
+from rnncount.recursive.frt.training import Report, run_loop
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.storage import kind_of, load_transformer
-from rnncount.recursive.teacher import count_operators, value_of
-from rnncount.recursive.transformer import Transformer
-from rnncount.recursive.wsrt_solving import run_passes
+from rnncount.recursive.wsrt.solving import run_passes
 
 _TRUSTED = 0.99
 _DIMENSIONS = ("operators", "digits", "nesting")

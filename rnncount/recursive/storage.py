@@ -6,8 +6,8 @@ from rnncount.core.arrays import finite_array
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import ModelFile, read_model, write_model
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSettings
-from rnncount.recursive.transformer import Transformer
 
 SETTINGS_OF_KIND: dict[str, type[TransformerSettings]] = {"frt": FrtSettings, "wsrt": WsrtSettings}
 

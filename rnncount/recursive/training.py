@@ -12,10 +12,10 @@ from rnncount.core.adam import Adam, clip_norm
 from rnncount.core.arrays import Params, stream
 from rnncount.core.errors import DivergenceError
 from rnncount.core.files import PathLike
-from rnncount.recursive.layers import Rng
+from rnncount.recursive.model.layers import Rng
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import TransformerSettings
 from rnncount.recursive.storage import describe, save_transformer
-from rnncount.recursive.transformer import Transformer
 
 POOL_STEPS = 32  # batches are made this many at a time, so that examples of like length can share one
 _HISTORY_POINTS = 100

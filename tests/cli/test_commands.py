@@ -9,7 +9,7 @@ from helpers import DATA, SMALL_FLAGS
 
 import rnncount as rc
 from rnncount.cli.main import COMMANDS
-from rnncount.counting import checking
+from rnncount.teaching import grading as checking
 
 PROGRAM = [sys.executable, "-m", "rnncount"]
 

@@ -7,9 +7,9 @@ from rnncount.counting.analysis.claims import judge, measure
 from rnncount.counting.analysis.fixed_points import fixed_points
 from rnncount.counting.analysis.number_lines import number_lines
 from rnncount.counting.analysis.reach import reach
-from rnncount.counting.analysis.regimes import regimes
-from rnncount.counting.initial import initial_network
 from rnncount.counting.task import counting_targets
+from rnncount.rnn.analysis.regimes import regimes
+from rnncount.rnn.initial import initial_network
 
 UNTRAINED = initial_network(rc.Settings(n_neurons=10, dt_ms=10))
 GRID = make_grid(UNTRAINED)

@@ -5,14 +5,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.recursive import problems
-from rnncount.recursive.deepmind import read_deepmind
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.deepmind import read_deepmind
+from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
+from rnncount.recursive.arithmetic.teacher import count_operators, reductions, solution
+from rnncount.recursive.arithmetic.tokens import strip_marks
 from rnncount.recursive.evaluation import adversarial_steps, mistake_kind
-from rnncount.recursive.expressions import is_well_formed, normalise
-from rnncount.recursive.frt_data import corrupt_steps, training_examples
+from rnncount.recursive.frt.data import corrupt_steps, training_examples
 from rnncount.recursive.presets import FRT_PRESETS
-from rnncount.recursive.teacher import count_operators, reductions, solution
-from rnncount.recursive.tokens import strip_marks
 
 
 @given(st.randoms(use_true_random=True), st.integers(1, 12))

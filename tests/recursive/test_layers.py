@@ -5,13 +5,14 @@ import pytest
 from helpers import TINY
 
 import rnncount as rc
-from rnncount.recursive import layers, wsrt
-from rnncount.recursive.attention import Attention, KeyBias, KeyValues
+from rnncount.recursive.arithmetic.tokens import VOCABULARY, encode
 from rnncount.recursive.checking import loss_and_gradients, tiny_models
-from rnncount.recursive.positions import coordinates, pattern
+from rnncount.recursive.model import layers
+from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
+from rnncount.recursive.model.positions import coordinates, pattern
+from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import WsrtSettings
-from rnncount.recursive.tokens import VOCABULARY, encode
-from rnncount.recursive.transformer import Transformer
+from rnncount.recursive.wsrt import training as wsrt
 
 WHERE, OTHER = coordinates(encode(["^$12#;", "^3;"])), coordinates(encode(["^4-5+6;", "^$7#;"]))
 

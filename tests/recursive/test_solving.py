@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.core.modelfile import PRETRAINED
-from rnncount.recursive import frt, problems
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
+from rnncount.recursive.arithmetic.teacher import solution, value_of
 from rnncount.recursive.evaluation import score_frt, score_wsrt
-from rnncount.recursive.expressions import is_well_formed, normalise
-from rnncount.recursive.teacher import solution, value_of
+from rnncount.recursive.frt import training as frt
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ import numpy as np
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
 from rnncount.core.statistics import mean
-from rnncount.counting import kernel
-from rnncount.counting.network import Network
 from rnncount.counting.settings import Settings, check_size, steps_in
 from rnncount.counting.task import is_trained, problems
+from rnncount.rnn.fast import relu as kernel
+from rnncount.rnn.network import Network
 
 TOLERANCE = 0.5  # an answer this close rounds to the sum
 DIGITS = range(1, 10)

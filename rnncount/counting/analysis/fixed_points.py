@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from rnncount.core.arrays import Array
-from rnncount.counting.network import Network
+from rnncount.rnn.network import Network
 
 _MAX_REVISIONS = 20
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.counting.analysis.behaviour import DIGITS, evaluate
-from rnncount.counting.network import Network
+from rnncount.rnn.network import Network
 
 FARTHEST = 50
 PACE_TOLERANCE = 0.15

@@ -1,0 +1,1 @@
+"""The gradient checker. It knows no model."""

@@ -1,0 +1,1 @@
+"""Sums as text: tokens, parsing, generated problems and their right steps."""

@@ -1,0 +1,1 @@
+"""The Forced Recursive Transformer."""

@@ -1,0 +1,67 @@
+"""The FRT's training examples: single steps, as (source, target)."""
+
+import random
+
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.teacher import reductions, steps_of_reduction
+from rnncount.recursive.arithmetic.tokens import strip_marks
+from rnncount.recursive.settings import FrtSettings
+
+Example = tuple[str, str]
+
+
+def corrupt_steps(rng: random.Random, expression: str, marks: str, keep_final: float = 1.0) -> list[Example]:
+    """Step corruption: the final reduction and up to two others, skewed towards the first and longest.
+
+    Keeping every step would flood the data with short expressions.
+    """
+    stages = reductions(expression)[:-1] or [expression]
+    chosen = {int((len(stages) - 1) * rng.random() ** 2) for _ in range(2)}
+    if rng.random() < keep_final:
+        chosen.add(len(stages) - 1)
+    return [step for index in sorted(chosen) for step in steps_of_reduction(stages[index], marks)]
+
+
+def _paper_examples(rng: random.Random, settings: FrtSettings, pretraining: bool) -> list[Example]:
+    # A multi-step problem gives nearly three reductions, so two single sums in five make a fifth of the data.
+    if not pretraining and rng.random() < settings.long_share:
+        return corrupt_steps(rng, problems.extra_long(rng), settings.marks)
+    if pretraining or rng.random() < 0.4:
+        return steps_of_reduction(problems.simple_sum(rng, settings.max_digits), settings.marks)
+    operators = rng.randint(min(3, settings.max_operators), settings.max_operators)
+    return corrupt_steps(rng, problems.multi_step(rng, operators), settings.marks)
+
+
+def _mixed_examples(rng: random.Random, settings: FrtSettings) -> list[Example]:
+    kind, most, digits = rng.random(), settings.max_operators, settings.max_digits
+    if kind < 0.72:
+        pair = problems.hard_sum(rng, min(digits, rng.choice((4, 10, 10, digits))))
+        if most > 1 and kind < 0.2:
+            neighbour = problems.random_tree(rng, 0, rng.choice((2, 2, digits)))
+            pair = rng.choice(("{0}{1}{2}", "({0}){1}{2}", "{2}{1}({0})")).format(pair, rng.choice("+-"), neighbour)
+        steps = steps_of_reduction(pair, settings.marks)
+        return steps if rng.random() < 0.12 else steps[-1:]  # marking a lone pair is soon learned
+    if kind < 0.73:
+        expression = problems.random_tree(rng, 0, digits, redundant=0.4)
+    elif kind < 0.84:
+        expression = problems.multi_step(rng, rng.randint((most + 1) // 2, most))
+    elif kind < 0.985:
+        operators = max(rng.randint(1, most), rng.randint(1, most))
+        negative, redundant = rng.choice((0.0, 0.3, 0.5, 0.9)), rng.choice((0.0, 0.0, 0.05, 0.25))
+        expression = problems.random_tree(rng, operators, min(digits, rng.choice((1, 2, 3, 5))), negative, redundant)
+    else:
+        operators = rng.randint(1, most)
+        expression = problems.random_tree(rng, operators, max(1, min(digits, 3 * digits // (operators + 1))))
+    return corrupt_steps(rng, expression, settings.marks, keep_final=0.1)
+
+
+def training_examples(rng: random.Random, settings: FrtSettings, step: int, count: int) -> list[Example]:
+    """`count` examples for the given point of training, none of them a held-out expression."""
+    pretraining = step < settings.pretrain_share * settings.steps
+    examples: list[Example] = []
+    while len(examples) < count:
+        new = (
+            _mixed_examples(rng, settings) if settings.data == "mixed" else _paper_examples(rng, settings, pretraining)
+        )
+        examples += [example for example in new if not problems.is_held_out(strip_marks(example[0]))]
+    return examples[:count]

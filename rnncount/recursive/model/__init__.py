@@ -1,0 +1,1 @@
+"""The encoder-decoder, with each backward pass beside its forward pass."""

@@ -1,0 +1,121 @@
+"""Where tokens are: sinusoids of the absolute position, or coordinates that attention compares."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rnncount.core.arrays import Array
+from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, ID, OPEN_MARK, PAD
+
+SEGMENTS = 3
+PLACES = 26  # digit places with an embedding of their own, counting 0 for a non-digit
+REACH = 4  # differences are clipped to ±REACH
+_SPAN = 2 * REACH + 1
+# Entries in the four bias tables: index; offset for each segment; place outside and inside the marks; group.
+# The last entry of the middle two is for a key in another segment.
+_TABLE_SIZES = (_SPAN, SEGMENTS * _SPAN + 1, 2 * _SPAN + 1, _SPAN)
+BIAS_ENTRIES = sum(_TABLE_SIZES)
+_HIDDEN = int(np.prod(_TABLE_SIZES))
+# A reduction drops up to five non-digits, so the decoder must see that much further into its source.
+_CROSS_LEAD = 3
+
+
+def sinusoids(positions: Array, width: int) -> Array:
+    """Feature 2i is sin(t / 10000^(2i/width)), and feature 2i + 1 the cosine."""
+    feature = np.arange(width)
+    angle = positions[..., None] / 10000.0 ** (feature // 2 * 2 / width)
+    return np.where(feature % 2, np.cos(angle), np.sin(angle))
+
+
+@dataclass(frozen=True)
+class Coordinates:
+    """Arrays of shape (B, T). Each value is counted from the tokens up to its own, so a decoder can compute it."""
+
+    position: Array
+    index: Array  # among the tokens that are not marks
+    segment: Array  # marks so far: 0, 1 or 2
+    offset: Array  # from the start of the segment
+    place: Array  # in the current run of digits, from 1; 0 for other tokens
+    group: Array  # tokens so far that are neither digits nor marks
+    padding: Array
+
+    def last(self) -> "Coordinates":
+        return Coordinates(*(array[:, -1:] for array in vars(self).values()))
+
+
+def coordinates(ids: Array) -> Coordinates:
+    """
+    >>> from rnncount.recursive.arithmetic.tokens import encode
+    >>> found = coordinates(encode(["^5-$10+3#"]))
+    >>> found.segment[0].tolist(), found.place[0].tolist()
+    ([0, 0, 0, 1, 1, 1, 1, 1, 2], [0, 1, 0, 0, 1, 2, 0, 1, 0])
+    """
+    position = np.arange(ids.shape[1], dtype=np.int16) + np.zeros((len(ids), 1), np.int16)
+    is_mark, is_other = (ids == ID[OPEN_MARK]) | (ids == ID[CLOSE_MARK]), ids > 9
+    marks = is_mark.cumsum(axis=1, dtype=np.int16)
+    return Coordinates(
+        position=position,
+        index=position - marks,
+        segment=np.minimum(marks, SEGMENTS - 1),
+        offset=position - np.maximum.accumulate(position * is_mark, axis=1),
+        place=position - np.maximum.accumulate(position * is_other, axis=1),
+        group=is_other.cumsum(axis=1, dtype=np.int16) - marks,
+        padding=ids == ID[PAD],
+    )
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """How each key stands to each query. Few distinct relations occur, so biases are summed once for each."""
+
+    keys: slice  # the stretch of keys that it covers; no query sees any other
+    relation: Array  # (keys, B, queries): a column of `entries`
+    entries: Array  # (4, relations): the entry of each bias table that the relation uses
+    hidden: Array  # (relations,): the key may not be seen
+
+
+def pattern(
+    queries: Coordinates, keys: Coordinates, role: str, relative: bool, window: int, hide_padding: bool
+) -> Pattern:
+    """`role` is "encoder", "decoder" (causal) or "cross"."""
+
+    def difference(name: str) -> Array:
+        return np.ascontiguousarray(getattr(keys, name)[:, span].T)[:, :, None] - getattr(queries, name)
+
+    def entry(differences: Array) -> Array:
+        return np.minimum(np.maximum(differences, low), high) + REACH
+
+    span, lead = slice(0, keys.position.shape[1]), window + _CROSS_LEAD * (role == "cross")
+    if window and queries.position.shape[1] == 1:  # decoding one token, whose cost then does not grow with the text
+        ahead = keys.group - queries.group
+        near = np.flatnonzero(((ahead >= -window) & (ahead <= lead)).any(axis=0))
+        span = slice(near[0], near[-1] + 1) if near.size else span
+    shape = (span.stop - span.start, *queries.position.shape)
+    hidden = difference("position") > 0 if role == "decoder" else np.zeros(shape, bool)
+    if hide_padding:
+        hidden |= keys.padding.T[span, :, None]
+    if not relative:
+        return Pattern(span, hidden.astype(np.intp), np.zeros((4, 2), np.intp), np.array([False, True]))
+
+    low, high = np.full(shape[1:], -REACH, np.int16), np.full(shape[1:], REACH, np.int16)
+    group = difference("group")
+    if window:
+        hidden |= (group < -window) | (group > lead)
+    offset = entry(difference("offset")) + _SPAN * queries.segment
+    place = entry(difference("place")) + _SPAN * (queries.segment == 1).astype(np.int16)
+    within_segment = np.where(
+        difference("segment") == 0, offset * _TABLE_SIZES[2] + place, np.int16(_TABLE_SIZES[1] * _TABLE_SIZES[2] - 1)
+    )
+    code = (entry(difference("index")) * (_TABLE_SIZES[1] * _TABLE_SIZES[2]) + within_segment).astype(np.intp)
+    code *= _SPAN
+    code += entry(group)
+    code[hidden] = _HIDDEN
+
+    occurs = np.zeros(_HIDDEN + 1, bool)
+    occurs[code] = True
+    used = np.flatnonzero(occurs)
+    rank = np.empty(_HIDDEN + 1, np.intp)
+    rank[used] = np.arange(len(used))
+    first_entries = np.cumsum((0, *_TABLE_SIZES[:-1]))[:, None]
+    entries = np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries
+    return Pattern(span, rank[code], entries, used == _HIDDEN)

@@ -1,0 +1,185 @@
+"""The encoder-decoder that both recursive models use."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, stream
+from rnncount.recursive.arithmetic.tokens import VOCABULARY, shift_right
+from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
+from rnncount.recursive.model.layers import (
+    Backward,
+    FeedForward,
+    LayerNorm,
+    Linear,
+    Parameters,
+    Residual,
+    Rng,
+    chain,
+    cross_entropy,
+    dropout,
+    embed,
+    one_hot,
+)
+from rnncount.recursive.model.positions import PLACES, SEGMENTS, Coordinates, Pattern, coordinates, pattern, sinusoids
+from rnncount.recursive.settings import TransformerSettings
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the encoder reads: ids (B, T), and for soft tokens their probabilities (B, T, vocabulary) too.
+
+    Soft tokens take their coordinates from `ids`, the likeliest tokens, and only `key_bias` masks them.
+    """
+
+    ids: Array
+    soft: Array | None = None
+    key_bias: KeyBias | None = None
+
+
+@dataclass
+class Memory:
+    """An encoded source, as each decoder layer's keys and values."""
+
+    where: Coordinates
+    hide_padding: bool
+    stores: list[KeyValues]
+    encoder_stores: list[KeyValues] = field(default_factory=list)
+
+
+class Layer:
+    """Self-attention, cross-attention in the decoder only, then feed-forward, each inside a residual."""
+
+    def __init__(self, parameters: Parameters, name: str, settings: TransformerSettings, decoder: bool) -> None:
+        width, rate = settings.width, settings.dropout
+        attention = partial(
+            Attention,
+            parameters,
+            width=width,
+            heads=settings.heads,
+            relative=settings.positions == "relative",
+            rate=rate,
+        )
+        residual = partial(Residual, parameters, width=width, pre_norm=settings.norm == "pre", rate=rate)
+        self.own, self.around_own = attention(f"{name}.self"), residual(f"{name}.self")
+        if decoder:
+            self.cross, self.around_cross = attention(f"{name}.cross"), residual(f"{name}.cross")
+        self.feed = FeedForward(parameters, f"{name}.feed", width, settings.feed_forward, rate)
+        self.around_feed = residual(f"{name}.feed")
+
+    def __call__(
+        self, x: Array, own: tuple[KeyValues, Pattern], cross: tuple[KeyValues, Pattern] | None, rng: Rng
+    ) -> tuple[Array, Backward]:
+        x, back = self.around_own(x, lambda h: self.own.attend_to_self(h, *own, rng), rng)
+        backwards = [back]
+        if cross is not None:
+            x, back = self.around_cross(x, lambda h: self.cross.attend(h, *cross, rng), rng)
+            backwards.append(back)
+        x, back = self.around_feed(x, lambda h: self.feed(h, rng), rng)
+        return x, chain([*backwards, back])
+
+
+class Transformer:
+    """A model made from its settings, with random weights. `provenance` is saved with it."""
+
+    def __init__(self, settings: TransformerSettings, dtype: Any = np.float32) -> None:
+        self.settings, self.relative = settings, settings.positions == "relative"
+        self.provenance: Mapping[str, Any] = {}
+        self.parameters = parameters = Parameters(stream(settings.seed, "weights"))
+        width, normal = settings.width, parameters.rng.normal
+
+        self.embedding = parameters.add("embedding", normal(0, math.sqrt(0.5), (len(VOCABULARY), width)))
+        if self.relative:
+            self.segments = parameters.add("segment_embedding", normal(0, 0.3, (SEGMENTS, width)))
+            # A random walk starts neighbouring places alike, so that comparing places generalises.
+            walk = normal(0, 0.15, (PLACES, width)).cumsum(axis=0)
+            self.places = parameters.add("place_embedding", walk - walk[PLACES // 4])
+        self.encoder = [Layer(parameters, f"encoder{i}", settings, False) for i in range(settings.encoder_layers)]
+        self.encoder_norm = LayerNorm(parameters, "encoder_norm", width)
+        self.decoder = [Layer(parameters, f"decoder{i}", settings, True) for i in range(settings.decoder_layers)]
+        self.decoder_norm = LayerNorm(parameters, "decoder_norm", width)
+        self.unembedding = Linear(parameters, "unembedding", width, len(VOCABULARY))
+        parameters.pack(dtype)
+        self.dtype = parameters.theta.dtype
+
+    def encode(self, source: Source, rng: Rng = None) -> tuple[Memory, Callable[[], Array]]:
+        """The second result is the backward pass, to call after the decoder's. It gives dL/d(token weights)."""
+        where = coordinates(source.ids)
+        memory = Memory(where, source.soft is None, [KeyValues(bias=source.key_bias) for _ in self.decoder])
+        seen = self._pattern(where, where, "encoder", memory.hide_padding)
+        x, back = self._embed(source.ids, source.soft, where, rng)
+        backwards = [back]
+        for layer in self.encoder:
+            memory.encoder_stores.append(KeyValues(bias=source.key_bias))
+            x, back = layer(x, (memory.encoder_stores[-1], seen), None, rng)
+            backwards.append(back)
+        x, back = self.encoder_norm(x)
+        from_stores = [layer.cross.remember(x, store) for layer, store in zip(self.decoder, memory.stores)]
+        return memory, lambda: chain([*backwards, back])(sum(gradient() for gradient in from_stores))  # type: ignore[arg-type]
+
+    def new_cache(self, capacity: int = 0) -> list[KeyValues]:
+        return [KeyValues(capacity) for _ in self.decoder]
+
+    def decode(
+        self, memory: Memory, ids: Array, cache: list[KeyValues], soft: Array | None = None, rng: Rng = None
+    ) -> tuple[Array, Backward]:
+        """Logits for the token after each of `ids`, and the backward pass, which gives dL/d(token weights).
+
+        If `cache` already holds all of `ids` but the last, only the last is computed. `soft` stands in for the new ids.
+        """
+        written = coordinates(ids)
+        new, new_ids = (written.last(), ids[:, -1:]) if cache[0].length else (written, ids)
+        own = self._pattern(new, written, "decoder", False)
+        cross = self._pattern(new, memory.where, "cross", memory.hide_padding)
+        x, back = self._embed(new_ids, soft, new, rng)
+        backwards = [back]
+        for layer, own_store, source_store in zip(self.decoder, cache, memory.stores):
+            x, back = layer(x, (own_store, own), (source_store, cross), rng)
+            backwards.append(back)
+        x, back_norm = self.decoder_norm(x)
+        logits, back = self.unembedding(x)
+        return logits, chain([*backwards, back_norm, back])
+
+    def teacher_forced(
+        self, source: Source, targets: Array, weights: Array, rng: Rng = None
+    ) -> tuple[float, Callable[[], Array]]:
+        """The weighted cross-entropy of `targets`, and a backward pass that adds to `parameters.gradient`."""
+        memory, back_encoder = self.encode(source, rng)
+        logits, back_decoder = self.decode(memory, shift_right(targets), self.new_cache(), rng=rng)
+        loss, d_logits = cross_entropy(logits, targets, weights)
+
+        def backward() -> Array:
+            back_decoder(d_logits)
+            return back_encoder()
+
+        return loss, backward
+
+    def _pattern(self, queries: Coordinates, keys: Coordinates, role: str, hide_padding: bool) -> Pattern:
+        return pattern(queries, keys, role, self.relative, self.settings.window, hide_padding)
+
+    def _embed(self, ids: Array, soft: Array | None, where: Coordinates, rng: Rng) -> tuple[Array, Backward]:
+        x, back_tokens = embed(self.embedding, one_hot(ids, len(VOCABULARY), self.dtype) if soft is None else soft)
+        others = []
+        if self.relative:
+            for table, index in ((self.segments, where.segment), (self.places, np.minimum(where.place, PLACES - 1))):
+                term, back = embed(table, one_hot(index, len(table.value), self.dtype))
+                x += term
+                others.append(back)
+        else:
+            x += sinusoids(where.position[:1], self.settings.width).astype(self.dtype)
+        x, back_dropout = dropout(x, self.settings.dropout, rng)
+
+        def backward(dx: Array) -> Array:
+            dx = back_dropout(dx)
+            for back in others:
+                back(dx)
+            return back_tokens(dx)
+
+        return x, backward
+
+    def __repr__(self) -> str:
+        return f"Transformer({self.parameters.theta.size:,} parameters, {type(self.settings).__name__})"

@@ -1,0 +1,1 @@
+"""The Weakly Supervised Recursive Transformer."""

@@ -1,0 +1,1 @@
+"""The RNN engine. It knows no task."""

@@ -1,0 +1,1 @@
+"""The tuned paths. Each computes the same function as `bptt.py`."""

@@ -1,0 +1,1 @@
+"""The worked example, credit over time, exercises and grading."""

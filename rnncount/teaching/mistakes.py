@@ -1,0 +1,131 @@
+"""Backward passes with classic mistakes built in, to recognise a mistake by the gradient that it gives."""
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
+from rnncount.rnn.bptt import Trace, squared_error
+from rnncount.rnn.network import Network
+
+
+@dataclass(frozen=True)
+class Departures:
+    """How a backward pass departs from the right one. The defaults depart nowhere."""
+
+    feedback: bool = True
+    feedback_into_W_out: bool = True
+    leak: bool = True
+    recurrence: bool = True
+    transposed: bool = True
+    gate: str = "drive"  # or "none", "rate"
+    gate_shift: int = 0
+    gate_edge: str = "wrap"  # what a shifted gate reads past the end: "wrap", "edge", "closed" or "open"
+    alpha_through_time: bool = True
+    alpha_into_weights: bool = True
+    state_before: bool = True
+    summed_axes: tuple[int, ...] = ()
+    factor_two: bool = True
+    window: int = 0  # above 0, truncated BPTT: nothing flows back from one window of steps into the one before
+
+
+@dataclass(frozen=True)
+class Mistake:
+    name: str
+    hint: str
+    forms: tuple[dict[str, Any], ...]  # the ways in which people make it
+
+
+_EDGES, _AXES = ("wrap", "edge", "closed", "open"), [(0, 1, 2), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]
+MISTAKES = (
+    Mistake("feedback path dropped", "y[t] also feeds h[t+1] through W_fb", ({"feedback": False},)),
+    Mistake("leak dropped", "r[t] also feeds r[t+1] directly, times (1 - alpha)", ({"leak": False},)),
+    Mistake("recurrent path dropped", "r[t] also feeds h[t+1] through W", ({"recurrence": False},)),
+    Mistake("ReLU gate dropped", "dL_dh is zero wherever h <= 0; multiply by trace.gate[t]", ({"gate": "none"},)),
+    Mistake(
+        "ReLU gate taken from the rate", "a silent neuron's r stays above 0; use trace.gate[t]", ({"gate": "rate"},)
+    ),
+    Mistake(
+        "ReLU gate off by one step",
+        "trace.gate[t] belongs to the step that made trace.r[t]",
+        tuple({"gate_shift": shift, "gate_edge": edge} for shift in (1, -1) for edge in _EDGES),
+    ),
+    Mistake(
+        "dt/tau missing",
+        "relu(h) enters r times alpha = dt/tau",
+        (
+            {"alpha_through_time": False, "alpha_into_weights": False},
+            {"alpha_through_time": False},
+            {"alpha_into_weights": False},
+        ),
+    ),
+    Mistake(
+        "W not transposed", "the forward pass has r @ W.T, so the backward has dL_dh @ W", ({"transposed": False},)
+    ),
+    Mistake(
+        "W_out's path through the feedback missed",
+        "the gradient of W_out needs all of dL_dy, with the part that returns through W_fb",
+        ({"feedback_into_W_out": False},),
+    ),
+    Mistake(
+        "sum for mean",
+        "the loss is a mean over steps, trials and outputs; divide by all three",
+        tuple({"summed_axes": axes} for axes in _AXES),
+    ),
+    Mistake("factor 2 missing", "the derivative of error**2 is 2 * error", ({"factor_two": False},)),
+    Mistake("state off by one step", "h[t] reads r[t-1] and y[t-1], not r[t] and y[t]", ({"state_before": False},)),
+)
+
+
+def departing_gradients(net: Network, u: Array, trace: Trace, target: Array, how: Departures) -> Params:
+    alpha, gates = net.alpha, _gates(trace, how)
+    direct = squared_error(trace.y, target)[1] * int(np.prod([target.shape[axis] for axis in how.summed_axes]))
+    direct = direct if how.factor_two else direct / 2
+    W = how.recurrence * (net.W if how.transposed else net.W.T)
+
+    gated, into_y = np.empty_like(trace.r), np.empty_like(trace.y)
+    dL_dr = dL_dh = nothing = np.zeros_like(trace.r[0])
+    for t in reversed(range(len(target))):
+        if how.window and (t + 1) % how.window == 0:
+            dL_dr = dL_dh = nothing
+        dL_dy = direct[t] + how.feedback * (dL_dh @ net.W_fb)
+        dL_dr = dL_dy @ net.W_out + how.leak * (1 - alpha) * dL_dr + dL_dh @ W
+        gated[t], into_y[t] = dL_dr * gates[t], dL_dy if how.feedback_into_W_out else direct[t]
+        dL_dh = gated[t] * (alpha if how.alpha_through_time else 1)
+
+    def over_steps_and_trials(adjoint: Array, read: Array) -> Array:
+        return np.tensordot(adjoint, read, axes=((0, 1), (0, 1)))
+
+    into_h = gated * (alpha if how.alpha_into_weights else 1)
+    r, y = (np.concatenate([0 * x[:1], x[:-1]]) if how.state_before else x for x in (trace.r, trace.y))
+    grads = {
+        "W": over_steps_and_trials(into_h, r),
+        "W_in": over_steps_and_trials(into_h, u),
+        "W_fb": over_steps_and_trials(into_h, y),
+        "W_out": over_steps_and_trials(into_y, trace.r),
+        "b": into_h.sum(axis=(0, 1)),
+    }
+    return {name: grads[name] for name in net.params}
+
+
+def _gates(trace: Trace, how: Departures) -> Array:
+    gates = {"drive": trace.gate, "none": np.ones_like(trace.gate), "rate": trace.r > 0}[how.gate]
+    shifted = np.roll(gates, how.gate_shift, axis=0)
+    if how.gate_shift and how.gate_edge != "wrap":
+        end = 0 if how.gate_shift > 0 else -1
+        shifted[end] = gates[end] if how.gate_edge == "edge" else how.gate_edge == "open"
+    return shifted
+
+
+def diagnose(net: Network, u: Array, trace: Trace, target: Array, grads: Params) -> tuple[Mistake, ...]:
+    """The mistake, or else the pair of mistakes, that gives `grads`. Empty if there is none."""
+    for count in (1, 2):
+        for mistakes in itertools.combinations(MISTAKES, count):
+            for forms in itertools.product(*(mistake.forms for mistake in mistakes)):
+                how = Departures(**{key: value for form in forms for key, value in form.items()})
+                theirs = departing_gradients(net, u, trace, target, how)
+                if all(np.abs(grads[name] - g).max() <= 1e-7 * np.abs(g).max() for name, g in theirs.items()):
+                    return mistakes
+    return ()
