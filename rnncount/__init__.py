@@ -1,4 +1,4 @@
-"""Neural networks that learn arithmetic, in NumPy, with every gradient derived by hand.
+"""Recurrent networks in NumPy, with every gradient derived by hand.
 
 The names here are the public interface. Each is imported on first use, so that the command line starts at once.
 """
@@ -9,24 +9,25 @@ from typing import TYPE_CHECKING, Any
 from rnncount.core.version import VERSION as __version__
 
 _EXPORTS = {
-    "core.errors": ["DivergenceError", "InputError"],
-    "gradients.check": ["GradientReport", "gradcheck"],
+    "rnn.network": ["Network"],
+    "rnn.simulation": ["simulate"],
+    "rnn.trace": ["Trace"],
+    "rnn.gradient": ["loss_and_gradients", "adjoints"],
+    "models": ["load", "save"],
+    "training": ["train"],
+    "rnn.task": ["Task"],
+    "counting.settings": ["Settings"],
+    "counting.recipes": ["recipe"],
+    "counting.sweep": ["sweep"],
+    "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
+    "plots.experiments": ["plot_effect"],
     "counting.analysis.behaviour": ["evaluate"],
     "counting.analysis.study": ["analyze"],
-    "rnn.bptt": ["Trace", "simulate"],
-    "teaching.credit": ["adjoints"],
-    "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
     "counting.export": ["export"],
-    "rnn.fast.relu": ["loss_and_gradients"],
-    "rnn.network": ["Network"],
-    "counting.recipes": ["recipe"],
-    "counting.settings": ["Settings"],
-    "counting.sweep": ["sweep"],
-    "counting.task": ["Task"],
-    "rnn.training": ["train"],
-    "models": ["load", "save"],
-    "plots.experiments": ["plot_effect"],
+    "gradients.check": ["gradcheck", "GradientReport"],
+    "teaching.grading": ["grade"],
     "recursive.solving": ["solve"],
+    "core.errors": ["InputError", "DivergenceError"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = ["__version__", *_HOME]
@@ -39,17 +40,18 @@ if TYPE_CHECKING:
     from rnncount.counting.recipes import recipe  # noqa: F401
     from rnncount.counting.settings import Settings  # noqa: F401
     from rnncount.counting.sweep import sweep  # noqa: F401
-    from rnncount.counting.task import Task  # noqa: F401
     from rnncount.gradients.check import GradientReport, gradcheck  # noqa: F401
     from rnncount.models import load, save  # noqa: F401
     from rnncount.plots.experiments import plot_effect  # noqa: F401
     from rnncount.recursive.solving import solve  # noqa: F401
     from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect  # noqa: F401
-    from rnncount.rnn.bptt import Trace, simulate  # noqa: F401
-    from rnncount.rnn.fast.relu import loss_and_gradients  # noqa: F401
+    from rnncount.rnn.gradient import adjoints, loss_and_gradients  # noqa: F401
     from rnncount.rnn.network import Network  # noqa: F401
-    from rnncount.rnn.training import train  # noqa: F401
-    from rnncount.teaching.credit import adjoints  # noqa: F401
+    from rnncount.rnn.simulation import simulate  # noqa: F401
+    from rnncount.rnn.task import Task  # noqa: F401
+    from rnncount.rnn.trace import Trace  # noqa: F401
+    from rnncount.teaching.grading import grade  # noqa: F401
+    from rnncount.training import train  # noqa: F401
 
 
 def __getattr__(name: str) -> Any:

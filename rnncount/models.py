@@ -5,7 +5,8 @@ from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_model
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.storage import save_transformer, transformer_from_file
-from rnncount.rnn.network import Network, network_from_file, save_network
+from rnncount.rnn.network import Network
+from rnncount.rnn.storage import network_from_file, save_network
 
 
 def load(model: PathLike) -> Network | Transformer:

@@ -15,11 +15,11 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from rnncount.counting.checking import grade
 
 import rnncount as rc
 from rnncount.cli.main import COMMANDS
 from rnncount.counting import bptt
+from rnncount.counting.checking import grade
 
 CHECKOUT = Path(rc.__file__).parent.parent
 SHOWN_IN_BPTT = "Trace Adjoints forward squared_error backward share_of_step gradients simulate loss_and_gradients"

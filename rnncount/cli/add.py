@@ -20,7 +20,7 @@ def run(args: argparse.Namespace) -> int:
 
     from rnncount.core.errors import DivergenceError
     from rnncount.counting.analysis.behaviour import evaluate
-    from rnncount.rnn.network import load_network
+    from rnncount.rnn.storage import load_network
 
     behaviour = evaluate(load_network(args.model), [args.left], [args.right], args.trial_ms, args.seed)
     grid, y, total = behaviour.grid, behaviour.y[:, 0], args.left + args.right

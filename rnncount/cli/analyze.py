@@ -18,7 +18,7 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.counting.analysis.study import analyze
     from rnncount.counting.export import EXPORTS, export
     from rnncount.plots.report import RESULTS, write_report
-    from rnncount.rnn.network import load_network
+    from rnncount.rnn.storage import load_network
 
     net, grid = load_network(args.model), options.grid_arguments(args)
     folder = prepare_folder(args.out, RESULTS + EXPORTS * args.export, args.force)

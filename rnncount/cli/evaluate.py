@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.counting.analysis.behaviour import evaluate
-    from rnncount.rnn.network import load_network
+    from rnncount.rnn.storage import load_network
 
     behaviour = evaluate(load_network(args.model), *options.grid_arguments(args))
     if args.json:

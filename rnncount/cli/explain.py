@@ -30,7 +30,7 @@ def _plot_credit(model: str, out: Path, force: bool) -> None:
     from rnncount.core.files import prepare_file
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
-    from rnncount.rnn.network import load_network
+    from rnncount.rnn.storage import load_network
     from rnncount.teaching.credit import credit_assignment
 
     net, path = load_network(model), prepare_file(out / "credit.png", force)

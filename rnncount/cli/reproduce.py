@@ -19,8 +19,8 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.core.runs import open_run
     from rnncount.counting.analysis.behaviour import evaluate
     from rnncount.counting.analysis.study import analyze, check_trainable_and_analysable
+    from rnncount.counting.training import train
     from rnncount.plots.report import RESULTS, write_report
-    from rnncount.rnn.training import train
 
     began = time.monotonic()
     settings = options.chosen_settings(args, RECIPES, "quick" if args.quick else None, "recipe", "counting")

@@ -16,7 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from rnncount.core.runs import MODEL
     from rnncount.counting.analysis.behaviour import evaluate
-    from rnncount.rnn.training import train
+    from rnncount.counting.training import train
 
     settings = options.chosen_settings(args, RECIPES, args.recipe, "recipe", "counting")
     result = train(settings, out=args.out, resume=args.resume, overwrite=args.force, progress=True)

@@ -14,11 +14,23 @@ Params = dict[str, Array]
 Seed = np.random.Generator | int | None
 
 
+def masked_entries(value: Any) -> Array | None:
+    """Which entries a `numpy.ma` array, or a list of them, hides. None if it hides none."""
+    if type(value) is np.ndarray:
+        return None
+    parts = value if isinstance(value, list | tuple) else [value]
+    if not any(np.ma.is_masked(part) for part in parts):
+        return None
+    return np.ma.getmaskarray(np.ma.asarray(value))
+
+
 def real_array(name: str, value: Any) -> Array:
     try:
+        hidden = masked_entries(value)
         array = np.asarray(value)
     except ValueError:
         raise InputError(f"{name} must be a rectangular array of numbers") from None
+    require(hidden is None, f"{name} is a masked array that hides some entries; fill them in first")
     require(array.dtype.kind in "fiub", f"{name} must hold real numbers, not {array.dtype}")
     return array
 

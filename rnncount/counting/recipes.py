@@ -1,7 +1,8 @@
-"""Named settings. Every recipe keeps Dale's law and 100 neurons, and trains on R ≤ 5 alone."""
+"""Named settings. Every recipe keeps Dale's law and 100 neurons, and on the counting task trains on R ≤ 5 alone."""
 
 from rnncount.core.settings import require_known
 from rnncount.counting.settings import Settings
+from rnncount.rnn.settings import GENERAL
 
 RECIPES = {
     "paper": Settings(),
@@ -29,6 +30,7 @@ RECIPES = {
         weight_decay=0.2,
         keep="last",
     ),
+    "general": Settings().replace(**GENERAL),
 }
 
 

@@ -14,7 +14,7 @@ from rnncount.counting.analysis.claims import judge, measure
 from rnncount.counting.analysis.reach import reach
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.settings import Settings
-from rnncount.rnn.training import train
+from rnncount.counting.training import train
 
 
 def run_one(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,50 +1,14 @@
-"""Tasks: arrays of inputs and targets. The counting task is one of them."""
+"""The counting task: its problems and its targets."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 import numpy as np
 
-from rnncount.core.arrays import Array, finite_array
+from rnncount.core.arrays import Array
 from rnncount.core.errors import require
-from rnncount.counting.settings import Settings, check_size, steps_in
-from rnncount.rnn.trials import checked_mask
-
-
-@dataclass(frozen=True, eq=False)
-class Task:
-    """Training trials: `inputs` (B, I) or (T, B, I), `targets` (T, B, O), and optional loss weights `mask`.
-
-    `stages` is a curriculum: stage k trains on the first `stages[k]` steps. By default one stage takes whole trials.
-
-    >>> Task(inputs=np.ones((8, 1)), targets=np.ones((50, 8, 1))).stages
-    (50,)
-    """
-
-    inputs: Array
-    targets: Array
-    mask: Array | None = None
-    stages: tuple[int, ...] = ()
-
-    def __post_init__(self) -> None:
-        inputs, targets = finite_array("inputs", self.inputs), finite_array("targets", self.targets)
-        require(targets.ndim == 3 and targets.size, f"targets has shape {targets.shape}, not (steps, trials, outputs)")
-        T, B, _ = targets.shape
-        require(
-            inputs.size and inputs.shape[:-1] in ((B,), (T, B)),
-            f"inputs has shape {inputs.shape}, but the targets need ({B}, inputs) or ({T}, {B}, inputs)",
-        )
-        mask = checked_mask(self.mask, targets.shape, np.float64)
-        require(mask is None or mask.any(), "mask is zero everywhere, so there is nothing to learn")
-        stages = tuple(self.stages) or (T,)
-        require(all(n in range(1, T + 1) for n in stages), f"stages must be step counts from 1 to {T}, not {stages}")
-        checked = {"inputs": inputs, "targets": targets, "mask": mask, "stages": tuple(int(n) for n in stages)}
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
-
-    def batch(self, trials: Array, n_steps: int) -> tuple[Array, Array, Array | None]:
-        inputs = self.inputs[trials] if self.inputs.ndim == 2 else self.inputs[:n_steps, trials]
-        return inputs, self.targets[:n_steps, trials], None if self.mask is None else self.mask[:n_steps, trials]
+from rnncount.counting.settings import Settings
+from rnncount.rnn.limits import check_size, steps_in
+from rnncount.rnn.task import Task
 
 
 def problems(lefts: Iterable[float], rights: Iterable[float]) -> Array:
@@ -83,7 +47,7 @@ def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
         max(settings.stages) * per_count <= n_steps,
         f"a stage of {max(settings.stages)} counts is longer than trial_ms = {settings.trial_ms:g}",
     )
-    check_size(n_steps, settings.max_left * len(rights), 1)
+    check_size(n_steps, settings.max_left * len(rights), 1, "outputs")
     u = problems(range(settings.min_left, settings.max_left + 1), rights)
     grace = steps_in("grace_ms", settings.grace_ms, dt_ms)
     mask = np.arange(n_steps) >= grace if grace else None

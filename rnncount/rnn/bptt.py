@@ -1,33 +1,24 @@
-"""Backpropagation through time, written to be read. `kernel.py` is the same function made fast.
+"""Backpropagation through time, written to be read. The folder `fast` holds the same function made fast.
 
-One Euler step of equations 1 and 2, with α = dt/τ, starting from r = 0 and y = 0:
+One Euler step, with α = dt/τ, starting from r = r0 (zero unless given) and its readout:
 
-    h[t] = W·r[t−1] + W_in·u[t] + W_fb·y[t−1] + b + ξ[t]      the drive
-    r[t] = (1 − α)·r[t−1] + α·relu(h[t])                      the rates      (equation 1)
-    y[t] = W_out·r[t]                                         the readout    (equation 2)
-    L    = mean over steps, trials and outputs of (y − target)²
+    h[t] = W·r[t−1] + W_in·u[t] + W_fb·y[t−1] + b + ξ[t]      the pre-activation
+    r[t] = (1 − α)·r[t−1] + α·f(h[t])                         the rates
+    y[t] = W_out·r[t] + b_out                                 the readout
 
 Each trial is a row, so W·r is written `r @ W.T`. docs/bptt.md derives the backward pass.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, Seed
+from rnncount.core.arrays import Array, Params
+from rnncount.rnn.activations import ACTIVATIONS
+from rnncount.rnn.batch import Batch
+from rnncount.rnn.losses import rate_penalty
 from rnncount.rnn.network import Network
-from rnncount.rnn.noise import draw_noise
-from rnncount.rnn.trials import checked_input, checked_noise, checked_trials, explain_overflow
-
-
-@dataclass(frozen=True)
-class Trace:
-    """A simulation. Index t holds the values after Euler step t + 1."""
-
-    r: Array  # (T, B, N) rates
-    y: Array  # (T, B, O) readout
-    gate: Array  # (T, B, N) h > 0: the diagonal of the paper's D(t)
+from rnncount.rnn.trace import Trace
 
 
 @dataclass(frozen=True)
@@ -39,58 +30,74 @@ class Adjoints:
     dL_dh: Array  # (T, B, N)
 
 
-def forward(net: Network, u: Array, xi: Array) -> Trace:
+def forward(net: Network, u: Array, xi: Array, r0: Array | None = None) -> Trace:
     T, B, N = xi.shape
-    alpha, b = net.alpha, 0.0 if net.b is None else net.b
-    trace = Trace(np.empty((T, B, N), net.dtype), np.empty((T, B, net.n_outputs), net.dtype), np.empty((T, B, N), bool))
+    alpha = net.alpha
+    activation = ACTIVATIONS[net.activation]
+    b = 0.0 if net.b is None else net.b
+    b_out = 0.0 if net.b_out is None else net.b_out
+    all_h = np.empty((T, B, N), net.dtype)
+    all_r = np.empty((T, B, N), net.dtype)
+    all_y = np.empty((T, B, net.n_outputs), net.dtype)
 
-    r, y = np.zeros_like(trace.r[0]), np.zeros_like(trace.y[0])
+    r = r0 = np.zeros((B, N), net.dtype) if r0 is None else r0
+    y = y0 = r0 @ net.W_out.T + b_out
     for t in range(T):
         h = r @ net.W.T + u[t] @ net.W_in.T + y @ net.W_fb.T + b + xi[t]
-        r = (1 - alpha) * r + alpha * np.maximum(h, 0)
-        y = r @ net.W_out.T
-        trace.r[t], trace.y[t], trace.gate[t] = r, y, h > 0
-    return trace
+        r = (1 - alpha) * r + alpha * activation.f(h)
+        y = r @ net.W_out.T + b_out
+        all_h[t], all_r[t], all_y[t] = h, r, y
+
+    gate = activation.slope(all_h)
+    gate[..., list(net.silenced)] = 0
+    return Trace(all_r, all_y, gate, all_h, r0, y0)
 
 
-def squared_error(y: Array, target: Array, mask: Array | None = None) -> tuple[float, Array]:
-    """L, and its direct derivative with respect to y."""
-    error = y - target
-    weighted = error if mask is None else mask * error
-    return float(np.mean(weighted * error)), 2 * weighted / error.size
-
-
-def backward(net: Network, trace: Trace, dL_dy_direct: Array) -> Adjoints:
+def backward(net: Network, trace: Trace, dL_dy_direct: Array, dL_dr_direct: Array | None = None) -> Adjoints:
     """The three lines of the forward loop, last to first. Each value collects from all that it fed."""
     alpha = net.alpha
     adjoints = Adjoints(np.empty_like(trace.r), np.empty_like(trace.y), np.empty_like(trace.r))
+    if dL_dr_direct is None:  # the loss reads the rates only if it has a penalty on them
+        dL_dr_direct = np.zeros(len(trace.r), trace.r.dtype)
 
-    dL_dr, dL_dh = np.zeros_like(trace.r[0]), np.zeros_like(trace.r[0])  # nothing follows the last step
+    dL_dr = dL_dh = np.zeros_like(trace.r[0])  # nothing follows the last step
     for t in reversed(range(len(trace.r))):
-        dL_dy = dL_dy_direct[t] + dL_dh @ net.W_fb  # y fed the loss and the next h
-        dL_dr = dL_dy @ net.W_out + (1 - alpha) * dL_dr + dL_dh @ net.W  # r fed y, the next r and the next h
-        dL_dh = alpha * dL_dr * trace.gate[t]  # h fed r, where the ReLU was open
+        # y fed the loss and the next h.
+        dL_dy = dL_dy_direct[t] + dL_dh @ net.W_fb
+        # r fed the loss, y, the next r and the next h.
+        dL_dr = dL_dr_direct[t] + dL_dy @ net.W_out + (1 - alpha) * dL_dr + dL_dh @ net.W
+        # h fed r, with the slope f′(h).
+        dL_dh = alpha * dL_dr * trace.gate[t]
         adjoints.dL_dy[t], adjoints.dL_dr[t], adjoints.dL_dh[t] = dL_dy, dL_dr, dL_dh
     return adjoints
 
 
 def share_of_step(t: int, u: Array, trace: Trace, adjoints: Adjoints) -> Params:
     """What step t adds to each gradient: the adjoint of what a weight feeds, times what the weight reads."""
-    r_before = trace.r[t - 1] if t else np.zeros_like(trace.r[0])
-    y_before = trace.y[t - 1] if t else np.zeros_like(trace.y[0])
-    dL_dh, dL_dy = adjoints.dL_dh[t], adjoints.dL_dy[t]
+    r_before = trace.r[t - 1] if t else trace.r0
+    y_before = trace.y[t - 1] if t else trace.y0
+    dL_dh = adjoints.dL_dh[t]
+    dL_dy = adjoints.dL_dy[t]
     return {
         "W": dL_dh.T @ r_before,
         "W_in": dL_dh.T @ u[t],
         "W_fb": dL_dh.T @ y_before,
         "W_out": dL_dy.T @ trace.r[t],
         "b": dL_dh.sum(axis=0),
+        "b_out": dL_dy.sum(axis=0),
     }
+
+
+def share_of_start(net: Network, trace: Trace, adjoints: Adjoints) -> Params:
+    """The first y fed back is the readout of r0, so the readout's weights are used once before step 0."""
+    dL_dy0 = adjoints.dL_dh[0] @ net.W_fb
+    return {"W_out": dL_dy0.T @ trace.r0, "b_out": dL_dy0.sum(axis=0)}
 
 
 def gradients(net: Network, u: Array, trace: Trace, adjoints: Adjoints) -> Params:
     """Every step uses the same weights, so their gradients are sums over the steps."""
-    grads = {name: np.zeros_like(array) for name, array in net.params.items()}
+    start = share_of_start(net, trace, adjoints)
+    grads = {name: start.get(name, np.zeros_like(array)) for name, array in net.params.items()}
     for t in range(len(trace.r)):
         share = share_of_step(t, u, trace, adjoints)
         for name in grads:
@@ -98,33 +105,15 @@ def gradients(net: Network, u: Array, trace: Trace, adjoints: Adjoints) -> Param
     return grads
 
 
-def simulate(net: Network, u: Any, n_steps: int, *, rng: Seed = None, noise: Any = None) -> Trace:
-    """Run `n_steps` Euler steps on the input u, (B, I) if constant or else (T, B, I).
-
-    `rng` is a generator or a seed. `noise` in its place gives ξ itself, (T, B, N).
-
-    >>> import rnncount as rc
-    >>> trace = rc.simulate(rc.load("paper"), [[3, 4]], 2000, rng=0)
-    >>> trace.r.shape, round(trace.y[-1].item())
-    ((2000, 1, 100), 7)
-    """
-    u = checked_input(net, u, n_steps)
-    xi = checked_noise(net, u, rng, noise)
-    with np.errstate(over="ignore", invalid="ignore"):
-        trace = forward(net, u, draw_noise(net, len(u), u.shape[1], rng) if xi is None else xi)
-    if not np.isfinite(trace.y[-1]).all():
-        explain_overflow(net)
-    return trace
+def direct_terms(batch: Batch, trace: Trace) -> tuple[float, Array, Array]:
+    """The loss, and its derivatives with respect to the y and the r that it reads directly."""
+    loss, dL_dy_direct = batch.loss(trace.y, batch.target, batch.mask)
+    penalty, dL_dr_direct = rate_penalty(trace.r, batch.rate_penalty)
+    return loss + penalty, dL_dy_direct, dL_dr_direct
 
 
-def loss_and_gradients(
-    net: Network, u: Any, target: Any, *, rng: Seed = None, noise: Any = None, mask: Any = None
-) -> tuple[float, Params]:
-    """The readable twin of `rnncount.loss_and_gradients`, with the same arguments and results."""
-    u, target, mask = checked_trials(net, u, target, mask)
-    trace = simulate(net, u, len(target), rng=rng, noise=noise)
-    with np.errstate(over="ignore", invalid="ignore"):
-        loss, dL_dy_direct = squared_error(trace.y, target, mask)
-    if not np.isfinite(loss):
-        explain_overflow(net)
-    return loss, gradients(net, u, trace, backward(net, trace, dL_dy_direct))
+def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
+    trace = forward(net, batch.u, batch.whole_noise(net), batch.r0)
+    loss, dL_dy_direct, dL_dr_direct = direct_terms(batch, trace)
+    adjoints = backward(net, trace, dL_dy_direct, dL_dr_direct)
+    return loss, gradients(net, batch.u, trace, adjoints)

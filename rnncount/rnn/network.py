@@ -1,32 +1,36 @@
-"""The network's weights and constants, and its model file."""
+"""The network's weights and constants."""
 
 import dataclasses
 import math
-import numbers
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, finite_array
-from rnncount.core.errors import InputError, require
-from rnncount.core.files import PathLike
-from rnncount.core.modelfile import ModelFile, read_model, write_model
-from rnncount.counting.settings import MAX_NEURONS, check_time_step
+from rnncount.core.errors import require
+from rnncount.core.settings import require_known
+from rnncount.rnn.activations import ACTIVATIONS
+from rnncount.rnn.limits import MAX_NEURONS, check_time_step, non_negative
 
-_MATRICES = ("W", "W_in", "W_fb", "W_out")
-_CONSTANTS = ("n_excitatory", "tau_ms", "dt_ms", "noise_std")
+MATRICES = ("W", "W_in", "W_fb", "W_out")
+BIASES = ("b", "b_out")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """τ·dr/dt = −r + relu(W·r + W_in·u + W_fb·y + b + ξ), with y = W_out·r (equations 1 and 2).
+    """τ·dr/dt = −r + f(W·r + W_in·u + W_fb·y + b + ξ), with y = W_out·r + b_out.
 
     W is (N, N), with W[i, j] from neuron j to neuron i; W_in is (N, I), W_fb (N, O) and W_out (O, N). The tonic
-    input b, (N,), is optional. The first `n_excitatory` neurons are excitatory, by default four fifths. Training keeps
-    the signs to Dale's law, but any signs are accepted here, so that weights can be perturbed. `provenance` records
-    how the weights were trained, and is saved with them.
+    input b, (N,), and the output bias b_out, (O,), are optional. `activation` names f: "relu", "tanh", "softplus",
+    "sigmoid" or "linear". `tau_ms` is one time constant, or one for each neuron, (N,).
+
+    The first `n_excitatory` neurons are excitatory, by default four fifths. Training keeps the signs to Dale's law,
+    but any signs are accepted here, so that weights can be perturbed. The rates of the `silenced` neurons stay zero.
+
+    `noise_std` is the standard deviation of ξ at this time step. With `noise_scaling="song"`, `replace` rescales it
+    by √(τ/dt) when either changes. `provenance` records how the weights were trained, and is saved with them.
 
     >>> net = Network(W=np.zeros((5, 5)), W_in=np.ones((5, 2)), W_fb=np.ones((5, 1)), W_out=np.ones((1, 5)))
     >>> net.n_excitatory, net.alpha
@@ -39,47 +43,62 @@ class Network:
     W_out: Array
     b: Array | None = None
     n_excitatory: int = None  # type: ignore[assignment]
-    tau_ms: float = 100.0
+    tau_ms: Any = 100.0  # a float, or an array of (N,)
     dt_ms: float = 1.0
     noise_std: float = 1e-3
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    b_out: Array | None = None
+    activation: str = "relu"
+    noise_scaling: str = "step"
+    silenced: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
-        given = {name: finite_array(name, value) for name, value in self.params.items()}
-        dtype = np.float32 if all(array.dtype in (np.float16, np.float32) for array in given.values()) else np.float64
-        for name, array in given.items():
-            object.__setattr__(self, name, array.astype(dtype, copy=False))
-        self._check_shapes()
-        if self.n_excitatory is None:
-            object.__setattr__(self, "n_excitatory", round(0.8 * self.n_neurons))
-        for name in _CONSTANTS:
-            value = getattr(self, name)
-            valid = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
-            require(valid, f"{name} must be a finite number of 0 or more, not {value!r}")
-            object.__setattr__(self, name, float(value))
-        require(
-            self.n_excitatory in range(self.n_neurons + 1),
-            f"n_excitatory must be a whole number from 0 to the {self.n_neurons} neurons, not {self.n_excitatory:g}",
-        )
-        object.__setattr__(self, "n_excitatory", int(self.n_excitatory))
-        check_time_step("dt_ms", self.dt_ms, self.tau_ms)
+        self._check_weights()
+        self._check_constants()
 
-    def _check_shapes(self) -> None:
-        for name in _MATRICES:
-            shape = getattr(self, name).shape
+    def _set(self, name: str, value: Any) -> None:
+        object.__setattr__(self, name, value)  # the class is frozen for everyone else
+
+    def _check_weights(self) -> None:
+        given = {name: finite_array(name, value) for name, value in self.params.items()}
+        single = all(array.dtype in (np.float16, np.float32) for array in given.values())
+        for name, array in given.items():
+            self._set(name, array.astype(np.float32 if single else np.float64, copy=False))
+        for name in MATRICES:
+            shape = given[name].shape
             require(len(shape) == 2 and 0 not in shape, f"{name} must be a matrix with entries, not of shape {shape}")
-        N, I, O = self.n_neurons, self.n_inputs, self.n_outputs
-        require(N <= MAX_NEURONS, f"W has {N} neurons, and the limit is {MAX_NEURONS}")
-        shapes = {"W": (N, N), "W_in": (N, I), "W_out": (O, N), "W_fb": (N, O), "b": (N,)}
-        for name, shape in shapes.items():
-            if (array := getattr(self, name)) is not None:
-                require(array.shape == shape, f"{name} has shape {array.shape}, but this network needs {shape}")
+        require(self.n_neurons <= MAX_NEURONS, f"W has {self.n_neurons} neurons, and the limit is {MAX_NEURONS}")
+        shapes = shapes_of(self.n_neurons, self.n_inputs, self.n_outputs)
+        for name, array in given.items():
+            needed = shapes[name]
+            require(array.shape == needed, f"{name} has shape {array.shape}, but this network needs {needed}")
+
+    def _check_constants(self) -> None:
+        N = self.n_neurons
+        excitatory = round(0.8 * N) if self.n_excitatory is None else non_negative("n_excitatory", self.n_excitatory)
+        require(
+            excitatory in range(N + 1),
+            f"n_excitatory must be a whole number from 0 to the {N} neurons, not {excitatory:g}",
+        )
+        self._set("n_excitatory", int(excitatory))
+
+        tau_ms = finite_array("tau_ms", self.tau_ms, np.float64)
+        require(tau_ms.shape in ((), (N,)), f"tau_ms has shape {tau_ms.shape}, but it must be one number or ({N},)")
+        self._set("tau_ms", tau_ms.copy() if tau_ms.ndim else float(tau_ms))
+        self._set("dt_ms", non_negative("dt_ms", self.dt_ms))
+        check_time_step("dt_ms", self.dt_ms, tau_ms.min())
+
+        self._set("noise_std", non_negative("noise_std", self.noise_std))
+        require_known("activation", self.activation, ACTIVATIONS)
+        require_known("noise_scaling", self.noise_scaling, ("step", "song"))
+        self._set("silenced", tuple(np.flatnonzero(self.chosen(self.silenced)).tolist()))
 
     @property
     def params(self) -> Params:
         """The trained arrays by name, as the gradients name them. These are the network's own arrays, not copies."""
-        names = _MATRICES if self.b is None else (*_MATRICES, "b")
-        return {name: getattr(self, name) for name in names}
+        biases = [name for name in BIASES if getattr(self, name) is not None]
+        return {name: getattr(self, name) for name in (*MATRICES, *biases)}
 
     @property
     def n_neurons(self) -> int:
@@ -98,52 +117,61 @@ class Network:
         return self.W.dtype
 
     @property
-    def alpha(self) -> float:
-        """α = dt/τ, the share of the way to its drive that a rate moves in one Euler step."""
-        return self.dt_ms / self.tau_ms
+    def alpha(self) -> Any:
+        """α = dt/τ, the share of the way to f(h) that a rate moves in one Euler step.
+
+        It is a float if all neurons are alike, and else (N,). A silenced neuron has α = 0.
+        """
+        alpha = self.dt_ms / self.tau_ms
+        if self.silenced:
+            alpha = alpha * ~self.chosen(self.silenced)
+        return alpha.astype(self.dtype) if np.ndim(alpha) else alpha
 
     @property
     def W_star(self) -> Array:
-        """W* = W + W_fb·W_out: the recurrent weights with the feedback loop folded in (equation 3)."""
+        """W* = W + W_fb·W_out: the recurrent weights with the feedback loop folded in."""
         return self.W + np.dot(self.W_fb, self.W_out)
+
+    @property
+    def b_star(self) -> Array:
+        """b* = b + W_fb·b_out, (N,): the constant input with the feedback loop folded in."""
+        b = np.zeros(self.n_neurons, self.dtype) if self.b is None else self.b
+        return b if self.b_out is None else b + self.W_fb @ self.b_out
+
+    def read_out(self, r: Array) -> Array:
+        """y = W_out·r + b_out, for rates of shape (..., N)."""
+        y = r @ self.W_out.T
+        return y if self.b_out is None else y + self.b_out
+
+    def chosen(self, neurons: Any) -> Array:
+        """(N,) booleans that mark a list of neuron indices."""
+        require(np.iterable(neurons), f"neurons must be a list of indices, not {neurons!r}")
+        indices = finite_array("neurons", list(neurons))
+        whole = not indices.size or indices.dtype.kind in "iu"
+        require(whole, f"neurons must be whole-number indices, not {indices.dtype}")
+        outside = indices[(indices < 0) | (indices >= self.n_neurons)]
+        require(not outside.size, f"neurons are numbered from 0 to {self.n_neurons - 1}, so there is no {outside[:1]}")
+        return np.isin(np.arange(self.n_neurons), indices)
 
     def replace(self, **changes: Any) -> "Network":
         """A network with some weights or constants changed. It shares the other arrays with this one."""
-        return dataclasses.replace(self, **changes)
+        new = dataclasses.replace(self, **changes)
+        if new.noise_scaling == "song" and "noise_std" not in changes:
+            steps_per_tau = [np.mean(net.tau_ms) / net.dt_ms for net in (self, new)]
+            new._set("noise_std", self.noise_std * math.sqrt(steps_per_tau[1] / steps_per_tau[0]))
+        return new
 
     def astype(self, dtype: Any) -> "Network":
         """A copy whose arithmetic runs in `dtype`."""
         return self.replace(**{name: array.astype(dtype) for name, array in self.params.items()})
 
     def __repr__(self) -> str:
+        tau = f"{np.min(self.tau_ms):g} to {np.max(self.tau_ms):g}" if np.ndim(self.tau_ms) else f"{self.tau_ms:g}"
         return (
             f"Network({self.n_neurons} neurons, {self.n_excitatory} excitatory, {self.n_inputs} in, "
-            f"{self.n_outputs} out, tau {self.tau_ms:g} ms, dt {self.dt_ms:g} ms, {self.dtype})"
+            f"{self.n_outputs} out, {self.activation}, tau {tau} ms, dt {self.dt_ms:g} ms, {self.dtype})"
         )
 
 
-def describe(net: Network) -> dict[str, Any]:
-    """The JSON part of the network's file."""
-    return {**net.provenance, "kind": "counting", "network": {name: getattr(net, name) for name in _CONSTANTS}}
-
-
-def save_network(net: Network, path: PathLike) -> None:
-    write_model(path, describe(net), net.params)
-
-
-def network_from_file(file: ModelFile) -> Network:
-    try:
-        weights, constants = file.weights, file.section("network")
-        for name in (*_MATRICES, *_CONSTANTS):
-            require(name in (weights if name in _MATRICES else constants), f"{name} is missing")
-        for name in weights:
-            require(name in (*_MATRICES, "b"), f"it holds an unknown array, {name!r}")
-        file.section("settings")
-        fields: dict[str, Any] = {**weights, **{name: constants[name] for name in _CONSTANTS}}
-        return Network(**fields, provenance=file.provenance)
-    except (InputError, OverflowError) as error:
-        raise InputError(f"cannot load {file.path}: {error}") from None
-
-
-def load_network(model: PathLike) -> Network:
-    return network_from_file(read_model(model, ("counting",)))
+def shapes_of(N: int, I: int, O: int) -> dict[str, tuple[int, ...]]:
+    return {"W": (N, N), "W_in": (N, I), "W_fb": (N, O), "W_out": (O, N), "b": (N,), "b_out": (O,)}

@@ -1,59 +1,45 @@
-"""Training by stages: the kernel's gradient, an Adam step, then the projection onto the allowed signs."""
+"""From a caller's arguments to a finished run: check them, make the plan, and run the trainer."""
 
+import dataclasses
 import hashlib
-import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rnncount.core import runs
-from rnncount.core.adam import Adam, clip_norm
-from rnncount.core.arrays import Array, Params, flatten, named_views, stream
-from rnncount.core.errors import DivergenceError, require
+from rnncount.core.arrays import Array, stream
+from rnncount.core.errors import require
 from rnncount.core.files import PathLike
-from rnncount.counting.settings import COUNTING_ONLY, Settings, check_size
-from rnncount.counting.task import Task, counting_task
-from rnncount.rnn.bptt import squared_error
-from rnncount.rnn.fast import relu as kernel
-from rnncount.rnn.initial import connections, initial_network, project, weight_bounds
-from rnncount.rnn.network import Network, describe, save_network
-
-_NO_SCORE = float(np.finfo(np.float64).max)
-
-
-@dataclass(frozen=True)
-class TrainingResult:
-    network: Network  # the weights that `Settings.keep` chose
-    last: Network  # the weights after the last epoch
-    losses: Array  # (stages, epochs): the mean loss of each epoch
-    kept_epoch: int  # of the last stage, from 1
+from rnncount.core.settings import differences
+from rnncount.rnn.constraints import checked_masks, connections, weight_bounds
+from rnncount.rnn.initial import continued_network, initial_network, settings_around
+from rnncount.rnn.lessons import SAMPLE_TRIALS, Lessons, require_task_fits
+from rnncount.rnn.network import Network
+from rnncount.rnn.settings import EngineSettings
+from rnncount.rnn.storage import load_network, save_network
+from rnncount.rnn.task import Task, TaskFunction, draw_trials
+from rnncount.rnn.trainer import Epoch, Plan, Trainer, TrainingResult
 
 
-def train(
-    settings: Settings | None = None,
-    task: Task | None = None,
+def train_on(
+    settings: EngineSettings,
+    task: Task | TaskFunction,
     *,
-    masks: Mapping[str, Any] | None = None,
+    init: Network | None = None,
     out: PathLike | None = None,
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
+    **options: Any,
 ) -> TrainingResult:
-    """Train a new network on the counting task, or on `task`.
-
-    `masks` maps names such as "W" to arrays of 0 and 1; a weight marked 0 stays exactly zero. With `out`, checkpoints
-    and model.npz go to that folder, and `resume` continues from its checkpoint to the same bits as an unbroken run.
-
-    >>> result = train(Settings(dt_ms=20, stages=(1, 2), epochs=10))
-    >>> result.losses.shape, bool(result.losses[0, -1] < result.losses[0, 0])
-    ((2, 10), True)
-    """
-    settings = settings or Settings()
-    checked_tasks(settings, task)
+    """The engine under `rnncount.train`, which describes the arguments. `options` go to `make_plan`."""
+    origin = None if init is None else fingerprint(init.params.values())
+    if resume and out is not None and Path(out, runs.CHECKPOINT).is_file():
+        init, origin = _start_of_run(Path(out, runs.CHECKPOINT), settings, init, origin)
+    trainer = Trainer(make_plan(settings, task, init=init, origin=origin, **options))
     folder = None if out is None else runs.open_run(out, resume, overwrite)
-    trainer = CountingTrainer(settings, task, masks)
     runs.run(trainer, folder, resume, progress)
     result = trainer.result()
     if folder:
@@ -61,128 +47,69 @@ def train(
     return result
 
 
-def checked_tasks(settings: Settings, task: Task | None = None) -> tuple[Task, Task]:
-    """The task at the network's time step, and at that of the gradients. Cheap, whatever the network's size."""
-    require(isinstance(settings, Settings), f"settings must be an rnncount.Settings, not {type(settings).__name__}")
-    require(task is None or isinstance(task, Task), f"task must be an rnncount.Task, not {type(task).__name__}")
-    if task is not None:
-        settings.refuse_unused(COUNTING_ONLY, "on a task of your own")
-    lessons = task or counting_task(settings, settings.train_dt_ms)
-    check_size(max(lessons.stages), min(settings.batch_size, lessons.targets.shape[1]), settings.n_neurons)
-    return task or counting_task(settings), lessons
+def make_plan(
+    settings: EngineSettings,
+    task: Task | TaskFunction,
+    *,
+    coarse: Task | TaskFunction | None = None,
+    about: Mapping[str, Any] | None = None,
+    masks: Mapping[str, Any] | None = None,
+    frozen: Mapping[str, Any] | None = None,
+    init: Network | None = None,
+    origin: str | None = None,
+    validation: Task | TaskFunction | None = None,
+    callback: Callable[[Epoch], object] | None = None,
+) -> Plan:
+    """`coarse` is the task at `train_dt_ms`, and `origin` is the fingerprint of the weights that the run began from.
+
+    `about` names a task that can be made again from the model's file. Without it, the data are fingerprinted.
+    """
+    require(callback is None or callable(callback), f"callback must be a function, not {type(callback).__name__}")
+    if coarse is None:
+        settings.refuse_unused(["train_dt_ms"], "on a task of your own, whose time step is fixed")
+    if init is not None:
+        settings = settings_around(init, settings)
+    lessons = Lessons(coarse or task, settings)
+    whole_trials = lessons.sample if coarse is None else Lessons(task, settings).sample
+
+    sized = init or whole_trials
+    allowed = connections(settings, sized.n_inputs, sized.n_outputs, masks)
+    held = checked_masks("frozen", frozen, allowed)
+    start = initial_network(settings, allowed) if init is None else continued_network(init, settings, allowed)
+    require_task_fits(whole_trials, start, settings.loss)
+    if validation is not None:
+        validation = draw_trials(validation, stream(settings.seed, "validation"), SAMPLE_TRIALS)
+        require_task_fits(validation, start, settings.loss)
+
+    provenance = {"seed": settings.seed, "settings": settings.as_dict(), **(about or {"task": "custom"})}
+    if not about or masks or held:
+        arrays = [whole_trials.inputs, whole_trials.targets, whole_trials.mask, *allowed.values(), *held.values()]
+        provenance["data"] = fingerprint(arrays, repr(whole_trials.stages) + "".join(held))
+    if origin:
+        provenance["init"] = origin
+    start = dataclasses.replace(start, provenance=provenance)
+    bounds = weight_bounds(start, settings, allowed, held)
+    return Plan(settings, start, bounds, lessons, whole_trials, validation, callback)
 
 
-class CountingTrainer:
-    """One round is one epoch."""
-
-    def __init__(self, settings: Settings, task: Task | None = None, masks: Mapping[str, Any] | None = None) -> None:
-        self.settings = settings
-        self.task, self.lessons = checked_tasks(settings, task)
-        self.stages, self.n_trials = self.lessons.stages, self.task.targets.shape[1]
-
-        allowed = connections(settings, self.task.inputs.shape[-1], self.task.targets.shape[-1], masks)
-        start = initial_network(settings, allowed)
-        provenance: dict[str, Any] = {"seed": settings.seed, "settings": settings.as_dict()}
-        provenance["task"] = "counting" if task is None else "custom"
-        if task is not None or masks:
-            provenance["data"] = _fingerprint(self.task, allowed)
-        self.theta = flatten(start.params)
-        self.net = start.replace(**named_views(self.theta, start.params), provenance=provenance)
-        self.lower, self.upper = map(flatten, weight_bounds(start, settings, allowed))
-        self.free = self.lower < self.upper
-        self.adam = Adam(self.theta, settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay)
-
-        dt = settings.train_dt_ms or settings.dt_ms
-        self.learner = self.net.replace(dt_ms=dt, noise_std=settings.noise_at(dt))  # shares the weights
-        self.rounds = len(self.stages) * settings.epochs
-        self.losses = np.zeros((len(self.stages), settings.epochs))
-        self.best_theta, self.best_score, self.best_epoch = self.theta.copy(), _NO_SCORE, 0
-
-    def advance(self, round_index: int) -> str:
-        settings = self.settings
-        index, epoch = divmod(round_index, settings.epochs)
-        where = f"stage {index + 1}/{len(self.stages)}, epoch {epoch + 1}/{settings.epochs}"
-        last_stage = index == len(self.stages) - 1
-        if epoch == 0 and not settings.carry_adam:
-            self.adam.reset()
-        rate = settings.learning_rate
-        if last_stage and settings.cosine_decay:
-            rate *= (1 + math.cos(math.pi * epoch / settings.epochs)) / 2
-
-        try:
-            self.losses[index, epoch] = self._epoch(
-                self.stages[index], rate, stream(settings.seed, "epoch", round_index)
-            )
-        except DivergenceError:
-            raise DivergenceError(f"training diverged in {where}") from None
-
-        finished = epoch + 1 == settings.epochs
-        if last_stage and settings.keep != "last" and (finished or (epoch + 1) % settings.check_every == 0):
-            score = self._score()
-            if score < self.best_score:
-                self.best_theta[...], self.best_score, self.best_epoch = self.theta, score, epoch + 1
-        return f"{where}  loss {self.losses[index, epoch]:.4f}"
-
-    def _epoch(self, n_steps: int, learning_rate: float, rng: np.random.Generator) -> float:
-        order, size, total = rng.permutation(self.n_trials), self.settings.batch_size, 0.0
-        for start in range(0, self.n_trials, size):
-            trials = order[start : start + size]
-            u, target, mask = self.lessons.batch(trials, n_steps)
-            loss, grads = kernel.loss_and_gradients(self.learner, u, target, rng=rng, mask=mask)
-            g = flatten(grads)
-            g *= self.free
-            clip_norm(g, self.settings.clip_norm)
-            self.adam.step(g, learning_rate)
-            project(self.theta, self.lower, self.upper)
-            if not self.adam.is_finite():
-                raise DivergenceError
-            total += loss * len(trials)
-        return total / self.n_trials
-
-    def _score(self) -> float:
-        """How badly the weights do on whole training trials. No held-out problem is ever seen here."""
-        task = self.task
-        y = kernel.readout(self.net, task.inputs, len(task.targets), stream(self.settings.seed, "score"))
-        if self.settings.keep == "loss":
-            return squared_error(y, task.targets, task.mask)[0]
-        counted = np.ones(y.shape, bool) if task.mask is None else task.mask > 0
-        last_counted = counted & (np.cumsum(counted[::-1], axis=0)[::-1] == 1)
-        return float(np.abs(y - task.targets)[last_counted].mean())
-
-    def work_done(self, rounds: int) -> float:
-        epochs = self.settings.epochs
-        return sum(n_steps * min(max(rounds - k * epochs, 0), epochs) for k, n_steps in enumerate(self.stages))
-
-    def meta(self) -> dict[str, Any]:
-        return describe(self.net)
-
-    def state(self) -> Params:
-        best = {"best/theta": self.best_theta, "best/score": self.best_score, "best/epoch": self.best_epoch}
-        extras = {name: np.asarray(value) for name, value in best.items()}
-        return {**self.net.params, **self.adam.state(), **extras, "history/losses": self.losses}
-
-    def restore(self, state: Params) -> None:
-        for name, array in self.net.params.items():
-            array[...] = state[name]
-        self.adam.restore(state)
-        self.best_theta[...], self.losses[...] = state["best/theta"], state["history/losses"]
-        self.best_score, self.best_epoch = float(state["best/score"]), int(state["best/epoch"])
-
-    def result(self) -> TrainingResult:
-        def snapshot(theta: Array, epoch: int) -> Network:
-            history = {"kept_epoch": epoch, "losses": [[float(f"{x:.4g}") for x in row] for row in self.losses]}
-            weights = named_views(theta.copy(), self.net.params)
-            return self.net.replace(**weights, provenance={**self.net.provenance, **history})
-
-        last = snapshot(self.theta, self.settings.epochs)
-        kept = snapshot(self.best_theta, self.best_epoch) if self.best_epoch else last
-        return TrainingResult(kept, last, self.losses.copy(), self.best_epoch or self.settings.epochs)
+def _start_of_run(
+    checkpoint: Path, settings: EngineSettings, init: Network | None, origin: str | None
+) -> tuple[Network | None, str | None]:
+    """A run that began from a network resumes without it: the checkpoint has the same make-up and frozen weights."""
+    saved = load_network(checkpoint)
+    began_from = saved.provenance.get("init")
+    require(init is None or origin == began_from, f"cannot resume from {checkpoint}: it began from other weights")
+    # The run's own check cannot see settings that the file lacks. They came later, and had their defaults.
+    later = {k: v for k, v in type(settings)().as_dict().items() if k not in saved.provenance.get("settings", {})}
+    changed = differences(later, settings.as_dict())
+    require(not changed, f"cannot resume from {checkpoint}: {'; '.join(changed)}")
+    return (saved if began_from else None), began_from
 
 
-def _fingerprint(task: Task, allowed: Params) -> str:
+def fingerprint(arrays: Iterable[Array | None], text: str = "") -> str:
     """Lets a checkpoint notice that it is resumed on other data."""
-    digest = hashlib.sha256(repr(task.stages).encode())
-    for array in (task.inputs, task.targets, task.mask, *allowed.values()):
+    digest = hashlib.sha256(text.encode())
+    for array in arrays:
         if array is not None:
             digest.update(repr(array.shape).encode() + np.ascontiguousarray(array, np.float64).tobytes())
     return digest.hexdigest()

@@ -1,26 +1,31 @@
-"""Checks on the arrays that describe a batch of trials, shared by the readable code and the kernel."""
+"""Checks on the arrays that describe trials. They run once, where the arrays enter."""
 
-import numbers
 from typing import Any, NoReturn
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed, finite_array
+from rnncount.core.arrays import Array, Seed, finite_array, masked_entries, real_array
 from rnncount.core.errors import DivergenceError, require
-from rnncount.counting.settings import check_size
+from rnncount.rnn.limits import check_size, whole_number
 from rnncount.rnn.network import Network
+
+
+def require_network(net: Any) -> None:
+    require(isinstance(net, Network), f"expected an rnncount.Network, not {type(net).__name__}")
 
 
 def checked_input(net: Network, u: Any, n_steps: int, stored: bool = True) -> Array:
     """`u` as (T, B, I). `stored` says whether every step's rates will be held in memory."""
-    require(isinstance(net, Network), f"expected a counting Network, not {type(net).__name__}")
-    whole = isinstance(n_steps, numbers.Integral) and n_steps >= 1
-    require(whole, f"the number of steps must be a whole number of 1 or more, not {n_steps!r}")
+    require_network(net)
+    n_steps = whole_number("the number of steps", n_steps)
     u = finite_array("u", u, net.dtype)
     I = net.n_inputs
     fits = u.ndim in (2, 3) and u.size and u.shape[-1] == I and (u.ndim == 2 or len(u) == n_steps)
     require(fits, f"u has shape {u.shape}, but it must be (trials, {I}) or ({n_steps}, trials, {I})")
-    check_size(int(n_steps), u.shape[-2], net.n_neurons if stored else net.n_outputs)
+    if stored:
+        check_size(n_steps, u.shape[-2], net.n_neurons)
+    else:
+        check_size(n_steps, u.shape[-2], net.n_outputs, "outputs")
     return np.broadcast_to(u, (n_steps, *u.shape[-2:]))
 
 
@@ -34,14 +39,46 @@ def checked_noise(net: Network, u: Array, rng: Seed, noise: Any) -> Array | None
     return noise
 
 
-def checked_trials(net: Network, u: Any, target: Any, mask: Any) -> tuple[Array, Array, Array | None]:
-    """`u` as (T, B, I), and `target` and `mask` as (T, B, O)."""
-    target = finite_array("target", target, getattr(net, "dtype", None))
-    require(target.ndim == 3, f"target has shape {target.shape}, but it must be (steps, trials, outputs)")
-    u = checked_input(net, u, len(target))
-    shape = (*u.shape[:2], net.n_outputs)
-    require(target.shape == shape, f"target has shape {target.shape}, but u and the network need {shape}")
-    return u, target, checked_mask(mask, shape, net.dtype)
+def checked_start(net: Network, u: Array, r0: Any) -> Array | None:
+    """`r0` as a new array of (B, N)."""
+    if r0 is None:
+        return None
+    r0 = finite_array("r0", r0, net.dtype)
+    shape = (u.shape[1], net.n_neurons)
+    require(r0.shape in (shape, shape[1:]), f"r0 has shape {r0.shape}, but it must be {shape[1:]} or {shape}")
+    r0 = np.broadcast_to(r0, shape).copy()
+    r0[:, list(net.silenced)] = 0
+    return r0
+
+
+def checked_targets(name: str, target: Any, mask: Any, dtype: Any = None) -> tuple[Array, Array | None]:
+    """Targets as (T, B, O) with a mask of that shape, or labels as (T, B) with a mask of (T, B, 1).
+
+    Entries that a masked array hides get a weight of zero.
+    """
+    hidden = masked_entries(target)
+    if hidden is not None:
+        target = np.ma.asarray(target).filled(0)
+    target = real_array(name, target)
+    require(
+        not np.isnan(target).any(),
+        f"{name} holds NaN; where there is no target, write any number and give it a weight of 0 in mask",
+    )
+    labelled = target.ndim == 2 and target.dtype.kind in "iu"
+    require(
+        target.size and (labelled or target.ndim == 3),
+        f"{name} has shape {target.shape} and type {target.dtype}, but it must be (steps, trials, outputs), "
+        "or integer labels of (steps, trials)",
+    )
+    shape = (*target.shape, 1) if labelled else target.shape
+    mask = checked_mask(mask, shape, dtype or np.float64)
+    if hidden is not None:
+        weights = np.ones(shape, dtype) if mask is None else mask
+        mask = weights * ~hidden.reshape(shape)
+    if not labelled:
+        return finite_array(name, target, dtype), mask
+    require(target.min() >= 0, f"{name} holds a negative label; to leave a step out, give it a weight of 0 in mask")
+    return target, mask
 
 
 def checked_mask(mask: Any, shape: tuple[int, ...], dtype: Any) -> Array | None:
@@ -53,6 +90,21 @@ def checked_mask(mask: Any, shape: tuple[int, ...], dtype: Any) -> Array | None:
     require(fits, f"mask has shape {mask.shape}, but it must be {shape[:1]}, {shape[:2]} or {shape}")
     require((mask >= 0).all(), "mask holds a negative weight")
     return np.broadcast_to(mask.reshape(mask.shape + (1,) * (3 - mask.ndim)), shape)
+
+
+def require_loss_fits(loss: str, target: Array, n_outputs: int) -> None:
+    """`target` has been through `checked_targets`."""
+    if loss == "cross_entropy":
+        require(target.ndim == 2, f"cross_entropy needs integer labels of (steps, trials), not of shape {target.shape}")
+        require(n_outputs > 1, "cross_entropy needs an output for each class, and so at least two")
+        require(target.max() < n_outputs, f"there is a label {target.max()}, but only {n_outputs} outputs")
+        return
+    require(
+        target.ndim == 3,
+        f"target has shape {target.shape}, but the squared error needs (steps, trials, outputs); "
+        'for labels, set loss="cross_entropy"',
+    )
+    require(target.shape[2] == n_outputs, f"target has shape {target.shape}, but the network has {n_outputs} outputs")
 
 
 def explain_overflow(net: Network) -> NoReturn:

@@ -1,7 +1,6 @@
 """How credit travels back in time: the adjoints, their three paths, and what truncation loses."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,25 +8,13 @@ from rnncount.core.arrays import Array, Seed, flatten
 from rnncount.counting.analysis.behaviour import make_grid, settings_of
 from rnncount.counting.task import counting_targets
 from rnncount.rnn import bptt
+from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
-from rnncount.rnn.trials import checked_trials
+from rnncount.rnn.simulation import simulate
+from rnncount.rnn.trials import checked_input
 from rnncount.teaching.mistakes import Departures, departing_gradients
 
 _COUNTS = 6  # the length of the paper's last stage
-
-
-def adjoints(
-    net: Network, u: Any, target: Any, *, rng: Seed = None, noise: Any = None, mask: Any = None
-) -> bptt.Adjoints:
-    """dL/dr, dL/dy and dL/dh at every step. The arguments are those of `loss_and_gradients`.
-
-    >>> import rnncount as rc
-    >>> adjoints(rc.load("paper"), [[3, 4]], np.full((50, 1, 1), 3.0), rng=0).dL_dr.shape
-    (50, 1, 100)
-    """
-    u, target, mask = checked_trials(net, u, target, mask)
-    trace = bptt.simulate(net, u, len(target), rng=rng, noise=noise)
-    return bptt.backward(net, trace, bptt.squared_error(trace.y, target, mask)[1])
 
 
 @dataclass(frozen=True)
@@ -45,8 +32,8 @@ def credit_assignment(net: Network, rng: Seed = 0) -> Credit:
     net, grid = net.astype(np.float64), make_grid(net, rights=range(1, 6))
     T = max(_COUNTS * grid.steps_per_count, 2)
     target = counting_targets(grid.u, T, grid.count_ms / grid.steps_per_count, settings_of(net))
-    u, target, _ = checked_trials(net, grid.u, target, None)
-    trace = bptt.simulate(net, u, T, rng=rng)
+    u = checked_input(net, grid.u, T)
+    trace = simulate(net, u, T, rng=rng)
 
     impulse = np.zeros_like(trace.y)
     impulse[-1] = 1
@@ -62,7 +49,7 @@ def credit_assignment(net: Network, rng: Seed = 0) -> Credit:
     }
     windows = np.unique(np.geomspace(1, T, 14).round().astype(int))
     cut = np.array([flatten(departing_gradients(net, u, trace, target, Departures(window=k))) for k in windows])
-    full = flatten(bptt.gradients(net, u, trace, bptt.backward(net, trace, bptt.squared_error(trace.y, target)[1])))
+    full = flatten(bptt.gradients(net, u, trace, bptt.backward(net, trace, squared_error(trace.y, target)[1])))
     length = np.linalg.norm(full) or 1.0
     cosine = cut @ full / length / np.maximum(np.linalg.norm(cut, axis=1), 1e-300)
     error = np.linalg.norm(cut - full, axis=1) / length

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,16 @@ from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets
 from rnncount.gradients.check import GradientReport, gradcheck
 from rnncount.rnn import bptt
-from rnncount.rnn.fast import relu as kernel
+from rnncount.rnn.gradient import loss_and_gradients
+from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
 from rnncount.teaching.mistakes import Mistake, diagnose
 
-IMPLEMENTATIONS = {"readable": bptt.loss_and_gradients, "kernel": kernel.loss_and_gradients}
+IMPLEMENTATIONS: dict[str, Any] = {
+    "readable": partial(loss_and_gradients, method="readable"),
+    "kernel": loss_and_gradients,
+}
 _FULL_SIZE_STEPS = 600
 
 STARTER = '''"""Your own backward pass. Grade it with:  rnncount gradcheck --backward THIS_FILE.py:backward
@@ -70,7 +75,7 @@ class FrozenProblem:
         return self._latest[1]
 
     def loss(self, params: Params) -> float:
-        return bptt.squared_error(self.trace(params).y, self.target)[0]
+        return squared_error(self.trace(params).y, self.target)[0]
 
     def gradients(self, implementation: str) -> Params:
         return IMPLEMENTATIONS[implementation](self.net, self.u, self.target, noise=self.noise)[1]

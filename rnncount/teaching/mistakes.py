@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
-from rnncount.rnn.bptt import Trace, squared_error
+from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
+from rnncount.rnn.trace import Trace
 
 
 @dataclass(frozen=True)

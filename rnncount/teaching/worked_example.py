@@ -7,8 +7,11 @@ import numpy as np
 from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, Params, flatten, named_views
 from rnncount.rnn import bptt
-from rnncount.rnn.initial import dale_bounds, project
+from rnncount.rnn.constraints import dale_bounds, project
+from rnncount.rnn.gradient import loss_and_gradients
+from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
+from rnncount.rnn.simulation import simulate
 
 LEARNING_RATE = 0.02  # large, so that a weight visibly crosses zero
 _STEP = 1e-6
@@ -46,11 +49,11 @@ def worked_example() -> WorkedExample:
     u, target = np.tile([2.0, 1.0], (4, 1, 1)), np.array([2.0, 2.0, 3.0, 3.0]).reshape(4, 1, 1)
 
     def loss_at(theta: Array) -> float:
-        return bptt.loss_and_gradients(net.replace(**named_views(theta, net.params)), u, target)[0]
+        return loss_and_gradients(net.replace(**named_views(theta, net.params)), u, target, method="readable")[0]
 
-    trace = bptt.simulate(net, u, len(target))
+    trace = simulate(net, u, len(target))
     h = np.concatenate([0 * trace.r[:1], trace.r[:-1]]) @ net.W_star.T + u @ net.W_in.T
-    loss, direct = bptt.squared_error(trace.y, target)
+    loss, direct = squared_error(trace.y, target)
     adjoints = bptt.backward(net, trace, direct)
     shares = [bptt.share_of_step(t, u, trace, adjoints) for t in range(len(target))]
     grads = bptt.gradients(net, u, trace, adjoints)

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.rnn import bptt
+from rnncount.counting import bptt
+from rnncount.rnn import simulation
 from rnncount.rnn.fast import lanes
-from rnncount.rnn.fast import relu as kernel
 from rnncount.rnn.noise import NormalSource, draw_noise, time_blocks
 from rnncount.teaching.grading import IMPLEMENTATIONS, problem_for, tiny_problem
 
@@ -71,7 +71,7 @@ def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, fused, seed):
     expected_loss, expected = bptt.loss_and_gradients(net, u, target, rng=seed)
     assert loss == pytest.approx(expected_loss, rel=1e-11)
     assert_close(grads, expected, 1e-9)
-    np.testing.assert_allclose(kernel.readout(net, u, T, seed), rc.simulate(net, u, T, rng=seed).y, atol=1e-10)
+    np.testing.assert_allclose(simulation.readout(net, u, T, seed), rc.simulate(net, u, T, rng=seed).y, atol=1e-10)
 
 
 @pytest.mark.parametrize("fused", [False, True])
@@ -121,7 +121,9 @@ def test_without_a_tonic_input_the_network_is_homogeneous(c):
 
 def test_trials_do_not_leak_into_each_other():
     quiet = NET.replace(noise_std=0)
-    np.testing.assert_allclose(kernel.readout(quiet, U, 2000)[:, 1:2], rc.simulate(quiet, U[1:2], 2000).y, rtol=1e-9)
+    np.testing.assert_allclose(
+        simulation.readout(quiet, U, 2000)[:, 1:2], rc.simulate(quiet, U[1:2], 2000).y, rtol=1e-9
+    )
 
 
 def test_results_belong_to_the_caller_and_threads_do_not_meet():

@@ -7,7 +7,7 @@ from helpers import SMALL, assert_identical
 import rnncount as rc
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.task import counting_targets, counting_task, is_trained, problems
-from rnncount.rnn.fast import relu as kernel
+from rnncount.rnn import scoring, trainer
 from rnncount.rnn.initial import initial_network
 
 
@@ -52,13 +52,19 @@ def test_one_seed_fixes_everything():
 @pytest.mark.parametrize("name", RECIPES)
 def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     rights = []
-    for function in (kernel.readout, kernel.loss_and_gradients):
+    readout = scoring.readout
+    penalised = trainer.penalised
 
-        def spy(net, u, *args, real=function, **options):
-            rights.extend(u[:, 1])
-            return real(net, u, *args, **options)
+    def scoring_spy(net, u, *args):
+        rights.extend(u[..., 1].ravel())
+        return readout(net, u, *args)
 
-        monkeypatch.setattr(kernel, function.__name__, spy)
+    def learning_spy(method, net, batch, *args):
+        rights.extend(batch.u[0, :, 1])
+        return penalised(method, net, batch, *args)
+
+    monkeypatch.setattr(scoring, "readout", scoring_spy)
+    monkeypatch.setattr(trainer, "penalised", learning_spy)
     net = rc.train(rc.recipe(name, epochs=1)).network
     assert max(rights) == 5 and net.n_neurons == 100 and obeys_dale(net)
 
@@ -75,10 +81,8 @@ OTHER_VALUES = {
 
 @pytest.mark.parametrize("field", dataclasses.fields(rc.Settings), ids=lambda field: field.name)
 def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch, field):
-    from rnncount.rnn.training import CountingTrainer
-
-    scores, score = [], CountingTrainer._score
-    monkeypatch.setattr(CountingTrainer, "_score", lambda self: scores.append(score(self)) or scores[-1])
+    scores, score = [], trainer.Trainer._score
+    monkeypatch.setattr(trainer.Trainer, "_score", lambda self: scores.append(score(self)) or scores[-1])
     base = SMALL.replace(learning_rate=0.01)
     changed = base.replace(**{field.name: not field.default if field.type is bool else OTHER_VALUES[field.name]})
     before = rc.train(base).last.W.tobytes(), scores.copy()
@@ -89,7 +93,7 @@ def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch
 
 def test_the_kept_weights_are_the_best_that_were_checked(monkeypatch):
     scores = iter([3.0, 1.0, np.nan, 2.0])
-    monkeypatch.setattr("rnncount.rnn.training.CountingTrainer._score", lambda self: next(scores))
+    monkeypatch.setattr("rnncount.rnn.trainer.Trainer._score", lambda self: next(scores))
     result = rc.train(SMALL.replace(check_every=1))
     assert result.kept_epoch == 2 and not np.array_equal(result.network.W, result.last.W)
 

@@ -9,10 +9,11 @@ import numpy as np
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
 from rnncount.core.statistics import mean
-from rnncount.counting.settings import Settings, check_size, steps_in
+from rnncount.counting.settings import Settings
 from rnncount.counting.task import is_trained, problems
-from rnncount.rnn.fast import relu as kernel
+from rnncount.rnn.limits import check_size, steps_in
 from rnncount.rnn.network import Network
+from rnncount.rnn.simulation import readout
 
 TOLERANCE = 0.5  # an answer this close rounds to the sum
 DIGITS = range(1, 10)
@@ -136,7 +137,7 @@ def evaluate(
     81
     """
     grid = make_grid(net, lefts, rights, trial_ms)
-    return behaviour_of(grid, kernel.readout(net, grid.u, grid.n_steps, rng)[..., 0])
+    return behaviour_of(grid, readout(net, grid.u, grid.n_steps, rng)[..., 0])
 
 
 def jumpiness(behaviour: Behaviour) -> Array:

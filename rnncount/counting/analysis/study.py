@@ -8,11 +8,12 @@ from rnncount.core.arrays import Array, Seed
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, behaviour_of, default_trial_ms, make_grid
 from rnncount.counting.analysis.fixed_points import FixedPoints, Superposition, fixed_points, superposition
 from rnncount.counting.analysis.number_lines import NumberLines, number_lines
-from rnncount.counting.settings import Settings, check_size
+from rnncount.counting.settings import Settings
+from rnncount.counting.training import checked_tasks
 from rnncount.rnn.analysis.regimes import Regimes, regimes
-from rnncount.rnn.bptt import simulate
+from rnncount.rnn.limits import check_size
 from rnncount.rnn.network import Network
-from rnncount.rnn.training import checked_tasks
+from rnncount.rnn.simulation import simulate
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
-from rnncount.counting.settings import steps_in
-from rnncount.rnn.bptt import simulate
+from rnncount.rnn.limits import steps_in
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
+from rnncount.rnn.simulation import simulate
 from rnncount.rnn.trials import checked_input
 
 

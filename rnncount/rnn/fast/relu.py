@@ -19,57 +19,32 @@ import math
 import threading
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed
-from rnncount.rnn import bptt
+from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast.lanes import Lane, aligned_zeros
 from rnncount.rnn.network import Network
-from rnncount.rnn.noise import NormalSource, draw_noise, time_blocks
-from rnncount.rnn.trials import checked_input, checked_noise, checked_trials, explain_overflow
+from rnncount.rnn.noise import NormalSource, time_blocks
 
-_MIN_BETA = 0.01  # below this there is next to no leak to remove, and 1/β explodes
+MIN_BETA = 0.01  # below this there is next to no leak to remove, and 1/β explodes
 _MAX_ACTIVE_SHARE, _MIN_ROWS = 0.65, 128  # with more neurons, or fewer steps × trials, leaving some out does not pay
 _MAX_KEPT_BYTES = 2**27
 _local = threading.local()
 
 
-def loss_and_gradients(
-    net: Network, u: Any, target: Any, *, rng: Seed = None, noise: Any = None, mask: Any = None
-) -> tuple[float, Params]:
-    """The mean of (y − target)² over steps, trials and outputs, and its gradient for each of `net.params`.
-
-    u is (B, I) or (T, B, I), and target (T, B, O). `rng` is a generator or a seed; `noise` in its place gives ξ
-    itself, (T, B, N). `mask`, of shape (T,), (T, B) or (T, B, O), multiplies the squared errors before the mean.
-
-    >>> import rnncount as rc
-    >>> loss, grads = rc.loss_and_gradients(rc.load("paper"), [[3, 4]], np.full((50, 1, 1), 3.0), rng=0)
-    >>> {name: grad.shape for name, grad in grads.items()}
-    {'W': (100, 100), 'W_in': (100, 2), 'W_fb': (100, 1), 'W_out': (1, 100)}
-    """
-    u, target, mask = checked_trials(net, u, target, mask)
-    if 1 - net.alpha < _MIN_BETA:
-        return bptt.loss_and_gradients(net, u, target, rng=rng, noise=noise, mask=mask)
-    xi = checked_noise(net, u, rng, noise)
-    work = _workspace(net, *u.shape[:2])
-    with np.errstate(over="ignore", invalid="ignore"):
-        inputs = _with_tonic(net, u)
-        y = work.forward(net, inputs, rng, xi)
-        loss, dL_dy = bptt.squared_error(y, target, mask)
-        if not math.isfinite(loss):
-            explain_overflow(net)
-        return loss, work.backward(net, inputs, dL_dy)
+def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
+    work = _workspace(net, *batch.u.shape[:2])
+    inputs = _with_tonic(net, batch.u)
+    y = work.forward(net, inputs, batch.rng, batch.noise)
+    loss, dL_dy = batch.loss(y, batch.target, batch.mask)
+    return loss, work.backward(net, inputs, dL_dy)
 
 
-def readout(net: Network, u: Any, n_steps: int, rng: Seed = None) -> Array:
-    """y alone, (T, B, O), in the memory of one block. A trial that overflows ends in infinity or NaN."""
-    u = checked_input(net, u, n_steps, stored=False)
-    with np.errstate(over="ignore", invalid="ignore"):
-        if 1 - net.alpha < _MIN_BETA:
-            return bptt.forward(net, checked_input(net, u, n_steps), draw_noise(net, len(u), u.shape[1], rng)).y
-        return _Workspace(net, n_steps, u.shape[1], for_backward=False).forward(net, _with_tonic(net, u), rng, None)
+def readout(net: Network, u: Array, rng: Seed) -> Array:
+    """y alone, (T, B, O), in the memory of one block."""
+    return _Workspace(net, len(u), u.shape[1], for_backward=False).forward(net, _with_tonic(net, u), rng, None)
 
 
 def _with_tonic(net: Network, u: Array) -> Array:

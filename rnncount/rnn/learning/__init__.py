@@ -1,0 +1,5 @@
+"""Other ways to get the gradient. Each takes a network and a batch, and returns the loss and the gradients."""
+
+from typing import Any
+
+METHODS: dict[str, Any] = {}

@@ -1,0 +1,66 @@
+"""The batches of an epoch, from a fixed task or from a function that makes fresh trials."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from rnncount.core.arrays import Array, finite_array, stream
+from rnncount.core.errors import require
+from rnncount.rnn.batch import Batch
+from rnncount.rnn.limits import check_size
+from rnncount.rnn.losses import LOSSES
+from rnncount.rnn.network import Network
+from rnncount.rnn.settings import EngineSettings
+from rnncount.rnn.task import Task, TaskFunction, draw_trials
+from rnncount.rnn.trials import require_loss_fits
+
+SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be scored on
+_FRESH_BATCHES = 10
+
+
+class Lessons:
+    """`sample` is the fixed task itself, or one draw from the function. It gives the sizes and the stages."""
+
+    def __init__(self, task: Task | TaskFunction, settings: EngineSettings) -> None:
+        self.task = task
+        self.settings = settings
+        self.sample = draw_trials(task, stream(settings.seed, "sample"), SAMPLE_TRIALS)
+        self.stages = self.sample.stages
+        one_pass = task.n_trials if isinstance(task, Task) else _FRESH_BATCHES * settings.batch_size
+        self.n_trials = settings.trials_per_epoch or one_pass
+        self.batch_size = min(settings.batch_size, self.n_trials)
+        check_size(max(self.stages), self.batch_size, settings.n_neurons)
+
+    def batches(self, net: Network, stage: int, rng: np.random.Generator) -> Iterator[Batch]:
+        starts = range(0, self.n_trials, self.batch_size)
+        if isinstance(self.task, Task):
+            n_passes = -(-self.n_trials // self.task.n_trials)
+            order = np.concatenate([rng.permutation(self.task.n_trials) for _ in range(n_passes)])[: self.n_trials]
+            for start in starts:
+                yield self._batch(net, self.task, order[start : start + self.batch_size], stage, rng)
+            return
+        for start in starts:
+            fresh = draw_trials(self.task, rng, min(self.batch_size, self.n_trials - start))
+            require_task_fits(fresh, net, self.settings.loss)
+            require(len(fresh.stages) == len(self.stages), "the task's function must always give as many stages")
+            yield self._batch(net, fresh, np.arange(fresh.n_trials), stage, rng)
+
+    def _batch(self, net: Network, task: Task, trials: Array, stage: int, rng: np.random.Generator) -> Batch:
+        n_steps = task.stages[stage]
+        u, target, mask = task.batch(trials, n_steps)
+        return Batch(
+            u=np.broadcast_to(u.astype(net.dtype), (n_steps, len(trials), net.n_inputs)),
+            target=target.astype(net.dtype) if target.ndim == 3 else target,
+            mask=None if mask is None else mask.astype(net.dtype),
+            rng=rng,
+            loss=LOSSES[self.settings.loss],
+            rate_penalty=self.settings.rate_penalty,
+            any_noise=True,
+        )
+
+
+def require_task_fits(task: Task, net: Network, loss: str) -> None:
+    require(task.n_inputs == net.n_inputs, f"the task has {task.n_inputs} inputs, but the network has {net.n_inputs}")
+    require_loss_fits(loss, task.targets, net.n_outputs)
+    finite_array("inputs", task.inputs, net.dtype)
+    finite_array("targets", task.targets, net.dtype)

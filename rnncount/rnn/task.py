@@ -1,0 +1,146 @@
+"""Trials to learn from: arrays of inputs and targets."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, finite_array
+from rnncount.core.errors import InputError, require
+from rnncount.rnn.trials import checked_targets
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Training trials: `inputs` (B, I) or (T, B, I), `targets` (T, B, O), and optional loss weights `mask`.
+
+    For the cross-entropy, `targets` holds integer labels, (T, B). `mask` is (T,), (T, B) or (T, B, O); what a
+    `numpy.ma` array of targets hides gets a weight of 0. `stages` is a curriculum: stage k trains on the first
+    `stages[k]` steps. By default one stage takes whole trials.
+
+    >>> Task(inputs=np.ones((8, 1)), targets=np.ones((50, 8, 1))).stages
+    (50,)
+    """
+
+    inputs: Array
+    targets: Array
+    mask: Array | None = None
+    stages: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        for name in ("inputs", "targets"):
+            _refuse_unequal_lengths(name, getattr(self, name))
+        inputs = finite_array("inputs", self.inputs)
+        targets, mask = checked_targets("targets", self.targets, self.mask)
+        T, B = targets.shape[:2]
+        require(
+            inputs.size and inputs.shape[:-1] in ((B,), (T, B)),
+            f"inputs has shape {inputs.shape}, but the targets need ({B}, inputs) or ({T}, {B}, inputs)",
+        )
+        stages = tuple(self.stages) or (T,)
+        require(all(n in range(1, T + 1) for n in stages), f"stages must be step counts from 1 to {T}, not {stages}")
+        stages = tuple(int(n) for n in stages)
+        if mask is not None:
+            require(mask.any(), "mask is zero everywhere, so there is nothing to learn")
+            require(
+                mask[: min(stages)].any(),
+                f"the loss's mask is zero throughout the stage of {min(stages)} steps, so it has nothing to learn",
+            )
+        for name, value in {"inputs": inputs, "targets": targets, "mask": mask, "stages": stages}.items():
+            object.__setattr__(self, name, value)
+
+    @staticmethod
+    def from_trials(inputs: Sequence[Any], targets: Sequence[Any], mask: Sequence[Any] | None = None) -> "Task":
+        """A task from lists with one array for each trial, of any lengths. Short trials are padded and masked.
+
+        Trial k has inputs of (Tₖ, I), targets of (Tₖ, O) or labels of (Tₖ,), and perhaps a mask of (Tₖ,) or (Tₖ, O).
+
+        >>> task = Task.from_trials([np.ones((3, 2)), np.ones((5, 2))], [np.ones((3, 1)), np.ones((5, 1))])
+        >>> task.inputs.shape, task.mask[:, 0, 0].tolist()
+        ((5, 2, 2), [1.0, 1.0, 1.0, 0.0, 0.0])
+        """
+        masks = [None] * len(inputs) if mask is None else mask
+        counts = (len(inputs), len(targets), len(masks))
+        require(min(counts) == max(counts) > 0, f"inputs, targets and mask must list the same trials, not {counts}")
+        checked = []
+        for k, trial in enumerate(zip(inputs, targets, masks)):
+            try:
+                checked.append(_one_trial(*trial))
+            except InputError as error:
+                raise InputError(f"trial {k}: {error}") from None
+        inputs, targets, mask = zip(*checked)
+        return Task(_side_by_side("inputs", inputs), _side_by_side("targets", targets), _side_by_side("mask", mask))
+
+    @property
+    def n_steps(self) -> int:
+        return self.targets.shape[0]
+
+    @property
+    def n_trials(self) -> int:
+        return self.targets.shape[1]
+
+    @property
+    def n_inputs(self) -> int:
+        return self.inputs.shape[-1]
+
+    @property
+    def n_outputs(self) -> int:
+        """For labels, one for each class up to the largest."""
+        return self.targets.shape[2] if self.targets.ndim == 3 else int(self.targets.max()) + 1
+
+    def batch(self, trials: Array, n_steps: int) -> tuple[Array, Array, Array | None]:
+        """The inputs, targets and mask of some trials, cut to `n_steps`."""
+        inputs = self.inputs[trials] if self.inputs.ndim == 2 else self.inputs[:n_steps, trials]
+        mask = None if self.mask is None else self.mask[:n_steps, trials]
+        return inputs, self.targets[:n_steps, trials], mask
+
+    def accuracy(self, y: Array) -> float:
+        """The share of steps, weighted by the mask, at which the largest of y, (T, B, O), is the label.
+
+        It is NaN if the targets are not labels. Override it to score trials in your own way.
+        """
+        if self.targets.ndim == 3:
+            return math.nan
+        right = y.argmax(axis=-1) == self.targets
+        return float(np.average(right, weights=None if self.mask is None else self.mask[..., 0]))
+
+
+TaskFunction = Callable[[np.random.Generator, int], Task]
+
+
+def draw_trials(task: Task | TaskFunction, rng: np.random.Generator, n_trials: int) -> Task:
+    """A fixed task itself, or fresh trials from a function."""
+    if isinstance(task, Task):
+        return task
+    trials = task(rng, n_trials)
+    require(isinstance(trials, Task), f"the task's function must return an rnncount.Task, not {type(trials).__name__}")
+    return trials
+
+
+def _refuse_unequal_lengths(name: str, value: Any) -> None:
+    if isinstance(value, list | tuple):
+        lengths = {len(entry) for entry in value if isinstance(entry, list | tuple) or np.ndim(entry)}
+        require(len(lengths) <= 1, f"{name} lists arrays of unequal length; for a list of trials use Task.from_trials")
+
+
+def _one_trial(inputs: Any, targets: Any, mask: Any) -> tuple[Array, Array, Array]:
+    """The three arrays of one trial, checked, as a batch of one."""
+    inputs = finite_array("inputs", inputs)
+    require(inputs.ndim == 2, f"inputs has shape {inputs.shape}, not (steps, inputs)")
+    require(np.shape(targets)[:1] == inputs.shape[:1], f"targets must have {len(inputs)} steps like inputs")
+    mask = finite_array("mask", np.ones(len(inputs)) if mask is None else mask)
+    require(mask.ndim, "mask must hold a weight for each step")
+    targets, mask = checked_targets("targets", np.ma.asarray(targets)[:, None], mask[:, None])
+    return inputs[:, None], targets, mask
+
+
+def _side_by_side(name: str, trials: Sequence[Array]) -> Array:
+    widths = {trial.shape[2:] for trial in trials}
+    require(len(widths) == 1, f"the trials' {name} differ in width: {sorted(widths)}")
+    n_steps = max(map(len, trials))
+    joined = np.zeros((n_steps, len(trials), *widths.pop()), np.result_type(*{trial.dtype for trial in trials}))
+    for k, trial in enumerate(trials):
+        joined[: len(trial), k] = trial[:, 0]
+    return joined
