@@ -2,8 +2,6 @@
 
 import json
 import math
-import os
-import struct
 import tokenize
 import warnings
 import zipfile
@@ -26,8 +24,7 @@ MAX_ARRAYS = 10_000
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
 KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
 
-_END_RECORD = struct.Struct("<4s6xH10x")
-_ZIP64_COUNT = 0xFFFF  # says that the real count is elsewhere
+_DIRECTORY_ENTRY = b"PK\x01\x02"  # how each entry of a zip directory starts
 
 # What zipfile, zlib and NumPy's header parser raise on damaged bytes.
 _DAMAGE = (
@@ -87,7 +84,7 @@ def locate(model: PathLike) -> Path:
 def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelFile:
     path = locate(model)
     try:
-        arrays = _read_arrays(path)
+        arrays = read_arrays(path, "an .npz model file")
         meta = _read_meta(arrays.pop("meta", None))
         wanted = " or ".join(KINDS[kind] for kind in kinds)
         require(meta["kind"] in kinds, f"it holds {KINDS[meta['kind']]}, and {wanted} is needed here")
@@ -95,43 +92,51 @@ def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelF
             finite_array(name, array)
     except InputError as error:
         raise InputError(f"cannot load {path}: {error}") from None
-    except _DAMAGE as error:
-        raise InputError(f"cannot load {path}: it is truncated or damaged ({error})") from None
     return ModelFile(path, meta, arrays)
 
 
-def _read_arrays(path: Path) -> Params:
+def read_arrays(path: Path, expected: str) -> Params:
+    """Every array of an .npz file, within the limits. `expected` says in a refusal what the file should be."""
     try:
         with open(path, "rb") as file:
             magic = file.read(2)
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
     require(magic, "the file is empty")
-    require(magic == b"PK", "it is not an .npz model file")
-    with open(path, "rb") as file, zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-        require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
-        _require_whole_directory(file, archive)
-        size = sum(member.file_size for member in members)
-        require(
-            size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
-        )
-        arrays = {}
-        for member in members:
-            require(member.filename.endswith(".npy"), f"it is not an .npz model file (it holds {member.filename!r})")
-            require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
-            with archive.open(member) as entry:
-                arrays[member.filename[:-4]] = _read_array(entry, member)
+    require(magic == b"PK", f"it is not {expected}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read_members(archive, expected)
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError(f"it is truncated or damaged ({error})") from None
+
+
+def _read_members(archive: zipfile.ZipFile, expected: str) -> Params:
+    members = archive.infolist()
+    require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
+    _require_whole_directory(members)
+    size = sum(member.file_size for member in members)
+    require(
+        size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
+    )
+    arrays = {}
+    for member in members:
+        require(member.filename.endswith(".npy"), f"it is not {expected} (it holds {member.filename!r})")
+        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
+        with archive.open(member) as entry:
+            arrays[member.filename.removesuffix(".npy")] = _read_array(entry, member)
     return arrays
 
 
-def _require_whole_directory(file: IO[bytes], archive: zipfile.ZipFile) -> None:
-    """zipfile ignores the count in the archive's end record, so a damaged directory could hide an array."""
-    file.seek(-_END_RECORD.size - len(archive.comment), os.SEEK_END)
-    signature, count = _END_RECORD.unpack(file.read(_END_RECORD.size))
-    require(signature == b"PK\x05\x06", "it is damaged: there are stray bytes at its end")
-    listed = len(archive.infolist())
-    require(count in (listed, _ZIP64_COUNT), f"it is damaged: its directory lists {listed} of {count} arrays")
+def _require_whole_directory(members: list[zipfile.ZipInfo]) -> None:
+    """A damaged length in the archive's directory makes one entry swallow the next ones, and so hide their arrays.
+
+    A list of the arrays in the description could not catch this in files of format 1, which have none.
+    """
+    hidden = sum((member.comment + member.extra).count(_DIRECTORY_ENTRY) for member in members)
+    require(not hidden, f"it is damaged: its directory lists {len(members)} of {len(members) + hidden} arrays")
 
 
 def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array:
@@ -153,7 +158,10 @@ def _read_meta(entry: Array | None) -> dict[str, Any]:
     foreign = "it is not an rnncount model (it has no description)"
     if entry is None or entry.dtype.kind != "U" or entry.ndim:
         raise InputError(foreign)
-    meta = json.loads(entry.item())
+    try:
+        meta = json.loads(entry.item())
+    except (ValueError, RecursionError):
+        raise InputError("it is damaged: its description is not JSON") from None
     require(isinstance(meta, dict) and type(meta.get("format_version")) is int, foreign)
     version = meta["format_version"]
     require(version >= 1, f"its format version, {version}, does not exist")
