@@ -19,7 +19,10 @@ class Score:
 
 
 def score_trials(net: Network, trials: Task, rng: Seed) -> Score:
-    y = readout(net, trials.inputs, trials.n_steps, rng)
+    return score_readout(readout(net, trials.inputs, trials.n_steps, rng), trials)
+
+
+def score_readout(y: Array, trials: Task) -> Score:
     loss = cross_entropy if trials.targets.ndim == 2 else squared_error
     with np.errstate(over="ignore", invalid="ignore"):
         return Score(loss(y, trials.targets, trials.mask)[0], trials.accuracy(y), _final_error(y, trials))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -36,9 +37,15 @@ def train_on(
 ) -> TrainingResult:
     """The engine under `rnncount.train`, which describes the arguments. `options` go to `make_plan`."""
     origin = None if init is None else fingerprint(init.params.values())
-    if resume and out is not None and Path(out, runs.CHECKPOINT).is_file():
-        init, origin = _start_of_run(Path(out, runs.CHECKPOINT), settings, init, origin)
-    trainer = Trainer(make_plan(settings, task, init=init, origin=origin, **options))
+    checkpoint = Path(out or "", runs.CHECKPOINT)
+    saved = load_network(checkpoint) if resume and out is not None and checkpoint.is_file() else None
+    if saved and init is None and "init" in saved.provenance:
+        init = saved  # it has the make-up and the frozen weights of the network that the run began from
+        origin = saved.provenance["init"]
+    plan = make_plan(settings, task, init=init, origin=origin, **options)
+    if saved:
+        _require_same_run(checkpoint, saved.provenance, plan)
+    trainer = Trainer(plan)
     folder = None if out is None else runs.open_run(out, resume, overwrite)
     runs.run(trainer, folder, resume, progress)
     result = trainer.result()
@@ -62,7 +69,7 @@ def make_plan(
 ) -> Plan:
     """`coarse` is the task at `train_dt_ms`, and `origin` is the fingerprint of the weights that the run began from.
 
-    `about` names a task that can be made again from the model's file. Without it, the data are fingerprinted.
+    `about` describes the task in the model's file. A custom one cannot be made again, so its data are fingerprinted.
     """
     require(callback is None or callable(callback), f"callback must be a function, not {type(callback).__name__}")
     if coarse is None:
@@ -82,7 +89,7 @@ def make_plan(
         require_task_fits(validation, start, settings.loss)
 
     provenance = {"seed": settings.seed, "settings": settings.as_dict(), **(about or {"task": "custom"})}
-    if not about or masks or held:
+    if provenance["task"] == "custom" or masks or held:
         arrays = [whole_trials.inputs, whole_trials.targets, whole_trials.mask, *allowed.values(), *held.values()]
         provenance["data"] = fingerprint(arrays, repr(whole_trials.stages) + "".join(held))
     if origin:
@@ -92,18 +99,16 @@ def make_plan(
     return Plan(settings, start, bounds, lessons, whole_trials, validation, callback)
 
 
-def _start_of_run(
-    checkpoint: Path, settings: EngineSettings, init: Network | None, origin: str | None
-) -> tuple[Network | None, str | None]:
-    """A run that began from a network resumes without it: the checkpoint has the same make-up and frozen weights."""
-    saved = load_network(checkpoint)
-    began_from = saved.provenance.get("init")
-    require(init is None or origin == began_from, f"cannot resume from {checkpoint}: it began from other weights")
-    # The run's own check cannot see settings that the file lacks. They came later, and had their defaults.
-    later = {k: v for k, v in type(settings)().as_dict().items() if k not in saved.provenance.get("settings", {})}
-    changed = differences(later, settings.as_dict())
+def _require_same_run(checkpoint: Path, saved: Mapping[str, Any], plan: Plan) -> None:
+    """What the training loop's own check cannot see. A setting that the file lacks came later, and had its default."""
+    planned = plan.start.provenance
+    settings = {**type(plan.settings)().as_dict(), **saved.get("settings", {})}
+    changed = differences({"task": saved.get("task")}, {"task": planned["task"]})
+    changed += differences(json.loads(json.dumps(settings)), planned["settings"])
+    changed += differences(saved.get("task_settings", {}), planned.get("task_settings", {}))
+    if saved.get("init") != planned.get("init"):
+        changed.append("it began from other weights")
     require(not changed, f"cannot resume from {checkpoint}: {'; '.join(changed)}")
-    return (saved if began_from else None), began_from
 
 
 def fingerprint(arrays: Iterable[Array | None], text: str = "") -> str:

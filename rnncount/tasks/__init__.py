@@ -1,0 +1,77 @@
+"""Standard tasks of systems neuroscience. Each makes fresh trials at any time step, and scores a network on them.
+
+>>> import rnncount as rc
+>>> task = rc.tasks.PerceptualDecision(dt_ms=10, stimulus_ms=500)
+>>> task(0, 32).inputs.shape
+(100, 32, 2)
+"""
+
+from pathlib import Path
+from typing import Any
+
+from rnncount.core.errors import InputError, require
+from rnncount.core.settings import require_known
+from rnncount.rnn.network import Network
+from rnncount.rnn.task import Task
+from rnncount.tasks.context_decision import ContextDecision
+from rnncount.tasks.files import TaskFile, read_task
+from rnncount.tasks.flip_flop import FlipFlop
+from rnncount.tasks.frequency_comparison import FrequencyComparison
+from rnncount.tasks.match_to_category import MatchToCategory
+from rnncount.tasks.perceptual_decision import PerceptualDecision
+from rnncount.tasks.standard import StandardTask
+
+__all__ = ["ContextDecision", "FlipFlop", "FrequencyComparison", "MatchToCategory", "PerceptualDecision"]
+TASKS: dict[str, Any] = {
+    task.name: task for task in (PerceptualDecision, ContextDecision, FlipFlop, FrequencyComparison, MatchToCategory)
+}
+
+
+def named(name: str | Path, dt_ms: float) -> StandardTask | TaskFile:
+    """The standard task of this name, or the trials in this file."""
+    if name not in TASKS and (Path(name).suffix or Path(name).is_file()):
+        return read_task(name)
+    require_known("task", str(name), TASKS)
+    return TASKS[str(name)](dt_ms=dt_ms)
+
+
+def at_time_step(task: Any, dt_ms: float) -> Any:
+    """Whatever a caller gave as a task, as a Task or a function that makes one. A name or a class takes `dt_ms`."""
+    if isinstance(task, str | Path):
+        return named(task, dt_ms)
+    if isinstance(task, type) and issubclass(task, StandardTask):
+        return task(dt_ms=dt_ms)
+    if isinstance(task, StandardTask):
+        require(
+            task.dt_ms == dt_ms,
+            f"the task has dt_ms = {task.dt_ms:g} and the network {dt_ms:g}; pass task.replace(dt_ms={dt_ms:g})",
+        )
+    require(
+        isinstance(task, Task) or callable(task),
+        f"a task must be an rnncount.Task, one of rnncount.tasks, or a function, not {type(task).__name__}",
+    )
+    return task
+
+
+def describe(task: Any) -> dict[str, Any]:
+    """What a model's file needs to make its task again."""
+    if type(task) in TASKS.values():
+        return {"task": task.name, "task_settings": task.as_dict()}
+    if isinstance(task, TaskFile):
+        return {"task": "custom", "task_file": str(task.path)}
+    return {"task": "custom"}
+
+
+def of_network(net: Network) -> StandardTask | TaskFile | None:
+    """The task that `net` was trained on, if its file names a standard one or a file of trials."""
+    name = str(net.provenance.get("task"))
+    if name in TASKS:
+        saved = net.provenance.get("task_settings", {})
+        require(isinstance(saved, dict), "the model's task_settings are not a table")
+        return TASKS[name]().replace(**{**saved, "dt_ms": net.dt_ms})
+    if "task_file" not in net.provenance:
+        return None
+    try:
+        return read_task(str(net.provenance["task_file"]))
+    except InputError as error:
+        raise InputError(f"{error}. The model was trained on that file; name its trials with --task") from None
