@@ -1,5 +1,6 @@
 """Interventions on a trained network: lesions, and a pulse of current."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -8,11 +9,13 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
-from rnncount.rnn.limits import steps_in
+from rnncount.rnn.limits import non_negative, steps_in
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
 from rnncount.rnn.simulation import simulate
-from rnncount.rnn.trials import checked_input
+from rnncount.rnn.trials import checked_input, require_network
+
+_TRIAL_MS = 2000.0
 
 
 @dataclass(frozen=True)
@@ -31,62 +34,115 @@ class Effect:
 
 
 def lesion(net: Network, neurons: Iterable[int]) -> Network:
-    """A copy in which `neurons` are cut off: nothing reaches them, and they reach nothing."""
-    alive = ~_chosen(net, neurons)
-    cut = {
-        "W": net.W * alive * alive[:, None],
-        "W_in": net.W_in * alive[:, None],
-        "W_fb": net.W_fb * alive[:, None],
-        "W_out": net.W_out * alive,
-        "b": None if net.b is None else net.b * alive,
-    }
-    earlier = net.provenance.get("lesioned", [])
-    return net.replace(**cut, provenance={**net.provenance, "lesioned": [*earlier, *np.flatnonzero(~alive).tolist()]})
+    """A copy in which `neurons` are cut off and silent: nothing reaches them, not even noise, and they reach nothing.
+
+    >>> import rnncount as rc
+    >>> cut = rc.lesion(rc.load("counter"), range(80, 85))
+    >>> bool(rc.simulate(cut, [[3, 4]], 100, rng=0).r[..., 80:85].any())
+    False
+    """
+    require_network(net)
+    dead = net.chosen(neurons)
+    alive = ~dead
+    indices = np.flatnonzero(dead).tolist()
+    return net.replace(
+        W=net.W * alive * alive[:, None],
+        W_in=net.W_in * alive[:, None],
+        W_fb=net.W_fb * alive[:, None],
+        W_out=net.W_out * alive,
+        b=None if net.b is None else net.b * alive,
+        silenced=(*net.silenced, *indices),
+        provenance={**net.provenance, "lesioned": [*net.provenance.get("lesioned", []), *indices]},
+    )
 
 
-def lesion_effect(net: Network, u: Any, neurons: Iterable[int], *, trial_ms: float = 2000.0, rng: Seed = 0) -> Effect:
-    """What the loss of `neurons` does to the readout on the inputs u."""
-    chosen = np.flatnonzero(_chosen(net, neurons))
+def lesion_effect(
+    net: Network, u: Any, neurons: Iterable[int], *, trial_ms: float = _TRIAL_MS, rng: Seed = 0
+) -> Effect:
+    """What the loss of `neurons` does to the readout, under the same noise.
+
+    A constant input, (B, I), runs for `trial_ms`. One that varies, (T, B, I), runs for its own length. The result has
+    `control` and `treated`, (T, B, O), their last difference `final_shift`, and `time_ms`.
+
+    >>> import rnncount as rc
+    >>> rc.lesion_effect(rc.load("counter"), [[3, 4]], range(80, 85), trial_ms=300).treated.shape
+    (300, 1, 1)
+    """
     u, time_ms, noise = _trial(net, u, trial_ms, rng)
-    control, treated = (simulate(n, u, len(u), noise=noise).y for n in (net, lesion(net, chosen)))
+    chosen = np.flatnonzero(net.chosen(neurons))
+    control = simulate(net, u, len(u), noise=noise).y
+    treated = simulate(lesion(net, chosen), u, len(u), noise=noise).y
     return Effect(f"Lesion of {len(chosen)} of {net.n_neurons} neurons", time_ms, control, treated)
 
 
 def pulse_effect(
     net: Network,
     u: Any,
-    amplitude: float,
+    amplitude: Any,
     *,
     at_ms: float = 250.0,
     duration_ms: float = 50.0,
     neurons: Iterable[int] | None = None,
-    trial_ms: float = 2000.0,
+    trial_ms: float = _TRIAL_MS,
     rng: Seed = 0,
 ) -> Effect:
-    """What adding `amplitude` to the drive of `neurons` (by default the excitatory ones) for a while does."""
-    chosen = _chosen(net, range(net.n_excitatory) if neurons is None else neurons)
+    """What adding `amplitude` to the pre-activation of some neurons for a while does to the readout.
+
+    `amplitude` is one number, or one for each of `neurons`, in their order. Without `neurons`, one number goes to the
+    excitatory neurons, and an array of (N,) to all. A step that the pulse covers only in part gets that share of it.
+    `u`, `trial_ms` and the result are as for `lesion_effect`.
+
+    >>> import rnncount as rc
+    >>> effect = rc.pulse_effect(rc.load("counter"), [[3, 4]], 0.5, trial_ms=400)
+    >>> int(np.flatnonzero(effect.treated != effect.control)[0])
+    250
+    """
     u, time_ms, noise = _trial(net, u, trial_ms, rng)
-    start, length = steps_in("at_ms", at_ms, net.dt_ms), steps_in("duration_ms", duration_ms, net.dt_ms)
+    pulse, label = _pulse(net, amplitude, neurons)
+    start_ms = non_negative("at_ms", at_ms)
+    end_ms = start_ms + non_negative("duration_ms", duration_ms)
     require(
-        length and start + length <= len(u), f"the pulse must last a while and end within the {trial_ms:g} ms trial"
+        duration_ms and round(end_ms / net.dt_ms, 6) <= len(u),
+        f"the pulse must last a while and end within the {time_ms[-1]:g} ms trial",
     )
+    covered_ms = np.minimum(time_ms, end_ms) - np.maximum(time_ms - net.dt_ms, start_ms)
+    share = (covered_ms / net.dt_ms).clip(0).round(9).astype(net.dtype)
     control = simulate(net, u, len(u), noise=noise).y
-    noise[start : start + length, :, chosen] += finite_array("amplitude", amplitude, net.dtype)
+    noise += share[:, None, None] * pulse
     treated = simulate(net, u, len(u), noise=noise).y
-    label = f"Pulse of {amplitude:g} to {chosen.sum()} neurons"
-    return Effect(label, time_ms, control, treated, (at_ms, at_ms + duration_ms))
+    return Effect(label, time_ms, control, treated, (start_ms, end_ms))
+
+
+def _pulse(net: Network, amplitude: Any, neurons: Iterable[int] | None) -> tuple[Array, str]:
+    """What each neuron gets, (N,), and its description."""
+    amplitude = finite_array("amplitude", amplitude, net.dtype)
+    if neurons is None:
+        neurons = range(net.n_neurons if amplitude.shape == (net.n_neurons,) else net.n_excitatory)
+    indices: Any = list(neurons) if np.iterable(neurons) else neurons
+    n_chosen = net.chosen(indices).sum()
+    require(
+        amplitude.size == 1 or (amplitude.shape == (n_chosen,) and n_chosen == len(indices)),
+        f"amplitude has shape {amplitude.shape}, but it must be one number or one for each of {n_chosen} neurons",
+    )
+    pulse = np.zeros(net.n_neurons, net.dtype)
+    pulse[indices] = amplitude.ravel()
+    size = f"{amplitude.min():.3g} to {amplitude.max():.3g}" if np.ptp(amplitude) else f"{amplitude.max():g}"
+    return pulse, f"Pulse of {size} to {n_chosen} neurons"
 
 
 def _trial(net: Network, u: Any, trial_ms: float, rng: Seed) -> tuple[Array, Array, Array]:
-    u = checked_input(net, u, steps_in("trial_ms", trial_ms, net.dt_ms))
-    return u, net.dt_ms * np.arange(1, len(u) + 1), draw_noise(net, len(u), u.shape[1], rng)
-
-
-def _chosen(net: Network, neurons: Iterable[int]) -> Array:
-    indices = np.array(list(neurons))
-    require(
-        not indices.size or indices.dtype.kind in "iu", f"neurons must be whole-number indices, not {indices.dtype}"
-    )
-    outside = indices[(indices < 0) | (indices >= net.n_neurons)]
-    require(not outside.size, f"neurons are numbered from 0 to {net.n_neurons - 1}, so there is no {outside[:1]}")
-    return np.isin(np.arange(net.n_neurons), indices)
+    """The input as (T, B, I), the time after each step, and the noise."""
+    require_network(net)
+    u = finite_array("u", u)
+    if u.ndim == 3:
+        n_steps = len(u)
+        require(
+            trial_ms == _TRIAL_MS or math.isclose(trial_ms, n_steps * net.dt_ms),
+            f"u lasts {n_steps * net.dt_ms:g} ms, but trial_ms is {trial_ms:g}; leave trial_ms out",
+        )
+    elif trial_ms == _TRIAL_MS:  # the default must suit any time step
+        n_steps = math.ceil(round(trial_ms / net.dt_ms, 6))
+    else:
+        n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
+    u = checked_input(net, u, n_steps)
+    return u, net.dt_ms * np.arange(1, n_steps + 1), draw_noise(net, n_steps, u.shape[1], rng)
