@@ -1,10 +1,12 @@
 """Principal components whose signs do not depend on the linear algebra library."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array
+from rnncount.core.arrays import Array, finite_array
+from rnncount.core.errors import require
 
 _CHUNK_ROWS = 10_000
 
@@ -14,17 +16,34 @@ class PrincipalComponents:
     axes: Array  # (components, features); the largest loading of each is positive
     explained: Array  # (components,) shares of the variance
     scores: Array  # the data's shape, with components in place of features
+    mean: Array  # (features,)
+
+    def project(self, data: Any) -> Array:
+        """Other points, (..., features), in the same components."""
+        data = finite_array("data", data)
+        require(data.shape[-1:] == self.mean.shape, f"data has shape {data.shape}, not (..., {len(self.mean)})")
+        return (data - self.mean) @ self.axes.T
 
 
 def principal_components(data: Array, n_components: int) -> PrincipalComponents:
-    """PCA over the last axis of `data`, in float64 but a chunk at a time, so that memory stays small."""
+    """PCA over the last axis of `data`, in float64 but a chunk at a time, so that memory stays small.
+
+    Components beyond the number of features are zero.
+    """
     rows = data.reshape(-1, data.shape[-1])
     mean = rows.mean(axis=0, dtype=np.float64)
     chunks = [rows[start : start + _CHUNK_ROWS] for start in range(0, len(rows), _CHUNK_ROWS)]
-    variances, vectors = np.linalg.eigh(sum((centred := chunk - mean).T @ centred for chunk in chunks))
+    scatter = np.zeros((len(mean), len(mean)))
+    for chunk in chunks:
+        centred = chunk - mean
+        scatter += centred.T @ centred
+    variances, vectors = np.linalg.eigh(scatter)
+
     found = min(n_components, len(mean))
-    axes, explained = np.zeros((n_components, len(mean))), np.zeros(n_components)
-    axes[:found], explained[:found] = vectors.T[::-1][:found], variances[::-1][:found] / (variances.sum() or 1)
+    axes = np.zeros((n_components, len(mean)))
+    axes[:found] = vectors.T[::-1][:found]
     axes *= np.sign(axes[np.arange(n_components), np.abs(axes).argmax(axis=1)])[:, None]
+    explained = np.zeros(n_components)
+    explained[:found] = variances[::-1][:found] / (variances.sum() or 1)
     scores = np.concatenate([(chunk - mean) @ axes.T for chunk in chunks])
-    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components))
+    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components), mean)
