@@ -19,8 +19,13 @@ _EXPORTS = {
     "counting.settings": ["Settings"],
     "counting.recipes": ["recipe"],
     "counting.sweep": ["sweep"],
+    "tasks.scoring": ["score"],
+    "tasks.study": ["analyze_task"],
+    "rnn.analysis.components": ["pca"],
+    "rnn.analysis.behaviour": ["psychometric"],
+    "rnn.analysis.fixed_points": ["fixed_points"],
     "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
-    "plots.experiments": ["plot_effect"],
+    "plots.interventions": ["plot_effect"],
     "counting.analysis.behaviour": ["evaluate"],
     "counting.analysis.study": ["analyze"],
     "counting.export": ["export"],
@@ -30,9 +35,11 @@ _EXPORTS = {
     "core.errors": ["InputError", "DivergenceError"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = ["__version__", *_HOME]
+_PACKAGES = ["tasks", "plots"]
+__all__ = ["__version__", *_HOME, *_PACKAGES]
 
 if TYPE_CHECKING:
+    from rnncount import plots, tasks  # noqa: F401
     from rnncount.core.errors import DivergenceError, InputError  # noqa: F401
     from rnncount.counting.analysis.behaviour import evaluate  # noqa: F401
     from rnncount.counting.analysis.study import analyze  # noqa: F401
@@ -42,19 +49,26 @@ if TYPE_CHECKING:
     from rnncount.counting.sweep import sweep  # noqa: F401
     from rnncount.gradients.check import GradientReport, gradcheck  # noqa: F401
     from rnncount.models import load, save  # noqa: F401
-    from rnncount.plots.experiments import plot_effect  # noqa: F401
+    from rnncount.plots.interventions import plot_effect  # noqa: F401
     from rnncount.recursive.solving import solve  # noqa: F401
+    from rnncount.rnn.analysis.behaviour import psychometric  # noqa: F401
+    from rnncount.rnn.analysis.components import pca  # noqa: F401
+    from rnncount.rnn.analysis.fixed_points import fixed_points  # noqa: F401
     from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect  # noqa: F401
     from rnncount.rnn.gradient import adjoints, loss_and_gradients  # noqa: F401
     from rnncount.rnn.network import Network  # noqa: F401
     from rnncount.rnn.simulation import simulate  # noqa: F401
     from rnncount.rnn.task import Task  # noqa: F401
     from rnncount.rnn.trace import Trace  # noqa: F401
+    from rnncount.tasks.scoring import score  # noqa: F401
+    from rnncount.tasks.study import analyze_task  # noqa: F401
     from rnncount.teaching.grading import grade  # noqa: F401
     from rnncount.training import train  # noqa: F401
 
 
 def __getattr__(name: str) -> Any:
+    if name in _PACKAGES:
+        return importlib.import_module(f"rnncount.{name}")
     if name not in _HOME:
         raise AttributeError(f"module 'rnncount' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"rnncount.{_HOME[name]}"), name)

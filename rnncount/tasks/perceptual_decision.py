@@ -1,6 +1,7 @@
 """A perceptual decision, after Song, Yang and Wang (2016)."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -21,7 +22,7 @@ class PerceptualDecision(StandardTask):
     """
 
     name = "perceptual-decision"
-    input_names = ("evidence for 1", "evidence for 2")
+    input_names: ClassVar[tuple[str, ...]] = ("evidence for 1", "evidence for 2")
     output_names = ("choice 1", "choice 2")
 
     fixation_ms: float = setting(200.0, "time before the stimulus")

@@ -62,9 +62,9 @@ class StandardTask(BaseSettings, ABC):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name, duration_ms in self.as_dict().items():
-            too_short = name.endswith("_ms") and 0 < duration_ms < self.dt_ms
-            require(not too_short, f"{name} = {duration_ms:g} of {self.name} is shorter than dt_ms = {self.dt_ms:g}")
+        times = {name: value for name, value in self.as_dict().items() if name.endswith("_ms")}
+        for name, ms in times.items():
+            require(not 0 < ms < self.dt_ms, f"{name} = {ms:g} of {self.name} is shorter than dt_ms = {self.dt_ms:g}")
 
     def __call__(self, rng: Seed, n_trials: int) -> Task:
         n_trials = whole_number("n_trials", n_trials)
