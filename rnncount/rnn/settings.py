@@ -122,7 +122,7 @@ GENERAL = {
     "noise_std": 0.05,
     "spectral_radius": 1.2,
     "tonic_std": 0.1,
-    "epochs": 50,
+    "epochs": 60,
     "trials_per_epoch": 960,
     "batch_size": 32,
     "learning_rate": 2e-3,

@@ -76,8 +76,11 @@ def solve(flow: Flow, r: Array, scale: float) -> Array | None:
         F = flow.velocity(r)
         if np.linalg.norm(F) <= _ROUNDING * scale:
             return r
-        _, _, step, singular = lapack.dgesv(flow.jacobian(r), F)
-        if singular or not np.isfinite(step).all():
+        if not np.isfinite(F).all():
             return None
+        J = flow.jacobian(r)
+        _, _, step, singular = lapack.dgesv(J, F)
+        if singular:  # as on an exact line attractor, where the shortest step is the one to take
+            step = np.linalg.lstsq(J, F, rcond=None)[0]
         r = r - step
     return None
