@@ -1,3 +1,4 @@
+import json
 import shlex
 from pathlib import Path
 
@@ -34,6 +35,14 @@ def run_example(cli, line):
 def random_network(rng, N=6, I=2, O=1, tonic=False, **constants):
     shapes = {"W": (N, N), "W_in": (N, I), "W_fb": (N, O), "W_out": (O, N), **({"b": (N,)} if tonic else {})}
     return rc.Network(**{name: rng.normal(0, 0.5 / N**0.5, shape) for name, shape in shapes.items()}, **constants)
+
+
+def altered(source, path, meta=None, **changes):
+    with np.load(source) as file:
+        arrays = {**file, **changes}
+    arrays["meta"] = np.array(json.dumps({**json.loads(arrays["meta"].item()), **(meta or {})}))
+    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
+    return path
 
 
 def assert_close(found, expected, tolerance):

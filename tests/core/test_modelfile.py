@@ -4,7 +4,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from helpers import DATA, assert_identical, random_network
+from helpers import DATA, altered, assert_identical, random_network
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,14 +12,6 @@ import rnncount as rc
 from rnncount.core import modelfile
 
 COUNTING, FRT = (DATA / "format1" / f"{kind}-model.npz" for kind in ("counting", "frt"))
-
-
-def altered(source, path, meta=None, **changes):
-    with np.load(source) as file:
-        arrays = {**file, **changes}
-    arrays["meta"] = np.array(json.dumps({**json.loads(arrays["meta"].item()), **(meta or {})}))
-    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
-    return path
 
 
 def test_a_round_trip_keeps_weights_constants_and_provenance(tmp_path):
@@ -110,10 +102,15 @@ JSON = st.recursive(
 
 
 @given(st.sampled_from(["kind", "format_version", "network", "settings", "measured", "losses", "task"]), JSON)
-def test_any_description_gives_a_refusal_or_a_working_model(tmp_path, key, value):
-    for source, use in ((COUNTING, lambda model: rc.evaluate(model, [1], [1])), (FRT, lambda m: rc.solve("1+1", m))):
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_any_description_gives_a_refusal_or_the_same_model(tmp_path, key, value):
+    for source, use in (
+        (COUNTING, lambda net: rc.evaluate(net, [1], [1]).y[0]),
+        (FRT, lambda m: rc.solve("1+1", m).steps),
+    ):
         try:
-            result = use(rc.load(altered(source, tmp_path / "m.npz", {key: value})))
+            model = rc.load(altered(source, tmp_path / "m.npz", {key: value}))
+            result = use(model)
         except rc.InputError:
             continue
-        assert result.correct in (True, False)
+        assert np.array_equal(result, use(rc.load(source)))

@@ -50,3 +50,35 @@ def test_exports_agree_with_the_study(net, tmp_path):
     assert last[:4] == pytest.approx([2, 6, 2000, study.behaviour.y[-1, 5]])
     with pytest.raises(rc.InputError, match="already exists"):
         rc.export(study, tmp_path)
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+def test_a_lesioned_neuron_is_silent_whatever_the_noise(net, activation):
+    cut = rc.lesion(rc.lesion(net.replace(noise_std=0.15, activation=activation), [3]), [90])
+    trace = rc.simulate(cut, [[3, 4]], 50, rng=0, r0=np.ones(100))
+    assert not trace.r[..., [3, 90]].any() and not trace.gate[..., [3, 90]].any() and trace.r[..., 4].any()
+
+
+def test_each_neuron_gets_its_own_amplitude(net):
+    amplitudes = np.zeros(100)
+    amplitudes[[90, 7]] = 1, 2
+    for_all = rc.pulse_effect(net, [[3, 4]], amplitudes, trial_ms=400)
+    assert np.array_equal(
+        rc.pulse_effect(net, [[3, 4]], [1, 2], neurons=[90, 7], trial_ms=400).treated, for_all.treated
+    )
+    assert for_all.final_shift.any()
+    with pytest.raises(rc.InputError, match="one for each of 80 neurons"):
+        rc.pulse_effect(net, [[3, 4]], [1, 2])
+
+
+@pytest.mark.parametrize("dt_ms", [1, 20, 30])
+def test_the_default_pulse_has_its_whole_area_at_any_time_step(dt_ms):
+    integrator = rc.Network([[1.0]], [[0.0]], [[0.0]], [[1.0]], dt_ms=dt_ms, activation="linear")
+    assert rc.pulse_effect(integrator, [[0]], 2.0).final_shift.item() == pytest.approx(2 * 50 / 100)
+
+
+def test_an_input_that_varies_sets_the_length_of_the_trial(net):
+    u = np.ones((35, 1, 2))
+    assert len(rc.lesion_effect(net, u, [1]).treated) == len(rc.pulse_effect(net, u, 1).treated) == 35
+    with pytest.raises(rc.InputError, match="u lasts 350 ms"):
+        rc.lesion_effect(net, u, [1], trial_ms=500)

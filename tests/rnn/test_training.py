@@ -75,11 +75,15 @@ OTHER_VALUES = {
     "count_ms": 50, "count_delay_ms": 50, "grace_ms": 50, "trial_ms": 300, "min_left": 0, "max_left": 5,
     "max_right": 4, "right_step": 0.5, "strategy": "larger", "target_shape": "ramp", "stages": (2, 3), "epochs": 5,
     "batch_size": 9, "train_dt_ms": 50, "learning_rate": 0.02, "beta1": 0.5, "beta2": 0.5, "epsilon": 0.1,
-    "weight_decay": 0.1, "clip_norm": 0.1, "keep": "loss", "check_every": 4,
+    "weight_decay": 0.1, "clip_norm": 0.1, "keep": "loss", "check_every": 4, "activation": "tanh",
+    "tau_max_ms": 300, "spectral_radius": 0.9, "trials_per_epoch": 60, "rate_penalty": 1, "weight_l1": 1,
+    "weight_l2": 1, "method": "local",
 }  # fmt: skip
+# These two cannot be changed alone. test_training_options.py and test_learning.py try them.
+TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
 
 
-@pytest.mark.parametrize("field", dataclasses.fields(rc.Settings), ids=lambda field: field.name)
+@pytest.mark.parametrize("field", TRIED, ids=lambda field: field.name)
 def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch, field):
     scores, score = [], trainer.Trainer._score
     monkeypatch.setattr(trainer.Trainer, "_score", lambda self: scores.append(score(self)) or scores[-1])
@@ -94,8 +98,11 @@ def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch
 def test_the_kept_weights_are_the_best_that_were_checked(monkeypatch):
     scores = iter([3.0, 1.0, np.nan, 2.0])
     monkeypatch.setattr("rnncount.rnn.trainer.Trainer._score", lambda self: next(scores))
-    result = rc.train(SMALL.replace(check_every=1))
+    after = {}
+    result = rc.train(SMALL.replace(check_every=1), callback=lambda e: after.update({(e.stage, e.epoch): e.network}))
     assert result.kept_epoch == 2 and not np.array_equal(result.network.W, result.last.W)
+    assert_identical(result.network.params, after[2, 2].params)
+    assert_identical(result.last.params, after[2, 4].params)
 
 
 def test_masks_and_frozen_arrays_hold_exactly():
