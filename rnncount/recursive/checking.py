@@ -8,7 +8,7 @@ import numpy as np
 
 from rnncount.core.arrays import Params, flatten, stream
 from rnncount.gradients.check import GradientReport, gradcheck
-from rnncount.recursive.frt import training as frt
+from rnncount.recursive.frt import steps as frt
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings

@@ -8,9 +8,10 @@ from functools import partial
 
 from rnncount.core.progress import Progress
 from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.teacher import NUMBER, operands, solution, split_at_subproblem, value_of
+from rnncount.recursive.arithmetic.expressions import NUMBER
+from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.arithmetic.tokens import OPEN_MARK, strip_marks
-from rnncount.recursive.frt.training import run_loop
+from rnncount.recursive.frt.loop import run_loop
 from rnncount.recursive.model.decoding import rewrite
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings

@@ -36,6 +36,8 @@ _BUDGET = _PAPER.replace(
     beta2=0.98,
 )
 
+_SELF_TAUGHT = FrtSettings(data="answers", max_digits=8, pretrain_share=0.15, steps=18_000)
+
 FRT_PRESETS = {
     "frt": FrtSettings(),
     "baseline": _SMALL.replace(heads=8, learning_rate=1e-4, pretrain_share=1.0, steps=31_000),
@@ -48,6 +50,9 @@ FRT_PRESETS = {
     "budget-unmarked": _BUDGET,
     "budget-marked": _BUDGET.replace(marks="dropped"),
     "budget-long": _BUDGET.replace(marks="dropped", long_share=0.04),
+    "self-taught": _SELF_TAUGHT,
+    "self-taught-one-pass": _SELF_TAUGHT.replace(marks="none"),
+    "self-taught-shuffled": _SELF_TAUGHT.replace(data="shuffled"),
 }
 
 _MULTI = WsrtSettings(

@@ -51,17 +51,28 @@ class FrtSettings(TransformerSettings):
         choices=("none", "dropped", "kept"),
     )
     data: str = setting(
-        "mixed", "one mixture throughout, or the paper's pre-training then fine-tuning", choices=("mixed", "paper")
+        "mixed",
+        "the teacher's steps in one mixture, or in the paper's two phases; answers alone; or wrong answers (a control)",
+        choices=("mixed", "paper", "answers", "shuffled"),
     )
     max_operators: int = setting(6, "most operators in a training problem", 1, 50)
     max_digits: int = setting(22, "most digits in an operand of a single sum", 1, MAX_TRAINED_DIGITS)
-    pretrain_share: float = setting(0.0, "paper data: first share of the steps, on single sums alone", high=1)
+    pretrain_share: float = setting(0.0, "first share of the steps, on single sums alone; not for mixed data", high=1)
     long_share: float = setting(0.0, "paper data: share of fine-tuning problems with extra-long numbers", high=1)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.data == "mixed":
-            self.refuse_unused(["pretrain_share", "long_share"], "unless data = paper")
+            self.refuse_unused(["pretrain_share"], "with data = mixed")
+        if self.data != "paper":
+            self.refuse_unused(["long_share"], "unless data = paper")
+        if self.is_self_taught:
+            require(self.marks != "dropped", "learning from answers needs marks = kept, or none for one pass")
+            require(self.max_operators >= 2, "learning from answers needs max_operators of 2 or more")
+
+    @property
+    def is_self_taught(self) -> bool:
+        return self.data in ("answers", "shuffled")
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any
 
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike
-from rnncount.recursive.arithmetic.expressions import normalise
-from rnncount.recursive.arithmetic.teacher import count_operators, value_of
-from rnncount.recursive.frt.training import Report, run_loop
+from rnncount.recursive.arithmetic.expressions import count_operators, normalise
+from rnncount.recursive.arithmetic.teacher import value_of
+from rnncount.recursive.frt.loop import Report, run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.storage import kind_of, load_transformer
 from rnncount.recursive.wsrt.solving import run_passes

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 import rnncount as rc
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.deepmind import read_deepmind
-from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
-from rnncount.recursive.arithmetic.teacher import count_operators, reductions, solution
+from rnncount.recursive.arithmetic.expressions import count_operators, is_well_formed, normalise
+from rnncount.recursive.arithmetic.teacher import reductions, solution
 from rnncount.recursive.arithmetic.tokens import strip_marks
 from rnncount.recursive.evaluation import adversarial_steps, mistake_kind
 from rnncount.recursive.frt.data import corrupt_steps, training_examples

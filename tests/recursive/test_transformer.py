@@ -5,7 +5,7 @@ import pytest
 from helpers import TINY
 
 import rnncount as rc
-from rnncount.recursive.arithmetic.teacher import count_operators
+from rnncount.recursive.arithmetic.expressions import count_operators
 from rnncount.recursive.arithmetic.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
 from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.model.decoding import greedy

@@ -10,6 +10,7 @@ MAX_QUESTION = 10_000  # characters as typed
 MAX_LENGTH = 600  # characters of the normalised expression
 MAX_NESTING = 50
 MAX_DIGITS = 40
+NUMBER = r"-?[0-9]+"
 
 _OPENING = re.compile(r"\s*(?:what\s*is(?:\s*the\s*value\s*of)?|evaluate|calculate)?(?:(?<=[a-z])\s*:)?", re.IGNORECASE)
 _LOOKALIKES = {
@@ -28,6 +29,7 @@ _UNSUPPORTED = {
 }
 _TOKEN = re.compile(r"[0-9]+|\S")
 _TERMS = re.compile(r"\(*-?[0-9]+\)*(?:[+-]\(*-?[0-9]+\)*)*")
+_OPERATOR = re.compile(r"(?<=[0-9)])[+-]")
 _EXCERPT = 30
 
 
@@ -59,6 +61,10 @@ def is_well_formed(expression: str) -> bool:
         if depth < 0:
             return False
     return depth == 0 and len(expression) <= 2 * MAX_LENGTH and _TERMS.fullmatch(expression) is not None
+
+
+def count_operators(expression: str) -> int:
+    return len(_OPERATOR.findall(expression))
 
 
 def _plain(character: str) -> str:

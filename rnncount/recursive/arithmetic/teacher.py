@@ -2,13 +2,12 @@
 
 import re
 
+from rnncount.recursive.arithmetic.expressions import NUMBER
 from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, STOP, strip_marks
 
-NUMBER = r"-?[0-9]+"
 # The leftmost of: a group that holds one number or one pair, or the pair that starts the text or a longer group.
 _SUBPROBLEM = re.compile(rf"\({NUMBER}(?:[+-]{NUMBER})?\)|(?:^|(?<=\()){NUMBER}[+-]{NUMBER}")
 _PAIR = re.compile(rf"\(?({NUMBER})(?:([+-])({NUMBER}))?\)?")
-_OPERATOR = re.compile(r"(?<=[0-9)])[+-]")
 
 
 def split_at_subproblem(expression: str) -> tuple[str, str, str] | None:
@@ -37,10 +36,6 @@ def reductions(expression: str) -> list[str]:
 
 def value_of(expression: str) -> int:
     return int(reductions(expression)[-1])
-
-
-def count_operators(expression: str) -> int:
-    return len(_OPERATOR.findall(expression))
 
 
 def steps_of_reduction(expression: str, marks: str) -> list[tuple[str, str]]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.recursive.arithmetic.teacher import NUMBER, count_operators
+from rnncount.recursive.arithmetic.expressions import NUMBER, count_operators
 from rnncount.recursive.arithmetic.tokens import END, decode, encode_sources
 from rnncount.recursive.model.decoding import SPARE_TOKENS, batches_by_length, greedy, in_model_order, written_text
 from rnncount.recursive.model.transformer import Source, Transformer

@@ -12,7 +12,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.teacher import count_operators, value_of
+from rnncount.recursive.arithmetic.expressions import count_operators
+from rnncount.recursive.arithmetic.teacher import value_of
 from rnncount.recursive.arithmetic.tokens import END, ID, PAD, START, VOCABULARY, encode, encode_sources
 from rnncount.recursive.model.attention import KeyBias
 from rnncount.recursive.model.decoding import in_model_order
