@@ -68,15 +68,17 @@ def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool
     saved = save(first)
     total, start = trainer.work_done(trainer.rounds), trainer.work_done(first)
     with Progress("training", total, start, show_progress) as progress, np.errstate(all="ignore"):
-        for index in range(first, trainer.rounds):
+        done = first
+        while done < trainer.rounds:  # a trainer may lower its rounds to stop early
             try:
-                note = trainer.advance(index)
+                note = trainer.advance(done)
             except DivergenceError as error:
                 kept = f"; the last good state is in {checkpoint}" if checkpoint else ""
                 raise DivergenceError(f"{error}{kept}. A lower learning_rate may help") from None
-            if index + 1 == trainer.rounds or time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                saved = save(index + 1)
-            progress.update(trainer.work_done(index + 1), note)
+            done += 1
+            if done == trainer.rounds or time.monotonic() - saved >= CHECKPOINT_SECONDS:
+                saved = save(done)
+            progress.update(trainer.work_done(done), note)
 
 
 def _resume(trainer: Trainer, checkpoint: Path) -> int:
