@@ -23,10 +23,11 @@ def time_blocks(net: Network, n_steps: int, n_trials: int) -> list[tuple[int, in
     Noise is drawn a block at a time everywhere, so one seed gives the readable code and the kernel the same noise.
     """
     length = _BLOCK_VALUES // (n_trials * net.n_neurons)
-    if net.alpha < 1:
-        length = int(min(length, math.log(_MAX_LEAK) / -math.log1p(-net.alpha)))
+    alpha = net.dt_ms / float(np.min(net.tau_ms))
+    if alpha < 1:
+        length = int(min(length, math.log(_MAX_LEAK) / -math.log1p(-alpha)))
     length = max(length, 1)
-    first = min(length, max(math.ceil(_ONSET / net.alpha), _MIN_FIRST_STEPS))
+    first = min(length, max(math.ceil(_ONSET / alpha), _MIN_FIRST_STEPS))
     return list(pairwise([0, *range(first, n_steps, length), n_steps]))
 
 
