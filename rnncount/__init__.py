@@ -29,8 +29,9 @@ _EXPORTS = {
     "counting.analysis.behaviour": ["evaluate"],
     "counting.analysis.study": ["analyze"],
     "counting.export": ["export"],
-    "gradients.check": ["gradcheck", "GradientReport"],
+    "gradients.check": ["gradcheck", "assert_gradients", "GradientReport"],
     "teaching.grading": ["grade"],
+    "teaching.explanation": ["explain"],
     "recursive.solving": ["solve"],
     "core.errors": ["InputError", "DivergenceError"],
 }
