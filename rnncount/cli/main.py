@@ -6,10 +6,12 @@ import importlib
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
 from rnncount.cli.commands import COMMANDS
+from rnncount.cli.printing import warn
 from rnncount.core.errors import DivergenceError, InputError
 from rnncount.core.threads import ONE_THREAD
 from rnncount.core.version import VERSION
@@ -70,7 +72,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             output.reconfigure(errors="backslashreplace")  # a console need not speak UTF-8
     try:
         try:
-            return _dispatch(sys.argv[1:] if argv is None else argv)
+            with warnings.catch_warnings():
+                warnings.simplefilter("default", UserWarning)
+                warnings.showwarning = _show_warning
+                return _dispatch(sys.argv[1:] if argv is None else argv)
         finally:
             sys.stdout.flush()
     except BrokenPipeError:
@@ -89,3 +94,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fail(message: object, code: int) -> int:
     print(f"rnncount: {message}", file=sys.stderr)
     return code
+
+
+def _show_warning(message: Warning | str, *source: Any, **named_source: Any) -> None:
+    warn("warning: " + " ".join(str(message).split()))
