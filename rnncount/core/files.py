@@ -7,34 +7,69 @@ import io
 import json
 import math
 import os
+import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from rnncount.core.errors import InputError, require
+from rnncount.core.locks import locked
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT_BYTES = 256 * 2**20
+RETRY_SECONDS = (0, 0.02, 0.1, 0.4)
+
+
+class FileInUse(InputError):
+    """Another program holds the file open, as a spreadsheet does on Windows. Long work goes on, and tries later."""
 
 
 @contextmanager
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """Write under a temporary name and rename, so that `path` is always either the old file or the whole new one."""
-    path = Path(path)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """Write under a temporary name and rename, so that `path` is always either the old file or the whole new one.
+
+    A symbolic link is followed, and a file that is replaced keeps its permissions.
+    """
     try:
+        if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be renamed over
+            with open(path, "wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
         try:
             with open(partial, "wb") as file:
+                with suppress(OSError):  # there is no old file, or the disk has no permissions
+                    shutil.copymode(target, partial)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            os.replace(partial, path)
+            rename(partial, target)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def rename(source: Path, target: Path) -> None:
+    """Replace `target`, waiting out a virus scanner or a reader that holds either file for a moment."""
+    for pause in RETRY_SECONDS:
+        time.sleep(pause)
+        with suppress(PermissionError):
+            return os.replace(source, target)
+    held = target if target.exists() else source
+    raise FileInUse(f"cannot replace {held}: it is protected, or another program has it open")
+
+
+@contextmanager
+def claim_folder(folder: PathLike) -> Iterator[Path]:
+    """Make `folder` and be its only writer until the block ends. A second writer is refused; blocks may nest."""
+    folder = prepare_folder(folder)
+    with locked(folder):
+        yield folder
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:

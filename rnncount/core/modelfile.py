@@ -76,6 +76,12 @@ def locate(model: PathLike) -> Path:
             return PRETRAINED / f"{model}.npz"
         if (path / "model.npz").is_file():
             return path / "model.npz"
+        folder = path.parent if path.name == "model.npz" else path
+        require(
+            not (folder / "checkpoint.npz").is_file(),
+            f"the run in {folder} has not finished, so it has no model; continue it with --resume, "
+            f"or name {folder / 'checkpoint.npz'} for its latest weights",
+        )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     raise InputError(f"{model} is neither a model file nor a pretrained name ({', '.join(names)})")

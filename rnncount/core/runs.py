@@ -1,6 +1,8 @@
 """The loop that every trainer runs in: progress, atomic checkpoints, resuming and divergence."""
 
 import time
+import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,13 +10,15 @@ import numpy as np
 
 from rnncount.core.arrays import Params
 from rnncount.core.errors import DivergenceError, InputError, require
-from rnncount.core.files import PathLike, prepare_folder
+from rnncount.core.files import FileInUse, PathLike, claim_folder, prepare_folder, rename
 from rnncount.core.modelfile import read_model, write_model
 from rnncount.core.progress import Progress
 from rnncount.core.settings import differences
+from rnncount.core.stale import clear_results
 
 MODEL = "model.npz"
 CHECKPOINT = "checkpoint.npz"
+REPLACED = "replaced-model.npz"  # where an earlier model waits until the run that replaces it has finished
 CHECKPOINT_SECONDS = 3.0
 
 
@@ -37,8 +41,30 @@ class Trainer(Protocol):
     def restore(self, state: Params) -> None: ...
 
 
+def train(
+    trainer: Trainer,
+    save_model: Callable[[Path], None],
+    out: PathLike | None,
+    resume: bool,
+    overwrite: bool,
+    progress: bool,
+) -> None:
+    """Run `trainer` to its end. With `out`, hold that folder, keep checkpoints, and end with `save_model(path)`."""
+    if out is None:
+        run(trainer, None, resume, progress)
+        return
+    with claim_folder(out) as folder:
+        open_run(folder, resume, overwrite)
+        run(trainer, folder, resume, progress)
+        if (folder / REPLACED).exists() and not (folder / MODEL).exists():
+            save_model(folder / REPLACED)  # so that the new model inherits its permissions, or its link
+            rename(folder / REPLACED, folder / MODEL)
+        else:
+            save_model(folder / MODEL)
+
+
 def open_run(folder: PathLike, resume: bool, overwrite: bool, results: tuple[str, ...] = ()) -> Path:
-    """Claim `folder` for a run, without touching anything in it."""
+    """Refuse a `folder` in which the run would replace something unasked. Nothing in it is touched."""
     require(not (resume and overwrite), "--resume continues a run and --force replaces it; pass only one")
     resumable = (Path(folder) / CHECKPOINT).is_file()
     require(
@@ -58,17 +84,15 @@ def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool
     """Take `trainer` through all its rounds, with checkpoints in `folder` if there is one."""
     require(folder or not resume, "resuming needs the folder of the run")
     checkpoint = folder / CHECKPOINT if folder else None
-    first = _resume(trainer, checkpoint) if checkpoint and resume and checkpoint.exists() else 0
+    done = 0
+    if checkpoint and resume and checkpoint.exists():
+        done = _resume(trainer, checkpoint)
+    elif folder:
+        _retire_earlier_run(folder)
 
-    def save(done: int) -> float:
-        if checkpoint:
-            write_model(checkpoint, {**trainer.meta(), "rounds_done": done}, trainer.state())
-        return time.monotonic()
-
-    saved = save(first)
-    total, start = trainer.work_done(trainer.rounds), trainer.work_done(first)
-    with Progress("training", total, start, show_progress) as progress, np.errstate(all="ignore"):
-        done = first
+    saved_at = _save(trainer, checkpoint, done)
+    total = trainer.work_done(trainer.rounds)
+    with Progress("training", total, trainer.work_done(done), show_progress) as progress, np.errstate(all="ignore"):
         while done < trainer.rounds:  # a trainer may lower its rounds to stop early
             try:
                 note = trainer.advance(done)
@@ -76,9 +100,27 @@ def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool
                 kept = f"; the last good state is in {checkpoint}" if checkpoint else ""
                 raise DivergenceError(f"{error}{kept}. A lower learning_rate may help") from None
             done += 1
-            if done == trainer.rounds or time.monotonic() - saved >= CHECKPOINT_SECONDS:
-                saved = save(done)
+            if done == trainer.rounds or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+                saved_at = _save(trainer, checkpoint, done)
             progress.update(trainer.work_done(done), note)
+
+
+def _retire_earlier_run(folder: Path) -> None:
+    """If the new run never finishes, nothing of the earlier one may pass for its result."""
+    if (folder / MODEL).exists() or (folder / CHECKPOINT).exists():
+        clear_results(folder)
+    if (folder / MODEL).exists():
+        rename(folder / MODEL, folder / REPLACED)
+
+
+def _save(trainer: Trainer, checkpoint: Path | None, done: int) -> float:
+    """Write the checkpoint, and return the time."""
+    if checkpoint:
+        try:
+            write_model(checkpoint, {**trainer.meta(), "rounds_done": done}, trainer.state())
+        except FileInUse as error:
+            warnings.warn(f"{error}; training goes on, and will try again", stacklevel=1)
+    return time.monotonic()
 
 
 def _resume(trainer: Trainer, checkpoint: Path) -> int:

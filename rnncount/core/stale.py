@@ -1,0 +1,47 @@
+"""Removing what described an earlier model, so that it is never seen beside a new one."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from rnncount.core.errors import InputError
+from rnncount.core.files import read_text
+
+METRICS = "metrics.json"
+_PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
+_TASK_PICTURES = ("trials", "behaviour", "components", "fixed-points", "fixed-points-2")
+EXPORTS = ("grid.npz", "grid.csv", "trajectories.npz", "trajectories.csv", "study.npz")
+REPORT = (
+    "report.html",
+    *(f"{name}.{kind}" for name in _PAPER_PICTURES for kind in ("png", "pdf")),
+    *(f"{name}.png" for name in _TASK_PICTURES),
+    *EXPORTS,
+    METRICS,  # last, since it is what marks the rest as ours
+)
+PICTURES = ("credit.png", "embeddings.png", "attention.png", "intermediates.png")
+
+
+def clear_report(folder: Path) -> None:
+    """Remove a report of any task. Without our metrics.json beside it, a loss.png is the user's own, and stays."""
+    try:
+        metrics = json.loads(read_text(folder / METRICS))
+    except (ValueError, RecursionError):
+        return
+    if isinstance(metrics, dict) and {"label", "settings"} <= metrics.keys():
+        remove(folder, REPORT)
+
+
+def clear_results(folder: Path) -> None:
+    """Remove all that any command has made from the model in `folder`."""
+    clear_report(folder)
+    remove(folder, (*EXPORTS, *PICTURES))
+
+
+def remove(folder: Path, names: Iterable[str]) -> None:
+    for path in (folder / name for name in names):
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"cannot remove the earlier {path}: {error.strerror}; close any program that has it open"
+            ) from None
