@@ -12,7 +12,8 @@ from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.training import POOL_STEPS
-from rnncount.recursive.wsrt.training import WsrtTrainer, make_group
+from rnncount.recursive.wsrt.data import make_group
+from rnncount.recursive.wsrt.training import WsrtTrainer
 
 
 def steps_over(trainer, batches):

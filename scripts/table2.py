@@ -15,9 +15,9 @@ os.environ.update(ONE_THREAD)
 from rnncount.cli.printing import print_table
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.deepmind import read_deepmind
-from rnncount.recursive.evaluation import MISTAKE_KINDS, score_adversarial, score_frt
+from rnncount.recursive.frt.evaluation import MISTAKE_KINDS, score_adversarial, score_frt
+from rnncount.recursive.frt.presets import FRT_PRESETS
 from rnncount.recursive.frt.training import FrtTrainer
-from rnncount.recursive.presets import FRT_PRESETS
 from rnncount.recursive.storage import load_transformer
 
 COLUMNS = ("interp. step", "interp. total", "extrap. step", "extrap. total", "adv. marking", "adv. reduction")

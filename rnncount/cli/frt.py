@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from rnncount.cli import transformers
-from rnncount.recursive.presets import FRT_PRESETS
+from rnncount.recursive.frt.presets import FRT_PRESETS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.recursive.evaluation import frt_test_sets, score_frt_with_adversarial
+    from rnncount.recursive.frt.evaluation import frt_test_sets, score_frt_with_adversarial
 
     if args.action == "train":
         return transformers.train(args, "frt", FRT_PRESETS, trainer_for)
@@ -34,7 +34,7 @@ def trainer_for(settings: Any) -> Any:
 def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import accuracy, attention
     from rnncount.recursive.arithmetic.teacher import steps_of_reduction
-    from rnncount.recursive.evaluation import accuracy_curves
+    from rnncount.recursive.frt.evaluation import accuracy_curves
     from rnncount.recursive.inspection import attention_maps
 
     sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]

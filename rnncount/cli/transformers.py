@@ -64,7 +64,8 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
     from rnncount.recursive.arithmetic.deepmind import read_deepmind
-    from rnncount.recursive.evaluation import MISTAKE_KINDS, record
+    from rnncount.recursive.frt.evaluation import MISTAKE_KINDS
+    from rnncount.recursive.scores import record
     from rnncount.recursive.storage import load_transformer, save_transformer
 
     require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")

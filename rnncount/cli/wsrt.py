@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from rnncount.cli import transformers
-from rnncount.recursive.presets import WSRT_PRESETS
+from rnncount.recursive.wsrt.presets import WSRT_PRESETS
 
 _MAX_PASSES_SHOWN = 6
 
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.recursive.evaluation import score_wsrt, wsrt_test_sets
+    from rnncount.recursive.wsrt.evaluation import score_wsrt, wsrt_test_sets
     from rnncount.recursive.wsrt.training import WsrtTrainer
 
     if args.action == "train":

@@ -12,7 +12,8 @@ from rnncount.recursive.frt import steps as frt
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.wsrt import training as wsrt
+from rnncount.recursive.wsrt import passes as wsrt
+from rnncount.recursive.wsrt.data import make_group
 
 _TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
 # Wrong on purpose: a trained model's gradient on right targets is too close to zero to measure.
@@ -49,7 +50,7 @@ def loss_and_gradients(
     parameters.theta[...] = original.parameters.theta
     run: Callable[[Rng], tuple[float, Callable]]
     if isinstance(model.settings, WsrtSettings):
-        right = wsrt.make_group(model, ["15-(7+3)", "8--4"], WSRT_PASSES)
+        right = make_group(model, ["15-(7+3)", "8--4"], WSRT_PASSES)
         run = partial(wsrt.group_loss, model, wsrt.Group(right.sources, right.answers[::-1], WSRT_PASSES), 1.0)
     else:
         run = partial(frt.step_loss, model, frt.make_batch(model, _EXAMPLES))

@@ -1,22 +1,19 @@
 """Answering questions. Python checks the network's answer and reports on it, but never changes it."""
 
-import itertools
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike
-from rnncount.recursive.arithmetic.expressions import count_operators, normalise
+from rnncount.recursive.arithmetic.expressions import normalise
 from rnncount.recursive.arithmetic.teacher import value_of
-from rnncount.recursive.frt.loop import Report, run_loop
+from rnncount.recursive.frt.solving import Report, run_loop
 from rnncount.recursive.model.transformer import Transformer
+from rnncount.recursive.scores import DIMENSIONS, measured_sets, size_of
 from rnncount.recursive.storage import kind_of, load_transformer
 from rnncount.recursive.wsrt.solving import run_passes
 
 _TRUSTED = 0.99
-_DIMENSIONS = ("operators", "digits", "nesting")
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,6 @@ class Solution:
     correct: bool
     failure: str | None  # what went wrong
     warning: str | None  # why this model should not be trusted on a problem of this size
-
-
-def size_of(expressions: Iterable[str]) -> dict[str, int]:
-    """The most operators, digits in a number, and depth of parentheses among `expressions`."""
-
-    def one(text: str) -> tuple[int, int, int]:
-        depths = itertools.accumulate((c == "(") - (c == ")") for c in text)
-        return count_operators(text), max(map(len, re.findall(r"[0-9]+", text))), max(depths)
-
-    return dict(zip(_DIMENSIONS, map(max, zip(*map(one, expressions)))))
 
 
 def solve_expressions(model: Transformer, expressions: Sequence[str], report: Report | None = None) -> list[Solution]:
@@ -68,24 +55,13 @@ def _warning(model: Transformer, size: dict[str, int]) -> str | None:
     measured = measured_sets(model)
     if not measured:
         return "this model's accuracy has not been measured; `evaluate --record` stores it in the model's file"
-    covering = [row for row in measured if all(row[name] >= size[name] for name in _DIMENSIONS)]
+    covering = [row for row in measured if all(row[name] >= size[name] for name in DIMENSIONS)]
     if not covering:
         return "outside the measured range: no test set had " + ", ".join(f"{name} {size[name]}" for name in size)
-    row = min(covering, key=lambda row: [row[name] for name in _DIMENSIONS])
+    row = min(covering, key=lambda row: [row[name] for name in DIMENSIONS])
     if row["correct"] >= _TRUSTED * row["total"]:
         return None
     return (
         f"this model was right on {row['correct'] / row['total']:.1%} of held-out problems "
         f"with {row['operators']} operator(s) and up to {row['digits']} digit(s)"
     )
-
-
-def measured_sets(model: Transformer) -> list[dict[str, Any]]:
-    """The scores recorded in the model's file."""
-    recorded = model.provenance.get("measured")
-
-    def is_valid(row: Any) -> bool:
-        names = (*_DIMENSIONS, "correct", "total")
-        return isinstance(row, dict) and all(type(row.get(name)) is int for name in names) and row["total"] > 0
-
-    return list(filter(is_valid, recorded)) if isinstance(recorded, list) else []

@@ -7,12 +7,13 @@ from helpers import TINY
 import rnncount as rc
 from rnncount.recursive.arithmetic.expressions import count_operators
 from rnncount.recursive.arithmetic.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
+from rnncount.recursive.frt.presets import FRT_PRESETS
 from rnncount.recursive.frt.training import FrtTrainer
 from rnncount.recursive.model.decoding import greedy
 from rnncount.recursive.model.transformer import Source, Transformer
-from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.wsrt import training as wsrt
+from rnncount.recursive.wsrt import passes as wsrt
+from rnncount.recursive.wsrt.presets import WSRT_PRESETS
 from rnncount.recursive.wsrt.training import WsrtTrainer
 
 SOURCES, TARGETS = ["5-$(01+3)#+7", "1+2"], encode(["5-$31#+7>;", "$1+2#>;"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rnncount.recursive.arithmetic.expressions import is_well_formed
 from rnncount.recursive.arithmetic.solved import Solved
 from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, OPEN_MARK, strip_marks
-from rnncount.recursive.frt.loop import run_loop
+from rnncount.recursive.frt.solving import run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.outcome import Outcome
 

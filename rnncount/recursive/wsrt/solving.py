@@ -11,7 +11,7 @@ from rnncount.recursive.arithmetic.tokens import END, decode, encode_sources
 from rnncount.recursive.model.decoding import SPARE_TOKENS, batches_by_length, greedy, in_model_order, written_text
 from rnncount.recursive.model.transformer import Source, Transformer
 from rnncount.recursive.outcome import Outcome
-from rnncount.recursive.wsrt.training import as_source, free_pass, wsrt_settings
+from rnncount.recursive.wsrt.passes import as_source, free_pass, wsrt_settings
 
 Tamper = Callable[[Array], Array]
 

@@ -1,108 +1,12 @@
-"""The Weakly Supervised Recursive Transformer: told only the question, the answer and the number of passes.
-
-Every pass but the last runs free and writes soft tokens: probabilities, which are fed back as weighted sums of
-embeddings, both to the decoder's next position and to the next pass. The gradient flows through all of them.
-"""
+"""The WSRT's trainer."""
 
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-import numpy as np
-
-from rnncount.core.arrays import Array
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.expressions import count_operators
-from rnncount.recursive.arithmetic.teacher import value_of
-from rnncount.recursive.arithmetic.tokens import END, ID, PAD, START, VOCABULARY, encode, encode_sources
-from rnncount.recursive.model.attention import KeyBias
-from rnncount.recursive.model.decoding import in_model_order
-from rnncount.recursive.model.layers import Backward, Rng, one_hot, softmax
-from rnncount.recursive.model.transformer import Source, Transformer
+from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.settings import WsrtSettings
 from rnncount.recursive.training import POOL_STEPS, TransformerTrainer
-
-_ENDINGS = [ID[END], ID[PAD]]
-_ALIVE_FLOOR = 1e-4  # keeps the logarithm of "not ended" finite
-
-
-@dataclass(frozen=True)
-class Group:
-    """Problems that get the same number of passes."""
-
-    sources: Array
-    answers: Array
-    passes: int
-
-
-def wsrt_settings(model: Transformer) -> WsrtSettings:
-    assert isinstance(model.settings, WsrtSettings)
-    return model.settings
-
-
-def free_pass(model: Transformer, source: Source, rng: Rng = None) -> tuple[Array, Backward]:
-    """Write `soft_length` soft tokens after the start token: (B, 1 + soft_length, vocabulary)."""
-    settings = wsrt_settings(model)
-    memory, back_encoder = model.encode(source, rng)
-    ids = np.full((len(source.ids), 1 + settings.soft_length), ID[START])
-    soft = one_hot(ids, len(VOCABULARY), model.dtype)
-    cache, backwards = model.new_cache(settings.soft_length), []
-    for t in range(settings.soft_length):
-        logits, back_decoder = model.decode(memory, ids[:, : t + 1], cache, soft[:, t : t + 1], rng)
-        p, back_softmax = softmax(logits, settings.temperature)
-        soft[:, t + 1], ids[:, t + 1] = p[:, 0], p[:, 0].argmax(axis=-1)
-        backwards.append((back_decoder, back_softmax))
-
-    def backward(d_soft: Array) -> Array:
-        from_next_position = np.zeros_like(d_soft[:, :1])
-        for t, (back_decoder, back_softmax) in reversed(list(enumerate(backwards))):
-            from_next_position = back_decoder(back_softmax(d_soft[:, t + 1 : t + 2] + from_next_position))
-        return back_encoder()
-
-    return soft, backward
-
-
-def as_source(model: Transformer, soft: Array) -> tuple[Source, Backward]:
-    """Soft tokens as the next pass's source. Key k gets the bias Σ_{j<k} ln P(token j does not end the text)."""
-    if not wsrt_settings(model).soft_mask:
-        return Source(soft.argmax(axis=-1), soft), lambda d_soft: d_soft
-    going_on = 1 + _ALIVE_FLOOR - soft[..., _ENDINGS].sum(axis=-1)
-    log_going_on = np.log(going_on)
-    bias = KeyBias(log_going_on.cumsum(axis=1) - log_going_on, np.zeros_like(going_on))
-
-    def backward(d_soft: Array) -> Array:
-        from_later_keys = bias.grad[:, ::-1].cumsum(axis=1)[:, ::-1] - bias.grad
-        d_soft = d_soft.copy()
-        d_soft[..., _ENDINGS] -= (from_later_keys / going_on)[..., None]
-        return d_soft
-
-    return Source(soft.argmax(axis=-1), soft, bias), backward
-
-
-def group_loss(
-    model: Transformer, group: Group, share: float = 1.0, rng: Rng = None
-) -> tuple[float, Callable[[], None]]:
-    """`share` times the weighted mean cross-entropy of the last pass, and the backward pass through all passes."""
-    source, backwards = Source(group.sources), []
-    for _ in range(group.passes - 1):
-        soft, back_pass = free_pass(model, source, rng)
-        source, back_source = as_source(model, soft)
-        backwards += [back_pass, back_source]
-    weights = np.where(group.answers == ID[PAD], wsrt_settings(model).padding_weight, 1.0)
-    loss, back_last = model.teacher_forced(source, group.answers, weights * (share / weights.sum()), rng)
-
-    def backward() -> None:
-        gradient = back_last()
-        for back in reversed(backwards):
-            gradient = back(gradient)
-
-    return loss, backward
-
-
-def make_group(model: Transformer, expressions: Sequence[str], passes: int) -> Group:
-    answers = in_model_order(model, [f"{value_of(expression)}{END}" for expression in expressions])
-    length = wsrt_settings(model).soft_length
-    return Group(encode_sources(in_model_order(model, expressions)), encode(answers, length), passes)
+from rnncount.recursive.wsrt.data import training_batch
+from rnncount.recursive.wsrt.passes import Group, group_loss
 
 
 class WsrtTrainer(TransformerTrainer[list[Group]]):
@@ -111,38 +15,8 @@ class WsrtTrainer(TransformerTrainer[list[Group]]):
         self.settings = settings
 
     def make_batches(self, rng: random.Random, first_step: int) -> list[list[Group]]:
-        return [self._batch(rng, step / self.rounds) for step in range(first_step, first_step + POOL_STEPS)]
-
-    def _batch(self, rng: random.Random, progress: float) -> list[Group]:
-        settings = self.settings
-        most = settings.max_operators
-        if progress < settings.curriculum_share:
-            most = 1 + int((most - 1) * progress / settings.curriculum_share)
-
-        def draw_operators() -> int:
-            return max(rng.randint(1, most), rng.randint(1, most))  # the newest count most often, the rest replayed
-
-        shared = None if rng.random() < settings.mixed_share else draw_operators()
-        expressions = [self._problem(rng, shared or draw_operators()) for _ in range(settings.batch_size)]
-        needed = [max(count_operators(expression), 1) for expression in expressions]
-        if settings.passes == "one" or progress < settings.one_pass_share:
-            needed = [1] * len(needed)
-        elif settings.passes == "range":
-            needed = [rng.randint(max(needed), 2 * max(needed))] * len(needed)
-        return [
-            make_group(self.model, [text for text, n in zip(expressions, needed) if n == passes], passes)
-            for passes in sorted(set(needed))
-        ]
-
-    def _problem(self, rng: random.Random, operators: int) -> str:
-        settings = self.settings
-        copy = rng.random() < settings.copy_share
-        while True:
-            expression = problems.random_tree(rng, operators, settings.max_digits, settings.negative_share)
-            if copy:
-                expression = str(value_of(expression))
-            if not problems.is_held_out(expression):
-                return expression
+        steps = range(first_step, first_step + POOL_STEPS)
+        return [training_batch(rng, self.model, step / self.rounds) for step in steps]
 
     def add_gradient(self, batch: list[Group], rng: Rng) -> float:
         total = 0.0

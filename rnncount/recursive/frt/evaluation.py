@@ -1,9 +1,8 @@
-"""Exact-match accuracy of the recursive models, with free-running decoding, and the kinds of their mistakes."""
+"""Exact-match accuracy of the loop, with free-running decoding, and the kinds of its mistakes."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import partial
 
 from rnncount.core.progress import Progress
@@ -11,13 +10,11 @@ from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
 from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.arithmetic.tokens import OPEN_MARK, strip_marks
-from rnncount.recursive.frt.loop import run_loop
+from rnncount.recursive.frt.solving import run_loop
 from rnncount.recursive.model.decoding import rewrite
 from rnncount.recursive.model.transformer import Transformer
+from rnncount.recursive.scores import Score, measured_sets, size_of
 from rnncount.recursive.settings import FrtSettings
-from rnncount.recursive.solving import measured_sets, size_of
-from rnncount.recursive.wsrt.solving import passes_for, run_passes, scrambler
-from rnncount.recursive.wsrt.training import wsrt_settings
 
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
 OPERATOR_COUNTS = (3, 6, 10, 20, 30, 50)
@@ -26,17 +23,6 @@ _BY_OPERATORS, _BY_DIGITS = "{} operators", "one sum of {} digits"
 _ADVERSARIAL_STEPS = 4
 _CHUNK = 500
 Step = tuple[str, str]
-
-
-@dataclass(frozen=True)
-class Score:
-    name: str
-    correct: int
-    total: int
-    size: dict[str, int] = field(default_factory=dict)  # only for whole problems, solved as `solve` would
-    steps_correct: int = 0
-    steps_total: int = 0
-    mistakes: dict[str, int] = field(default_factory=dict)
 
 
 def mistake_kind(source: str, target: str, output: str | None) -> str:
@@ -150,40 +136,6 @@ def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[s
     }
     generated = {name: problems.held_out_set(generate, n, seed) for name, (generate, n) in others.items()}
     return {**generated, **by_digits(count, seed), **by_operators(count, seed)}
-
-
-def wsrt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[str]]:
-    """Held-out problems like the model's training problems, and with up to twice as many operators."""
-    s = wsrt_settings(model)
-    tree = partial(problems.random_tree, max_digits=s.max_digits, negative=s.negative_share)
-    return {
-        f"{n} operator(s), up to {s.max_digits} digits": problems.held_out_set(partial(tree, operators=n), count, seed)
-        for n in range(1, 2 * s.max_operators + 1)
-    }
-
-
-def score_wsrt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[Score]:
-    """The model as `solve` runs it; then with other numbers of passes, and with its intermediates scrambled."""
-    right = [value_of(expression) for expression in expressions]
-    most = max(passes_for(model, expression) for expression in expressions)
-    runs: dict[str, Callable] = {name: run_passes}
-    if wsrt_settings(model).passes != "one":
-        other = 2 if most == 1 else 1
-        runs[f"  in {other} pass(es)"] = partial(run_passes, passes=other)
-        runs["  scrambled"] = partial(run_passes, passes=2 if most == 1 else None, tamper=scrambler(0))
-    scores = []
-    with Progress(name, len(runs), show=progress) as bar:
-        for label, run in runs.items():
-            correct = sum(outcome.answer == value for outcome, value in zip(run(model, expressions), right))
-            scores.append(Score(label, correct, len(expressions), size_of(expressions) if label == name else {}))
-            bar.update(len(scores))
-    return scores
-
-
-def record(model: Transformer, scores: Sequence[Score]) -> None:
-    """Keep the scores with the model, where `solve` finds them to say how far it can be trusted."""
-    measured = [{"name": s.name, **s.size, "correct": s.correct, "total": s.total} for s in scores if s.size]
-    model.provenance = {**model.provenance, "measured": measured}
 
 
 def accuracy_curves(model: Transformer) -> dict[str, tuple[int, list[tuple[int, int, int]]]]:
