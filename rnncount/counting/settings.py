@@ -1,6 +1,7 @@
 """The engine's settings, extended by those of the counting task. The defaults are the `paper` recipe."""
 
-from dataclasses import dataclass, fields
+import math
+from dataclasses import KW_ONLY, dataclass, fields
 
 from rnncount.core.errors import require
 from rnncount.core.settings import setting
@@ -8,6 +9,7 @@ from rnncount.rnn.limits import MAX_STEPS
 from rnncount.rnn.settings import EngineSettings, NetworkSettings
 
 MAX_OPERAND = 1000
+_LINE_CODES = ("tuning", "thermometer")  # these have an input line for each number
 
 
 @dataclass(frozen=True)
@@ -22,15 +24,55 @@ class CountingSettings(NetworkSettings):
     max_left: int = setting(9, "largest trained L", 1, MAX_OPERAND)
     max_right: int = setting(5, "training uses R up to this; larger R is held out", 1, MAX_OPERAND)
     right_step: float = setting(1.0, "spacing of the trained R; below 1 adds fractions", 0.01, 1)
-    strategy: str = setting("left", "count on from the left or the larger operand", choices=("left", "larger"))
-    target_shape: str = setting("stairs", "the count jumps, or rises steadily", choices=("stairs", "ramp"))
+    strategy: str = setting(
+        "left",
+        "add by counting on from the left or the larger operand, or subtract by counting down",
+        choices=("left", "larger", "down"),
+    )
+    target_shape: str = setting(
+        "stairs",
+        "the count jumps, or moves steadily, or the target is the answer throughout",
+        choices=("stairs", "ramp", "answer"),
+    )
 
     stages: tuple[int, ...] = setting((1, 2, 3, 4, 5, 6), "length of each stage's trials, in counts", 1, MAX_STEPS)
+
+    _: KW_ONLY  # the positions of the settings above are part of the interface
+    operand_code: str = setting("scalar", "how an operand becomes input", choices=("scalar", "log", *_LINE_CODES))
+    code_max: int = setting(9, "lines for each operand in the tuning and thermometer codes", 1, MAX_OPERAND)
+    tuning_width: float = setting(0.25, "standard deviation of a tuning curve, in log(1 + n)", positive=True)
+    show_ms: float = setting(0.0, "above 0, the operands are removed after this time")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.stages, "stages must list at least one stage")
         require(self.min_left <= self.max_left, f"min_left = {self.min_left} is above max_left = {self.max_left}")
+        require(self.show_ms < self.trial_ms, f"show_ms = {self.show_ms:g} must be below trial_ms = {self.trial_ms:g}")
+        if self.operand_code not in _LINE_CODES:
+            self.refuse_unused(["code_max"], f"with the {self.operand_code} code")
+        if self.operand_code != "tuning":
+            self.refuse_unused(["tuning_width"], f"with the {self.operand_code} code")
+        largest = max(self.max_left, self.max_right)
+        require(largest <= self.largest_operand, f"training shows {largest}, so code_max must be at least that")
+
+    @property
+    def largest_operand(self) -> float:
+        """The largest number that the code can show."""
+        return self.code_max if self.operand_code in _LINE_CODES else math.inf
+
+    @property
+    def n_inputs(self) -> int:
+        """The input lines of the counting task."""
+        return 2 * self.code_max if self.operand_code in _LINE_CODES else 2
+
+    @property
+    def operator(self) -> str:
+        return "-" if self.strategy == "down" else "+"
+
+    @property
+    def is_variant(self) -> bool:
+        """Whether the input is other than a constant [L, R], or the answer other than L + R."""
+        return self.operand_code != "scalar" or self.show_ms > 0 or self.strategy == "down"
 
 
 @dataclass(frozen=True)

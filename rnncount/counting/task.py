@@ -1,4 +1,4 @@
-"""The counting task: its problems and its targets."""
+"""The counting task: its problems, their inputs and their targets."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
+from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
 from rnncount.rnn.limits import check_size, steps_in
 from rnncount.rnn.task import Task
@@ -22,19 +23,53 @@ def is_trained(u: Array, settings: Settings) -> Array:
     return (settings.min_left <= L) & (settings.max_left >= L) & (settings.right_step <= R) & (settings.max_right >= R)
 
 
+def counting_inputs(u: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
+    """What the network is given for the pairs u: (B, I) if the operands stay, and (T, B, I) if they are removed.
+
+    >>> counting_inputs(np.array([[3, 2]]), 3, 50.0, Settings(show_ms=100))[:, 0].tolist()
+    [[3, 2], [3, 2], [0, 0]]
+    """
+    lines = encode(u, settings)
+    if not settings.show_ms:
+        return lines
+    shown = np.arange(n_steps) < steps_in("show_ms", settings.show_ms, dt_ms)
+    return shown[:, None, None] * lines
+
+
+def start_of(u: Array, settings: Settings) -> Array:
+    """(B,): the operand that each count starts from."""
+    return u.max(axis=1) if settings.strategy == "larger" else u[:, 0]
+
+
+def counts_of(u: Array, settings: Settings) -> Array:
+    """(B,): how many counts each problem takes."""
+    return u.min(axis=1) if settings.strategy == "larger" else u[:, 1]
+
+
+def answer_of(u: Array, settings: Settings) -> Array:
+    """(B,): L + R, or L − R for a network that counts down. A count down goes on below zero."""
+    return start_of(u, settings) + _direction(settings) * counts_of(u, settings)
+
+
+def _direction(settings: Settings) -> int:
+    return -1 if settings.strategy == "down" else 1
+
+
 def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
-    """(T, B, 1): start on one operand and go up by one each count, as many times as the other says.
+    """(T, B, 1): start on one operand and move by one each count, as many times as the other says.
 
     >>> counting_targets(np.array([[3, 2]]), 8, 50.0, Settings()).ravel()
     array([3., 3., 4., 4., 5., 5., 5., 5.])
     """
-    start, to_add = (u.max(axis=1), u.min(axis=1)) if settings.strategy == "larger" else u.T
     per_count = steps_in("count_ms", settings.count_ms, dt_ms)
     delay = steps_in("count_delay_ms", settings.count_delay_ms, dt_ms)
-    counts = np.maximum(np.arange(n_steps) - delay, 0) / per_count
+    elapsed = np.maximum(np.arange(n_steps) - delay, 0) / per_count
     if settings.target_shape == "stairs":
-        counts = np.floor(counts)
-    return (start + np.minimum(counts[:, None], to_add))[..., None]
+        elapsed = np.floor(elapsed)
+    elif settings.target_shape == "answer":
+        elapsed = np.full(n_steps, np.inf)
+    counted = np.minimum(elapsed[:, None], counts_of(u, settings))
+    return (start_of(u, settings) + _direction(settings) * counted)[..., None]
 
 
 def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
@@ -51,4 +86,6 @@ def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
     u = problems(range(settings.min_left, settings.max_left + 1), rights)
     grace = steps_in("grace_ms", settings.grace_ms, dt_ms)
     mask = np.arange(n_steps) >= grace if grace else None
-    return Task(u, counting_targets(u, n_steps, dt_ms, settings), mask, tuple(k * per_count for k in settings.stages))
+    inputs = counting_inputs(u, n_steps, dt_ms, settings)
+    targets = counting_targets(u, n_steps, dt_ms, settings)
+    return Task(inputs, targets, mask, tuple(k * per_count for k in settings.stages))

@@ -20,4 +20,7 @@ def checked_tasks(settings: Settings) -> tuple[Task, Task]:
 def train(settings: Settings, **options: Any) -> TrainingResult:
     """`rnncount.train` on the counting task."""
     task, coarse = checked_tasks(settings)
-    return train_on(settings, task, coarse=coarse, about={"task": "counting"}, **options)
+    about: dict[str, Any] = {"task": "counting"}
+    if settings.is_variant:
+        about["variant"] = True  # the file then takes format 2, so that the first release does not score it as an adder
+    return train_on(settings, task, coarse=coarse, about=about, **options)

@@ -1,21 +1,23 @@
 """What the network answers, and when: final error and reaction time on a grid of problems."""
 
+import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
-from rnncount.core.statistics import mean
+from rnncount.core.statistics import mean, slope
+from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
-from rnncount.counting.task import is_trained, problems
+from rnncount.counting.task import answer_of, counting_inputs, counts_of, is_trained, problems, start_of
 from rnncount.rnn.limits import check_size, steps_in
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import readout
 
-TOLERANCE = 0.5  # an answer this close rounds to the sum
+TOLERANCE = 0.5  # an answer this close rounds to the right one
 DIGITS = range(1, 10)
 _SETTLING_COUNTS = 10
 
@@ -26,11 +28,38 @@ class Grid:
 
     lefts: Array
     rights: Array
-    u: Array  # (B, 2)
+    u: Array  # (B, 2) the operands; the network is given `inputs`
     trained: Array  # (B,) inside the training range
     n_steps: int
     dt_ms: float
     count_ms: float
+    settings: Settings = field(default_factory=Settings)  # of the network's task
+
+    @property
+    def inputs(self) -> Array:
+        """What the network is given: (B, I), or (T, B, I) if the operands are removed."""
+        return counting_inputs(self.u, self.n_steps, self.dt_ms, self.settings)
+
+    @property
+    def final_inputs(self) -> Array:
+        """(B, I): the input at the last step."""
+        inputs = self.inputs
+        return inputs if inputs.ndim == 2 else inputs[-1].copy()
+
+    @property
+    def starts(self) -> Array:
+        """(B,): the operand that each count starts from."""
+        return start_of(self.u, self.settings)
+
+    @property
+    def counts(self) -> Array:
+        """(B,): how many counts each problem takes."""
+        return counts_of(self.u, self.settings)
+
+    @property
+    def answers(self) -> Array:
+        """(B,): the right answers."""
+        return answer_of(self.u, self.settings)
 
     @property
     def time_ms(self) -> Array:
@@ -49,7 +78,7 @@ class Grid:
 class Behaviour:
     grid: Grid
     y: Array  # (T, B)
-    error: Array  # (B,) |y − (L + R)| at the end of the trial
+    error: Array  # (B,) |y − the right answer| at the end of the trial
     reaction_ms: Array  # (B,)
 
     @property
@@ -61,10 +90,20 @@ class Behaviour:
         """The mean reaction time at each R."""
         return self.grid.table(self.reaction_ms).mean(axis=0)
 
+    def reaction_by_count(self, chosen: Array | None = None) -> tuple[Array, Array]:
+        """Each number of counts among the `chosen` problems, (B,) booleans, and its mean reaction time."""
+        keep = slice(None) if chosen is None else chosen
+        counts, group = np.unique(self.grid.counts[keep], return_inverse=True)
+        return counts, np.bincount(group, self.reaction_ms[keep]) / np.bincount(group)
+
+    def ms_per_count(self, chosen: Array | None = None) -> float:
+        """The slope of the mean reaction time against the number of counts; NaN if all take as many."""
+        return slope(*self.reaction_by_count(chosen))
+
     def tables(self) -> dict[str, Any]:
         """The grid's results, as (lefts, rights)."""
         grid = self.grid
-        by_problem = {"answer": self.y[-1], "error": self.error, "reaction_ms": self.reaction_ms}
+        by_problem = {"answer": self.y[-1], "error": self.error, "reaction_ms": self.reaction_ms, "counts": grid.counts}
         axes = {"lefts": grid.lefts, "rights": grid.rights, "trial_ms": grid.time_ms[-1]}
         return {**axes, **{name: grid.table(values) for name, values in by_problem.items()}}
 
@@ -91,11 +130,12 @@ def make_grid(
     net: Network, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
 ) -> Grid:
     require(isinstance(net, Network), f"expected a counting Network, not {type(net).__name__}")
-    require(
-        (net.n_inputs, net.n_outputs) == (2, 1),
-        f"addition needs 2 inputs and 1 output, and this network has {net.n_inputs} and {net.n_outputs}",
-    )
     settings = settings_of(net)
+    require(
+        (net.n_inputs, net.n_outputs) == (settings.n_inputs, 1),
+        f"addition needs {settings.n_inputs} inputs and 1 output, "
+        f"and this network has {net.n_inputs} and {net.n_outputs}",
+    )
     L, R = (np.unique(finite_array(name, list(x), float)) for name, x in (("lefts", lefts), ("rights", rights)))
     require(L.size and R.size, "there must be at least one left and one right operand")
     if trial_ms is None:
@@ -104,7 +144,16 @@ def make_grid(
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
     check_size(n_steps, L.size * R.size, 8)  # the analysis makes several arrays the size of the readout
     u = problems(L, R)
-    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms)
+    encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
+    _warn_unless_taught_to_count(net)
+    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings)
+
+
+def _warn_unless_taught_to_count(net: Network) -> None:
+    task = net.provenance.get("task", "counting")
+    if task != "counting":
+        taught = "a task of your own" if task == "custom" else f"the task {task}"
+        warnings.warn(f"this network was trained on {taught}, not to add, but it is scored against L + R", stacklevel=4)
 
 
 def reaction_times(y: Array, dt_ms: float) -> Array:
@@ -119,7 +168,7 @@ def reaction_times(y: Array, dt_ms: float) -> Array:
 
 
 def behaviour_of(grid: Grid, y: Array) -> Behaviour:
-    error = np.nan_to_num(np.abs(y[-1] - grid.u.sum(axis=1)), nan=np.inf, posinf=np.inf)
+    error = np.nan_to_num(np.abs(y[-1] - grid.answers), nan=np.inf, posinf=np.inf)
     return Behaviour(grid, y, error, reaction_times(y, grid.dt_ms))
 
 
@@ -130,14 +179,14 @@ def evaluate(
     trial_ms: float | None = None,
     rng: Seed = 0,
 ) -> Behaviour:
-    """Run every pair of operands once, with noise.
+    """Run every pair of operands once, with noise. The model's own settings say how they are shown, and what is right.
 
     >>> import rnncount as rc
     >>> int(evaluate(rc.load("robust")).correct.sum())
     81
     """
     grid = make_grid(net, lefts, rights, trial_ms)
-    return behaviour_of(grid, readout(net, grid.u, grid.n_steps, rng)[..., 0])
+    return behaviour_of(grid, readout(net, grid.inputs, grid.n_steps, rng)[..., 0])
 
 
 def jumpiness(behaviour: Behaviour) -> Array:
