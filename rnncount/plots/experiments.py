@@ -1,36 +1,13 @@
-"""Figures for experiments: interventions, sweeps, and the pace of counting."""
+"""Figures for experiments: sweeps, and the pace of counting."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from rnncount.core.files import PathLike
 from rnncount.counting.analysis.behaviour import Behaviour
 from rnncount.counting.sweep import Tally
-from rnncount.plots.style import MARKERS, PALETTE, new_figure, save_figure, styled
-from rnncount.rnn.analysis.interventions import Effect
-
-
-@styled
-def plot_effect(effect: Effect, path: PathLike | None = None) -> Figure:
-    """The readout with and without an intervention, and their difference. Saved to `path` if one is given."""
-    figure, (both, difference) = new_figure(1, 2, 13, 5, effect.label)
-    control, treated = (y.reshape(len(y), -1) for y in (effect.control, effect.treated))
-    for k in range(control.shape[1]):
-        colour, hide = PALETTE[k % len(PALETTE)], "_" * bool(k)
-        both.plot(effect.time_ms, control[:, k], "--", color=colour, lw=1, label=f"{hide}control")
-        both.plot(effect.time_ms, treated[:, k], color=colour, lw=2, label=f"{hide}with the intervention")
-        difference.plot(effect.time_ms, treated[:, k] - control[:, k], color=colour, lw=2)
-    for axes in (both, difference) if effect.span_ms else ():
-        axes.axvspan(*effect.span_ms, color="0.88", zorder=0, label="pulse")  # type: ignore[misc]
-    difference.axhline(0, color="0.5", lw=1)
-    both.set(xlabel="time (ms)", ylabel="readout y", title="One colour for each trial")
-    difference.set(xlabel="time (ms)", ylabel="change in y", title="Difference from control")
-    both.legend()
-    if path is not None:
-        save_figure(figure, path)
-    return figure
+from rnncount.plots.style import MARKERS, PALETTE, new_figure, styled
 
 
 @styled
