@@ -2,4 +2,11 @@
 
 from typing import Any
 
-METHODS: dict[str, Any] = {}
+from rnncount.rnn.learning import checkpointed, local, rtrl, truncated
+
+METHODS: dict[str, Any] = {
+    "truncated": truncated.loss_and_gradients,
+    "checkpointed": checkpointed.loss_and_gradients,
+    "rtrl": rtrl.loss_and_gradients,
+    "local": local.loss_and_gradients,
+}
