@@ -1,4 +1,4 @@
-"""One gradient of the counting RNN: the kernel against the readable code, PyTorch, JAX and the bare products."""
+"""One gradient of the RNN: the kernel against the readable code, PyTorch, JAX and the bare products."""
 
 import timing  # isort: skip
 
@@ -7,82 +7,85 @@ import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import product
 
 import numpy as np
 from counting_peers import jax_gradient, torch_gradient
 
 import rnncount as rc
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, problems
-from rnncount.rnn import bptt
-from rnncount.rnn.fast import relu as kernel
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.noise import draw_noise
 
 AGREEMENT = 1e-3  # of the largest entry, in float32 over 600 steps
 
 
-def problem(steps=600, batch=45, neurons=100):
-    """The untrained network, in which every neuron is active: the kernel's worst case."""
-    settings = Settings(n_neurons=neurons)
+def problem(steps=600, batch=45, neurons=100, activation="relu", model=None):
+    """By default the untrained network, in which every neuron is active: the kernel's worst case."""
+    settings = rc.Settings(n_neurons=neurons, activation=activation)
     u = np.resize(problems(range(1, 10), range(1, 6)), (batch, 2))
-    return initial_network(settings), u.astype("f4"), counting_targets(u, steps, 1.0, settings).astype("f4")
+    net = rc.load(model) if model else initial_network(settings)
+    return net, u.astype("f4"), counting_targets(u, steps, 1.0, settings).astype("f4")
+
+
+CASES = {
+    "untrained, batch 45": {},
+    "untrained, batch 5": {"batch": 5},
+    "trained, batch 45": {"model": "paper"},
+    "trained, batch 5": {"model": "paper", "batch": 5},
+    "tanh, 100 neurons": {"activation": "tanh", "steps": 100, "batch": 32},
+    "tanh, 256 neurons": {"activation": "tanh", "steps": 100, "batch": 64, "neurons": 256},
+    "softplus, 256 neurons": {"activation": "softplus", "steps": 100, "batch": 64, "neurons": 256},
+}
 
 
 def bare_products(net, steps, batch):
-    """What no implementation avoids: a product each step forward and backward, and one for the gradient of W."""
-    W, states = net.W, np.ones((steps, batch, net.n_neurons), "f4")
-    row, out, stacked, other = (
-        states[0],
-        states[0].copy(),
-        states.reshape(-1, len(W)),
-        states.reshape(-1, len(W)).copy(),
-    )
+    """A product each step forward and backward, and one for the gradient of W."""
+    W = net.W
+    states = np.ones((steps * batch, net.n_neurons), "f4")
+    adjoints = states.copy()
+    row = states[:batch]
+    out = row.copy()
 
     def run():
         for _ in range(2 * steps):
             np.dot(row, W, out)
-        return stacked.T @ other
+        return adjoints.T @ states
 
     return run
 
 
-def compare(trained, batch, peers, rounds):
-    net, u, target = problem(batch=batch)
-    if trained:
-        net = rc.load("paper")
-    case = f"{'trained' if trained else 'untrained'}, batch {batch}"
-    noise, rng = draw_noise(net, len(target), batch, 0), np.random.default_rng(0)
-    given = {
-        "kernel": partial(kernel.loss_and_gradients, net, u, target, noise=noise),
-        **{name: make(net, u, target, noise) for name, make in peers.items()},
-    }
-    loss, grads = bptt.loss_and_gradients(net, u, target, noise=noise)
-    print(f"\n{case}, 600 steps, 100 neurons, float32")
-    for name, function in given.items():
+def require_agreement(contenders, loss, grads):
+    for name, function in contenders.items():
         other_loss, other = function()
         gap = max(abs(other_loss / loss - 1), *(np.abs(other[k] - g).max() / np.abs(g).max() for k, g in grads.items()))
-        print(f"  {name} agrees with the readable code to {gap:.0e}")
         if not gap < AGREEMENT:
-            sys.exit(f"{name} disagrees with the readable code")
+            sys.exit(f"{name} differs from the readable code by {gap:.0e}")
 
-    times = timing.race(
-        {
-            "kernel": partial(kernel.loss_and_gradients, net, u, target, rng=rng),
-            "readable": partial(bptt.loss_and_gradients, net, u, target, rng=rng),
-            **{name: make(net, u, target, None) for name, make in peers.items()},
-            **{f"{name}, noise given": function for name, function in given.items()},
-            "bare products": bare_products(net, len(target), batch),
-        },
-        rounds,
-    )
+
+def compare(case, peers, rounds):
+    net, u, target = problem(**CASES[case])
+    steps, batch, _ = target.shape
+    ours = partial(rc.loss_and_gradients, net, u, target)
+    noise = draw_noise(net, steps, batch, 0)
+    given = {
+        "kernel": partial(ours, noise=noise),
+        **{name: make(net, u, target, noise) for name, make in peers.items()},
+    }
+    require_agreement(given, *ours(noise=noise, method="readable"))
+
+    rng = np.random.default_rng(0)
+    contenders = {
+        "kernel": partial(ours, rng=rng),
+        "readable": partial(ours, rng=rng, method="readable"),
+        **{name: make(net, u, target, None) for name, make in peers.items()},
+        **{f"{name}, noise given": function for name, function in given.items()},
+        "bare products": bare_products(net, steps, batch),
+    }
+    times = timing.race(contenders, rounds, calls=3 if batch < 45 else 1)
+    print(f"\n{case}: {steps} steps, batch {batch}, {net.n_neurons} neurons, float32")
     for name, milliseconds in times.items():
         print(f"  {name:<24}{milliseconds:8.2f} ms")
-    ratios = {
-        "readable / kernel": times["readable"] / times["kernel"],
-        "kernel / bare products": times["kernel"] / times["bare products"],
-    }
+    ratios = {"kernel / bare products": times["kernel"] / times["bare products"]}
     for suffix in ("", ", noise given") if peers else ():
         ratios[f"faster peer / kernel{suffix}"] = min(times[name + suffix] for name in peers) / times["kernel" + suffix]
     return {f"{case}: {name}": ratio for name, ratio in ratios.items()}
@@ -106,19 +109,21 @@ def scaling():
         "10x neurons": {"neurons": 1000},
     }
     for name, size in sizes.items():
-        function = partial(kernel.loss_and_gradients, *problem(**size), rng=0)
+        function = partial(rc.loss_and_gradients, *problem(**size), rng=0)
         print(f"{name:<16}{timing.race({name: function}, 3, 1)[name]:>10.1f}{peak_megabytes(function):>10.1f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all: {'; '.join(CASES)}")
     parser.add_argument("--rounds", type=int, default=15, help="turns that each contender takes")
     parser.add_argument("--store", action="store_true", help="keep today's ratios as the reference")
     args = parser.parse_args()
     makers = {"PyTorch": ("torch", torch_gradient), "JAX": ("jax", jax_gradient)}
     peers = {name: make for name, (module, make) in makers.items() if timing.installed(module)}
     ratios = {}
-    for trained, batch in product((False, True), (45, 5)):
-        ratios |= compare(trained, batch, peers, args.rounds)
-    scaling()
+    for case in args.cases or CASES:
+        ratios |= compare(case, peers, args.rounds)
+    if not args.cases:
+        scaling()
     timing.report_ratios("counting", ratios, args.store)

@@ -9,8 +9,9 @@ import numpy as np
 from rnncount.core.arrays import Params, Seed
 from rnncount.core.errors import require
 from rnncount.core.settings import require_known
-from rnncount.rnn import bptt, fast, learning
+from rnncount.rnn import bptt, learning
 from rnncount.rnn.batch import Batch, Method
+from rnncount.rnn.fast import kernel
 from rnncount.rnn.limits import non_negative, whole_number
 from rnncount.rnn.losses import LOSSES, weight_penalty
 from rnncount.rnn.network import MATRICES, Network
@@ -24,7 +25,7 @@ from rnncount.rnn.trials import (
     require_network,
 )
 
-METHODS: dict[str, Any] = {"bptt": fast.loss_and_gradients, "readable": bptt.loss_and_gradients, **learning.METHODS}
+METHODS: dict[str, Any] = {"bptt": kernel.loss_and_gradients, "readable": bptt.loss_and_gradients, **learning.METHODS}
 
 
 def loss_and_gradients(

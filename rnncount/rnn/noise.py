@@ -1,4 +1,4 @@
-"""Fresh Gaussian noise, several times faster than `Generator.standard_normal`, in blocks that stay in cache."""
+"""Fresh Gaussian noise, several times faster than `Generator.standard_normal`."""
 
 import math
 from itertools import pairwise
@@ -8,20 +8,21 @@ import numpy as np
 from rnncount.core.arrays import Array, Seed, generator
 from rnncount.rnn.network import Network
 
+LARGEST_DRAW = 6.7  # standard deviations
+
+# These five numbers are part of what a seed means: with others, every seed gives other noise. Never tune them.
 _BLOCK_VALUES = 80_000
 _MAX_LEAK = 2.0**20
-_ONSET = 0.12  # the first block is short, in units of τ: every neuron is active until inhibition rises
+_ONSET = 0.12
 _MIN_FIRST_STEPS = 8
 _ANGLES = 4096
+
 _COS = np.cos(2 * np.pi * (np.arange(_ANGLES * 5 // 4) + 0.5) / _ANGLES).astype(np.float32)
 _SIN = _COS[_ANGLES // 4 :]  # but for its sign
 
 
 def time_blocks(net: Network, n_steps: int, n_trials: int) -> list[tuple[int, int]]:
-    """(start, stop) of blocks of steps that fit in cache, and over which the leak shrinks a rate by at most 2²⁰.
-
-    Noise is drawn a block at a time everywhere, so one seed gives the readable code and the kernel the same noise.
-    """
+    """(start, stop) of the blocks of steps in which a seed's noise is drawn, whoever draws it."""
     length = _BLOCK_VALUES // (n_trials * net.n_neurons)
     alpha = net.dt_ms / float(np.min(net.tau_ms))
     if alpha < 1:
@@ -52,19 +53,21 @@ class NormalSource:
             flat[...] = exact[: flat.size]
             return
         words = self.bits.random_raw((pairs + 1) // 2).view(np.int32)[:pairs]
-        radius = words.astype(np.float32)
+        first = flat[:pairs]
+        radius = flat[pairs:]
+        radius[...] = words
         np.abs(radius, out=radius)
         radius += np.float32(0.5)
         radius *= np.float32(2.0**-31)
         np.log(radius, out=radius)
         radius *= np.float32(-2 * std * std)
         np.sqrt(radius, out=radius)
+
         words &= _ANGLES - 1
-        angle, first, second = words.astype(np.intp), flat[:pairs], flat[pairs:]
+        angle = words.astype(np.intp)
         _COS.take(angle, out=first, mode="wrap")
-        _SIN.take(angle, out=second, mode="wrap")
         first *= radius
-        second *= radius
+        radius *= _SIN.take(angle, out=words.view(np.float32), mode="wrap")  # fresh memory costs more than the work
 
 
 def draw_noise(net: Network, n_steps: int, n_trials: int, rng: Seed = None) -> Array:

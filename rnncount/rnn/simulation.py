@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed
-from rnncount.rnn import bptt, fast
+from rnncount.rnn import bptt
+from rnncount.rnn.fast import kernel
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
 from rnncount.rnn.trace import Trace
@@ -39,4 +40,4 @@ def readout(net: Network, u: Any, n_steps: int, rng: Seed = None) -> Array:
     """y alone, (T, B, O), without holding the rates. A trial that overflows ends in infinity or NaN."""
     u = checked_input(net, u, n_steps, stored=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        return fast.readout(net, u, rng)
+        return kernel.readout(net, u, rng)

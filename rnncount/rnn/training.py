@@ -46,12 +46,8 @@ def train_on(
     if saved:
         _require_same_run(checkpoint, saved.provenance, plan)
     trainer = Trainer(plan)
-    folder = None if out is None else runs.open_run(out, resume, overwrite)
-    runs.run(trainer, folder, resume, progress)
-    result = trainer.result()
-    if folder:
-        save_network(result.network, folder / runs.MODEL)
-    return result
+    runs.train(trainer, lambda path: save_network(trainer.result().network, path), out, resume, overwrite, progress)
+    return trainer.result()
 
 
 def make_plan(

@@ -1,0 +1,55 @@
+"""The network as the kernel sees it, and the way from its gradients back to those of the network."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
+from rnncount.rnn.network import Network
+
+
+@dataclass(frozen=True)
+class Folded:
+    """With z = r/α and the feedback folded in: h = z·backᵀ + inputs·into, z ← β·z + f(h), and y = z·outᵀ + b_out."""
+
+    beta: Any  # 1 − α: a float, or (N,)
+    back: Array  # (N, N): α·W*
+    into: Array  # (I + 1, N): W_inᵀ, and b* as the weight of one more input that is always 1
+    out: Array  # (O, N): α·W_out
+
+
+def fold(net: Network) -> Folded:
+    alpha = net.alpha
+    into = np.empty((net.n_inputs + 1, net.n_neurons), net.dtype)
+    into[:-1] = net.W_in.T
+    into[-1] = net.b_star
+    return Folded(1 - alpha, alpha * net.W_star, into, np.ascontiguousarray(alpha * net.W_out))
+
+
+def with_ones(u: Array) -> Array:
+    """(T, B, I) as a contiguous (T, B, I + 1)."""
+    T, B, I = u.shape
+    constant = u.strides[0] == 0
+    inputs = np.ones((1 if constant else T, B, I + 1), u.dtype)
+    inputs[..., :I] = u[: len(inputs)]
+    return inputs.repeat(T, axis=0) if constant else inputs
+
+
+def unfold(net: Network, grads: Folded, dL_dy: Array) -> Params:
+    """The chain rule through `fold`. `grads` holds the gradient of each of its matrices."""
+    dW_star = net.alpha * grads.back
+    db_star = grads.into[-1]
+    dW_fb = dW_star.dot(net.W_out.T)
+    unfolded = {
+        "W": dW_star,
+        "W_in": grads.into[:-1].T.copy(),
+        "W_fb": dW_fb,
+        "W_out": net.alpha * grads.out + net.W_fb.T.dot(dW_star),
+    }
+    if net.b is not None:
+        unfolded["b"] = db_star.copy()
+    if net.b_out is not None:
+        dW_fb += np.outer(db_star, net.b_out)
+        unfolded["b_out"] = dL_dy.sum(axis=(0, 1)) + db_star.dot(net.W_fb)
+    return unfolded
