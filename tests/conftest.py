@@ -37,4 +37,4 @@ def no_rendering(monkeypatch):
 
 @pytest.fixture
 def short_test_sets(monkeypatch):
-    monkeypatch.setattr("rnncount.recursive.evaluation.OPERATOR_COUNTS", (3, 10))
+    monkeypatch.setattr("rnncount.recursive.frt.evaluation.OPERATOR_COUNTS", (3, 10))

@@ -66,7 +66,7 @@ def loss_and_gradients(
     chosen = choose_method(method, window)
     l1 = non_negative("weight_l1", weight_l1)
     l2 = non_negative("weight_l2", weight_l2)
-    stored = method not in ("checkpointed", "rtrl", "local")
+    stored = method not in learning.METHODS
     batch = checked_batch(net, u, target, rng, noise, mask, r0, loss, rate_penalty, stored)
     with np.errstate(over="ignore", invalid="ignore"):
         return penalised(chosen, net, batch, l1, l2)

@@ -6,6 +6,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, finite_array, stream
 from rnncount.core.errors import require
+from rnncount.rnn import learning
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.limits import check_size
 from rnncount.rnn.losses import LOSSES
@@ -29,7 +30,8 @@ class Lessons:
         one_pass = task.n_trials if isinstance(task, Task) else _FRESH_BATCHES * settings.batch_size
         self.n_trials = settings.trials_per_epoch or one_pass
         self.batch_size = min(settings.batch_size, self.n_trials)
-        check_size(max(self.stages), self.batch_size, settings.n_neurons)
+        if settings.method not in learning.METHODS:  # which never hold every step
+            check_size(max(self.stages), self.batch_size, settings.n_neurons)
 
     def batches(self, net: Network, stage: int, rng: np.random.Generator) -> Iterator[Batch]:
         starts = range(0, self.n_trials, self.batch_size)

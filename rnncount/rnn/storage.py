@@ -23,7 +23,7 @@ def describe(net: Network) -> dict[str, Any]:
 def _format_version(net: Network) -> int:
     """Format 1's reader passes over constants that it does not know, so it must refuse what it would run wrongly."""
     plain = net.activation == "relu" and net.b_out is None and not np.ndim(net.alpha)
-    return 1 if plain else 2
+    return 1 if plain and not net.provenance.get("variant") else 2
 
 
 def save_network(net: Network, path: PathLike) -> None:

@@ -56,6 +56,7 @@ class Plan:
     whole_trials: Task  # training trials at the network's own time step, to choose the weights by
     validation: Task | None = None
     callback: Callable[[Epoch], object] | None = None
+    optimiser: Callable[..., Optimiser] = Optimiser
 
 
 class Trainer:
@@ -68,7 +69,7 @@ class Trainer:
         self.rounds = len(self.stages) * settings.epochs
         self.method = choose_method(settings.method, settings.window or None)
 
-        self.optimiser = Optimiser(plan.start.params, *plan.bounds, settings)
+        self.optimiser = plan.optimiser(plan.start.params, *plan.bounds, settings)
         self.net = plan.start.replace(**self.optimiser.weights)
         dt_ms = settings.train_dt_ms or settings.dt_ms
         self.learner = self.net.replace(dt_ms=dt_ms, noise_std=settings.noise_at(dt_ms))  # shares the weights

@@ -1,6 +1,7 @@
 """From a caller's arguments to a finished run: check them, make the plan, and run the trainer."""
 
 import dataclasses
+import functools
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
@@ -16,8 +17,10 @@ from rnncount.core.files import PathLike
 from rnncount.core.settings import differences
 from rnncount.rnn.constraints import checked_masks, connections, weight_bounds
 from rnncount.rnn.initial import continued_network, initial_network, settings_around
+from rnncount.rnn.learning.rtrl import check_sensitivities
 from rnncount.rnn.lessons import SAMPLE_TRIALS, Lessons, require_task_fits
 from rnncount.rnn.network import Network
+from rnncount.rnn.optimiser import Optimiser
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.storage import load_network, save_network
 from rnncount.rnn.task import Task, TaskFunction, draw_trials
@@ -33,9 +36,13 @@ def train_on(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = False,
+    afterwards: Callable[[TrainingResult], TrainingResult] = lambda result: result,
     **options: Any,
 ) -> TrainingResult:
-    """The engine under `rnncount.train`, which describes the arguments. `options` go to `make_plan`."""
+    """The engine under `rnncount.train`, which describes the arguments. `options` go to `make_plan`.
+
+    `afterwards` may change the result before its network is saved.
+    """
     origin = None if init is None else fingerprint(init.params.values())
     checkpoint = Path(out or "", runs.CHECKPOINT)
     saved = load_network(checkpoint) if resume and out is not None and checkpoint.is_file() else None
@@ -46,8 +53,9 @@ def train_on(
     if saved:
         _require_same_run(checkpoint, saved.provenance, plan)
     trainer = Trainer(plan)
-    runs.train(trainer, lambda path: save_network(trainer.result().network, path), out, resume, overwrite, progress)
-    return trainer.result()
+    result = functools.cache(lambda: afterwards(trainer.result()))
+    runs.train(trainer, lambda path: save_network(result().network, path), out, resume, overwrite, progress)
+    return result()
 
 
 def make_plan(
@@ -62,6 +70,7 @@ def make_plan(
     origin: str | None = None,
     validation: Task | TaskFunction | None = None,
     callback: Callable[[Epoch], object] | None = None,
+    optimiser: Callable[..., Optimiser] = Optimiser,
 ) -> Plan:
     """`coarse` is the task at `train_dt_ms`, and `origin` is the fingerprint of the weights that the run began from.
 
@@ -80,6 +89,8 @@ def make_plan(
     held = checked_masks("frozen", frozen, allowed)
     start = initial_network(settings, allowed) if init is None else continued_network(init, settings, allowed)
     require_task_fits(whole_trials, start, settings.loss)
+    if settings.method == "rtrl":
+        check_sensitivities(start, lessons.batch_size)
     if validation is not None:
         validation = draw_trials(validation, stream(settings.seed, "validation"), SAMPLE_TRIALS)
         require_task_fits(validation, start, settings.loss)
@@ -92,7 +103,7 @@ def make_plan(
         provenance["init"] = origin
     start = dataclasses.replace(start, provenance=provenance)
     bounds = weight_bounds(start, settings, allowed, held)
-    return Plan(settings, start, bounds, lessons, whole_trials, validation, callback)
+    return Plan(settings, start, bounds, lessons, whole_trials, validation, callback, optimiser)
 
 
 def _require_same_run(checkpoint: Path, saved: Mapping[str, Any], plan: Plan) -> None:
