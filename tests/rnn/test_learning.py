@@ -54,7 +54,7 @@ def assert_equals_bptt(net, arguments, **options):
 
 def assert_is_gradient_of(loss_of, net, grads):
     report = rc.gradcheck(lambda weights: loss_of(net.replace(**weights)), net.params, grads)
-    assert report.passed, report
+    assert report.ok, report
 
 
 @pytest.mark.parametrize("options", [*EXACT, {"method": "truncated", "window": 30}], ids=method_name)

@@ -1,6 +1,5 @@
 """A batch's noise, read a few steps at a time like a file, so that it is never in memory whole."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from rnncount.rnn.batch import Batch
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import NormalSource, time_blocks
 
-Bookmark = tuple[int, Mapping[str, Any]]  # a block, and the generator's state before that block was drawn
+Bookmark = tuple[int, Any]  # a block, and the generator's state before that block was drawn
 
 
 class NoiseReplay:
