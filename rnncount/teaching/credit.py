@@ -4,17 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed, flatten
+from rnncount.core.arrays import Array, Params, Seed, flatten
+from rnncount.core.memory import require_memory
 from rnncount.counting.analysis.behaviour import make_grid, settings_of
-from rnncount.counting.task import counting_targets
+from rnncount.counting.task import counting_inputs, counting_targets
 from rnncount.rnn import bptt
-from rnncount.rnn.losses import squared_error
+from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.network import Network
+from rnncount.rnn.noise import draw_noise
 from rnncount.rnn.simulation import simulate
-from rnncount.rnn.trials import checked_input
-from rnncount.teaching.mistakes import Departures, departing_gradients
 
 _COUNTS = 6  # the length of the paper's last stage
+_WINDOWS = 14
+_ARRAYS_HELD = 12  # each of (T, B, N), at the peak
 
 
 @dataclass(frozen=True)
@@ -29,28 +31,56 @@ class Credit:
 
 def credit_assignment(net: Network, rng: Seed = 0) -> Credit:
     """Follow the last readout's adjoint back through six counts, on the problems with L in 1–9 and R in 1–5."""
-    net, grid = net.astype(np.float64), make_grid(net, rights=range(1, 6))
+    net = net.astype(np.float64)
+    settings = settings_of(net)
+    grid = make_grid(net, rights=range(1, 6))
     T = max(_COUNTS * grid.steps_per_count, 2)
-    target = counting_targets(grid.u, T, grid.count_ms / grid.steps_per_count, settings_of(net))
-    u = checked_input(net, grid.u, T)
-    trace = simulate(net, u, T, rng=rng)
+    B = len(grid.u)
+    require_memory(_ARRAYS_HELD * T * B * net.n_neurons * net.dtype.itemsize, "following credit through this network")
+    u = counting_inputs(grid.u, T, net.dt_ms, settings)
+    target = counting_targets(grid.u, T, grid.count_ms / grid.steps_per_count, settings)
+    noise = draw_noise(net, T, B, rng)
 
+    adjoints = adjoints_of_last_readout(net, u, noise)
+    paths = {
+        "leak": size_by_lag((1 - net.alpha) * adjoints.dL_dr[1:]),
+        "recurrent": size_by_lag(adjoints.dL_dh[1:] @ net.W),
+        "feedback": size_by_lag(adjoints.dL_dh[1:] @ net.W_fb @ net.W_out),
+    }
+
+    windows = np.unique(np.geomspace(1, T, _WINDOWS).round().astype(int))
+    _, full = loss_and_gradients(net, u, target, noise=noise)
+    truncated = [loss_and_gradients(net, u, target, noise=noise, method="truncated", window=k)[1] for k in windows]
+    return Credit(
+        lag_ms=net.dt_ms * np.arange(T),
+        size=size_by_lag(adjoints.dL_dr),
+        paths=paths,
+        window_ms=net.dt_ms * windows,
+        cosine=np.array([cosine(grads, full) for grads in truncated]),
+        relative_error=np.array([relative_error(grads, full) for grads in truncated]),
+    )
+
+
+def adjoints_of_last_readout(net: Network, u: Array, noise: Array, r0: Array | None = None) -> bptt.Adjoints:
+    """The backward pass with the last y in place of the loss, so that each adjoint has come a known way."""
+    trace = simulate(net, u, len(noise), noise=noise, r0=r0)
     impulse = np.zeros_like(trace.y)
     impulse[-1] = 1
-    back = bptt.backward(net, trace, impulse)
+    return bptt.backward(net, trace, impulse)
 
-    def size_by_lag(adjoint: Array) -> Array:
-        return np.sqrt((adjoint**2).sum(axis=2).mean(axis=1))[::-1]
 
-    paths = {
-        "leak": size_by_lag((1 - net.alpha) * back.dL_dr[1:]),
-        "recurrent": size_by_lag(back.dL_dh[1:] @ net.W),
-        "feedback": size_by_lag(back.dL_dh[1:] @ net.W_fb @ net.W_out),
-    }
-    windows = np.unique(np.geomspace(1, T, 14).round().astype(int))
-    cut = np.array([flatten(departing_gradients(net, u, trace, target, Departures(window=k))) for k in windows])
-    full = flatten(bptt.gradients(net, u, trace, bptt.backward(net, trace, squared_error(trace.y, target)[1])))
-    length = np.linalg.norm(full) or 1.0
-    cosine = cut @ full / length / np.maximum(np.linalg.norm(cut, axis=1), 1e-300)
-    error = np.linalg.norm(cut - full, axis=1) / length
-    return Credit(net.dt_ms * np.arange(T), size_by_lag(back.dL_dr), paths, net.dt_ms * windows, cosine, error)
+def size_by_lag(adjoint: Array) -> Array:
+    """The root mean square over trials of the adjoint's length, from the last step back."""
+    return np.sqrt((adjoint**2).sum(axis=2).mean(axis=1))[::-1]
+
+
+def relative_error(grads: Params, exact: Params) -> float:
+    """|grads − exact| / |exact|, with all weights as one vector."""
+    error = np.linalg.norm(flatten(grads) - flatten(exact))
+    return float(error / (np.linalg.norm(flatten(exact)) or 1))
+
+
+def cosine(grads: Params, exact: Params) -> float:
+    """1 if the two point the same way. Above 0, a small step against `grads` still lowers the loss."""
+    lengths = np.linalg.norm(flatten(grads)) * np.linalg.norm(flatten(exact))
+    return float(flatten(grads) @ flatten(exact) / (lengths or 1))
