@@ -12,61 +12,60 @@ Nothing of the past is kept, so memory does not grow with T. But it grows as N³
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params
+from rnncount.core.arrays import Array, Params, named_views
 from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.learning.stretches import add_share, as_matrices, stretches, what_weights_read, zero_gradients
+from rnncount.rnn.learning.stretches import read_by_h, read_by_y, stretches
 from rnncount.rnn.network import Network
 
 MAX_SENSITIVITIES = 50_000_000  # trials × weights × neurons
-FEEDS_Y = ("W_out", "b_out")  # the other arrays feed h
 
 
 def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
     B = batch.u.shape[1]
+    P = count_weights(net)
     check_sensitivities(net, B)
     alpha = net.alpha
 
-    # dr[name][b, i, j, n] is the derivative of neuron n's rate in trial b with respect to the weight name[i, j].
-    dr = {name: np.zeros((B, *shape, net.n_neurons), net.dtype) for name, shape in as_matrices(net).items()}
+    # dr[b, p, n] is the derivative of neuron n's rate in trial b with respect to weight p; dh and dy are alike.
+    dr = np.zeros((B, P, net.n_neurons), net.dtype)
+    dy = np.zeros((B, P, net.n_outputs), net.dtype)
     loss = 0.0
-    grads = zero_gradients(net)
+    gradient = np.zeros(P, net.dtype)
     for step in stretches(net, batch, 1):
+        if step.steps.start == 0:  # the first y fed back is the readout of r0
+            add_own_effects(dy, net, read_by_y(step.trace.r0))
+        gate = step.trace.gate[0, :, None, :]
+
+        dh = dr @ net.W.T + dy @ net.W_fb.T
+        add_own_effects(dh, net, read_by_h(step))
+        dr = (1 - alpha) * dr + alpha * dh * gate
+        dy = dr @ net.W_out.T
+        add_own_effects(dy, net, read_by_y(step.trace.r[0]))
+
+        # All of the past is in the sensitivities, so the direct terms of the loss are enough.
         loss += step.loss
-        reads = what_weights_read(step)
-        reads_before = {**reads, "W_out": step.trace.r0}
-        gate = step.trace.gate[0, :, None, None, :]
-        for name in dr:
-            dy_before = readout_sensitivity(net, name, dr[name], reads_before)
-            dh = dr[name] @ net.W.T + dy_before @ net.W_fb.T
-            if name not in FEEDS_Y:
-                add_own_effect(dh, reads[name])
-            dr[name] = (1 - alpha) * dr[name] + alpha * dh * gate
-            dy = readout_sensitivity(net, name, dr[name], reads)
-
-            # All of the past is in the sensitivities, so the direct terms of the loss are enough.
-            through_y = np.einsum("bo,bijo->ij", step.dL_dy_direct[0], dy)
-            through_r = np.einsum("bn,bijn->ij", step.dL_dr_direct[0], dr[name])
-            add_share(grads, {name: through_y + through_r})
-    return loss, grads
+        gradient += np.einsum("bo,bpo->p", step.dL_dy_direct[0], dy)
+        gradient += np.einsum("bn,bpn->p", step.dL_dr_direct[0], dr)
+    return loss, named_views(gradient, net.params)
 
 
-def readout_sensitivity(net: Network, name: str, dr: Array, reads: Params) -> Array:
-    dy = dr @ net.W_out.T
-    if name in FEEDS_Y:
-        add_own_effect(dy, reads[name])
-    return dy
+def add_own_effects(sensitivity: Array, net: Network, reads: Params) -> None:
+    """The weight [i, j] of an array feeds entry i alone, with a slope of what it reads: reads[name][b, j]."""
+    numbers = named_views(np.arange(count_weights(net)), net.params)
+    for name in numbers.keys() & reads.keys():
+        p = numbers[name].reshape(len(numbers[name]), -1)  # p[i, j] is that weight's place among all the weights
+        i = np.arange(len(p))[:, None]
+        sensitivity[:, p, i] += reads[name][:, None, :]
 
 
-def add_own_effect(sensitivity: Array, read: Array) -> None:
-    """The weight [i, j] feeds entry i alone, with a slope of what it reads: read[b, j]."""
-    i = np.arange(sensitivity.shape[1])
-    sensitivity[:, i, :, i] += read
+def count_weights(net: Network) -> int:
+    return sum(array.size for array in net.params.values())
 
 
 def check_sensitivities(net: Network, n_trials: int) -> None:
-    n_weights = sum(array.size for array in net.params.values())
+    n_weights = count_weights(net)
     count = n_trials * n_weights * net.n_neurons
     require(
         count <= MAX_SENSITIVITIES,
@@ -74,4 +73,4 @@ def check_sensitivities(net: Network, n_trials: int) -> None:
         f"sensitivities, and the limit is {MAX_SENSITIVITIES:,}; use fewer neurons or trials, "
         'or the method "checkpointed", which is exact too',
     )
-    require_memory(4 * count * net.dtype.itemsize, "RTRL")  # dr, dh and two terms of their sum
+    require_memory(5 * count * net.dtype.itemsize, "RTRL")  # dr, dh and the terms of their sums

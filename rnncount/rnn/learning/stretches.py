@@ -50,22 +50,14 @@ def stretches(net: Network, batch: Batch, length: int) -> Iterator[Stretch]:
         yield stretch
 
 
-def what_weights_read(step: Stretch) -> Params:
-    """For a stretch of one step, the (B, columns) that each array multiplies. A bias is one column that reads 1."""
-    one = np.ones_like(step.trace.y0[:, :1])
-    return {
-        "W": step.trace.r0,
-        "W_in": step.u[0],
-        "W_fb": step.trace.y0,
-        "W_out": step.trace.r[0],
-        "b": one,
-        "b_out": one,
-    }
+def read_by_h(step: Stretch) -> Params:
+    """For a stretch of one step, the (B, columns) that each array multiplies to make h. A bias reads 1."""
+    trace = step.trace
+    return {"W": trace.r0, "W_in": step.u[0], "W_fb": trace.y0, "b": np.ones_like(trace.r0[:, :1])}
 
 
-def as_matrices(net: Network) -> dict[str, tuple[int, int]]:
-    """The rows and columns of each trained array, with a bias as one column."""
-    return {name: (len(array), array.size // len(array)) for name, array in net.params.items()}
+def read_by_y(r: Array) -> Params:
+    return {"W_out": r, "b_out": np.ones_like(r[:, :1])}
 
 
 def zero_gradients(net: Network) -> Params:
