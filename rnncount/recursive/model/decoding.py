@@ -1,15 +1,28 @@
 """Greedy decoding in batches, with the key-value cache."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.recursive.arithmetic.tokens import END, ID, PAD, START, decode, encode_sources, reverse_digits
+from rnncount.recursive.arithmetic.tokens import (
+    END,
+    ID,
+    OPEN_MARK,
+    PAD,
+    START,
+    decode,
+    encode,
+    encode_sources,
+    reverse_digits,
+    strip_marks,
+)
 from rnncount.recursive.model.transformer import Memory, Source, Transformer
 
 _BATCH_TOKENS = 10_000
 _BATCH_PAIRS = 1_500_000
+_GUESSED_TOKENS = 32
 SPARE_TOKENS = 8  # a right output is at most four tokens longer than its source
 
 
@@ -18,7 +31,8 @@ def greedy(model: Transformer, memory: Memory, limit: int) -> Array:
     n_rows = len(memory.where.position)
     ids = np.full((n_rows, limit + 1), ID[PAD])
     ids[:, 0] = ID[START]
-    cache, running = model.new_cache(limit), np.ones(n_rows, bool)
+    cache = model.new_cache(limit)
+    running = np.ones(n_rows, bool)
     for t in range(1, limit + 1):
         logits, _ = model.decode(memory, ids[:, :t], cache)
         ids[running, t] = logits[running, -1].argmax(axis=-1)
@@ -26,6 +40,41 @@ def greedy(model: Transformer, memory: Memory, limit: int) -> Array:
         if not running.any():
             break
     return ids[:, 1 : t + 1]
+
+
+def greedy_by_guessing(model: Transformer, memory: Memory, limit: int, source: str) -> Array:
+    """`greedy` for one text, in far fewer calls of the decoder when most of the output is a copy of `source`.
+
+    Each call is given a guess at the next tokens, and predicts the token after each. A prediction stands only if
+    every guess before it was what the model itself predicted, so a bad guess costs time and changes nothing.
+    """
+    cache = model.new_cache(limit)
+    written = ""
+    while END not in written and len(written) < limit:
+        guess = _guess(source, written)[: min(_GUESSED_TOKENS, limit - len(written) - 1)]
+        logits, _ = model.decode(memory, encode([START + written + guess]), cache)
+        predicted = decode(logits.argmax(axis=-1))[0]
+        confirmed = len(os.path.commonprefix([guess, predicted]))
+        written += predicted[: confirmed + 1]
+        for store in cache:
+            store.length = len(written)  # forget the wrong guesses
+    return encode([written])
+
+
+def _guess(source: str, written: str) -> str:
+    """What follows in `source` after the latest tokens of `written`. A pass drops tokens, but adds only marks.
+
+    >>> _guess("1+2+3", "$1+2#"), _guess("$1+2#+3", "$3#")
+    ('+3', '+3')
+    """
+    if OPEN_MARK not in source:
+        written = strip_marks(written)
+    for n_latest in (8, 4, 2, 1):
+        latest = written[-n_latest:]
+        found = source.find(latest, len(written) - len(latest))
+        if found >= 0:
+            return source[found + len(latest) :]
+    return ""
 
 
 def batches_by_length(texts: Sequence[str]) -> Iterator[list[int]]:
@@ -59,6 +108,10 @@ def rewrite(model: Transformer, texts: Sequence[str]) -> list[str | None]:
         sources = in_model_order(model, [texts[i] for i in batch])
         limits = [len(source) + SPARE_TOKENS for source in sources]
         memory = model.encode(Source(encode_sources(sources)))[0]
-        for index, text in zip(batch, written_text(model, greedy(model, memory, max(limits)), limits)):
+        if len(batch) == 1:
+            ids = greedy_by_guessing(model, memory, limits[0], sources[0])
+        else:
+            ids = greedy(model, memory, max(limits))
+        for index, text in zip(batch, written_text(model, ids, limits)):
             results[index] = text
     return results

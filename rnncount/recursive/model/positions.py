@@ -39,8 +39,8 @@ class Coordinates:
     group: Array  # tokens so far that are neither digits nor marks
     padding: Array
 
-    def last(self) -> "Coordinates":
-        return Coordinates(*(array[:, -1:] for array in vars(self).values()))
+    def after(self, n_tokens: int) -> "Coordinates":
+        return Coordinates(*(array[:, n_tokens:] for array in vars(self).values()))
 
 
 def coordinates(ids: Array) -> Coordinates:

@@ -129,13 +129,14 @@ class Transformer:
     ) -> tuple[Array, Backward]:
         """Logits for the token after each of `ids`, and the backward pass, which gives dL/d(token weights).
 
-        If `cache` already holds all of `ids` but the last, only the last is computed. `soft` stands in for the new ids.
+        The first of `ids`, as many as `cache` already holds, are left out. `soft` stands in for the new ids.
         """
         written = coordinates(ids)
-        new, new_ids = (written.last(), ids[:, -1:]) if cache[0].length else (written, ids)
+        known = cache[0].length
+        new = written.after(known)
         own = self._pattern(new, written, "decoder", False)
         cross = self._pattern(new, memory.where, "cross", memory.hide_padding)
-        x, back = self._embed(new_ids, soft, new, rng)
+        x, back = self._embed(ids[:, known:], soft, new, rng)
         backwards = [back]
         for layer, own_store, source_store in zip(self.decoder, cache, memory.stores):
             x, back = layer(x, (own_store, own), (source_store, cross), rng)
