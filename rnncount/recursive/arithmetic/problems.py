@@ -4,9 +4,10 @@ import random
 import zlib
 from collections.abc import Callable
 
-from rnncount.core.errors import InputError
+from rnncount.core.errors import require
 
 Generator = Callable[[random.Random], str]
+_PATIENCE = 30_000  # draws in a row that bring nothing new, after which a test set is taken to be complete
 
 
 def is_held_out(expression: str) -> bool:
@@ -15,14 +16,19 @@ def is_held_out(expression: str) -> bool:
 
 
 def held_out_set(generate: Generator, count: int, seed: int = 0) -> list[str]:
-    """`count` held-out problems. Where few exist, as for one-digit sums, they repeat."""
-    rng, found = random.Random(f"test {seed}"), []
-    for _ in range(1000 * count):
-        if is_held_out(expression := generate(rng)):
-            found.append(expression)
-            if len(found) == count:
-                return found
-    raise InputError("too few held-out problems of this shape exist")
+    """`count` different held-out problems, or as many as can be found where few exist, as for one-digit sums."""
+    rng = random.Random(f"test {seed}")
+    found: dict[str, None] = {}  # a set that keeps its order
+    fruitless = 0
+    while len(found) < count and fruitless < _PATIENCE:
+        expression = generate(rng)
+        if is_held_out(expression) and expression not in found:
+            found[expression] = None
+            fruitless = 0
+        else:
+            fruitless += 1
+    require(found, "no held-out problem of this shape exists")
+    return list(found)
 
 
 def _below(rng: random.Random, n: int) -> int:
