@@ -71,6 +71,10 @@ class FrtSettings(TransformerSettings):
             require(self.max_operators >= 2, "learning from answers needs max_operators of 2 or more")
 
     @property
+    def trained_digits(self) -> int:
+        return MAX_TRAINED_DIGITS if self.long_share else self.max_digits
+
+    @property
     def is_self_taught(self) -> bool:
         return self.data in ("answers", "shuffled")
 
@@ -102,3 +106,7 @@ class WsrtSettings(TransformerSettings):
             self.refuse_unused(["mixed_share", "curriculum_share"], "with a single operator")
         if self.passes == "one":
             self.refuse_unused(["temperature", "soft_mask", "one_pass_share"], "with one pass")
+
+    @property
+    def trained_digits(self) -> int:
+        return self.max_digits

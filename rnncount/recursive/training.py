@@ -1,4 +1,4 @@
-"""What training the two transformers has in common: AdamW, its schedule, and the state of a checkpoint."""
+"""What training the transformers has in common: AdamW, its schedule, and the state of a checkpoint."""
 
 import math
 import random
@@ -12,6 +12,8 @@ from rnncount.core.adam import Adam, clip_norm
 from rnncount.core.arrays import Params, stream
 from rnncount.core.errors import DivergenceError
 from rnncount.core.files import PathLike
+from rnncount.core.memory import require_memory
+from rnncount.recursive.footprint import training_bytes
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import TransformerSettings
@@ -38,12 +40,15 @@ class TransformerTrainer(ABC, Generic[Batch]):
     """One round is one optimiser step. The last weights are the result: no checkpoint is ever chosen."""
 
     def __init__(self, settings: TransformerSettings) -> None:
-        self.model, self.rounds = Transformer(settings), settings.steps
+        require_memory(training_bytes(settings), f"training this transformer on batches of {settings.batch_size}")
+        self.model = Transformer(settings)
+        self.rounds = settings.steps
         self.adam = Adam(
             self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay
         )
         self.points = min(_HISTORY_POINTS, settings.steps)
-        self.loss_sums, self.loss_counts = np.zeros(self.points), np.zeros(self.points)
+        self.loss_sums = np.zeros(self.points)
+        self.loss_counts = np.zeros(self.points)
         self.pool: tuple[int, list[Batch]] = (-1, [])
         keep_freed_memory()
 
@@ -64,7 +69,8 @@ class TransformerTrainer(ABC, Generic[Batch]):
         return loss
 
     def advance(self, round_index: int) -> str:
-        settings, step = self.model.settings, round_index
+        settings = self.model.settings
+        step = round_index
         first = step - step % POOL_STEPS
         if self.pool[0] != first:
             self.pool = (first, self.make_batches(random.Random(f"train {settings.seed} {first}"), first))
@@ -76,9 +82,8 @@ class TransformerTrainer(ABC, Generic[Batch]):
         self.loss_sums[point] += loss
         self.loss_counts[point] += 1
         recent = slice(max(point - 1, 0), point + 1)
-        return (
-            f"step {step + 1}/{self.rounds}  loss {self.loss_sums[recent].sum() / self.loss_counts[recent].sum():.5f}"
-        )
+        recent_loss = self.loss_sums[recent].sum() / self.loss_counts[recent].sum()
+        return f"step {step + 1}/{self.rounds}  loss {recent_loss:.5f}"
 
     def work_done(self, rounds: int) -> float:
         return rounds
@@ -94,14 +99,15 @@ class TransformerTrainer(ABC, Generic[Batch]):
         for name, array in self.model.parameters.values.items():
             array[...] = state[name]
         self.adam.restore(state)
-        self.loss_sums[...], self.loss_counts[...] = state["history/loss_sums"], state["history/loss_counts"]
+        self.loss_sums[...] = state["history/loss_sums"]
+        self.loss_counts[...] = state["history/loss_counts"]
 
     def train(
         self, out: PathLike | None = None, resume: bool = False, overwrite: bool = False, progress: bool = False
     ) -> Transformer:
-        folder = None if out is None else runs.open_run(out, resume, overwrite)
-        runs.run(self, folder, resume, progress)
-        self.model.provenance = {"losses": [float(f"{x:.4g}") for x in self.loss_sums / self.loss_counts]}
-        if folder:
-            save_transformer(self.model, folder / runs.MODEL)
-        return self.model
+        def finish() -> Transformer:
+            self.model.provenance = {"losses": [float(f"{x:.4g}") for x in self.loss_sums / self.loss_counts]}
+            return self.model
+
+        runs.train(self, lambda path: save_transformer(finish(), path), out, resume, overwrite, progress)
+        return finish()
