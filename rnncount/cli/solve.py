@@ -1,6 +1,7 @@
 """rnncount solve"""
 
 import argparse
+import itertools
 import sys
 from collections import Counter, defaultdict
 from typing import Any
@@ -15,27 +16,40 @@ _CHUNK = 500
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("question", nargs="*", metavar="EXPR", help="whole numbers, +, - and parentheses")
     parser.add_argument("--file", metavar="F", help="a file with a question a line, or - for standard input")
-    parser.add_argument("--model", default="frt", help="a file, or frt, wsrt or wsrt-multi (default: frt)")
+    parser.add_argument("--model", default="frt", help="a file, or frt, self-taught, wsrt or wsrt-multi (default: frt)")
     parser.add_argument("--json", action="store_true", help="print one JSON object a question")
 
 
 def run(args: argparse.Namespace) -> int:
     require(bool(args.question) != bool(args.file), "give either an expression or --file")
-    if args.file:
-        return _solve_file(args)
-    from rnncount.recursive.solving import solve
+    return _solve_file(args) if args.file else _solve_question(args)
+
+
+def _solve_question(args: argparse.Namespace) -> int:
+    from rnncount.core.progress import Progress
+    from rnncount.recursive.arithmetic.expressions import normalise
+    from rnncount.recursive.solving import solve_expressions, warning_for
+    from rnncount.recursive.storage import load_transformer
 
     question = " ".join(word.strip() for word in args.question)
-    solution = solve(question, args.model)
+    expression = normalise(question)
+    model = load_transformer(args.model)
+    warning = warning_for(model, expression)
+    if warning:
+        warn(f"warning: {warning}")
     if args.json:
+        with Progress("solving", 1) as bar:
+            (solution,) = solve_expressions(model, [expression], bar.update)
         print(_json_line(question, solution))
     else:
-        print(f"{'read':>8}  {solution.expression}")
-        for number, step in enumerate(solution.steps, start=1):
-            print(f"{f'pass {number}':>8}  {step}")
+        numbers = itertools.count(1)
+
+        def print_pass(text: str) -> None:
+            print(f"{f'pass {next(numbers)}':>8}  {text}", flush=True)
+
+        print(f"{'read':>8}  {expression}", flush=True)
+        (solution,) = solve_expressions(model, [expression], on_pass=print_pass)
         print(_answer_text(solution))
-    if solution.warning:
-        warn(f"warning: {solution.warning}")
     if solution.failure:
         warn(f"the network failed: {solution.failure}")
     return 0 if solution.correct else 1
@@ -45,12 +59,20 @@ def _answer_text(solution: Any) -> str:
     return "no answer" if solution.answer is None else f"{solution.answer}{'' if solution.correct else ' (WRONG)'}"
 
 
-def _json_line(question: str, solution: Any, **more: Any) -> str:
-    refused = isinstance(solution, InputError)
-    outcome: dict[str, Any] = {"answer": None, "steps": [], "correct": False, "error": str(solution), "warning": None}
-    if not refused:
-        outcome = {name: getattr(solution, "failure" if name == "error" else name) for name in outcome}
-    return to_json({"question": question, **outcome, **more}, indent=None)
+def _json_line(question: str, result: Any, **more: Any) -> str:
+    """`result` is a Solution, or the InputError that refused the question."""
+    if isinstance(result, InputError):
+        fields = {"answer": None, "steps": [], "correct": False, "error": str(result), "warning": None}
+    else:
+        fields = {
+            "answer": result.answer,
+            "steps": result.steps,
+            "correct": result.correct,
+            "error": result.failure,
+            "warning": result.warning,
+        }
+    answer_text = None if fields["answer"] is None else str(fields["answer"])  # JavaScript rounds numbers above 2⁵³
+    return to_json({"question": question, **fields, "answer_text": answer_text, **more}, indent=None)
 
 
 def _solve_file(args: argparse.Namespace) -> int:
@@ -65,10 +87,13 @@ def _solve_file(args: argparse.Namespace) -> int:
         decode_text(sys.stdin.buffer, "standard input") if args.file == "-" else read_text(args.file)
     )
     require(lines, f"{args.file} holds no questions")
-    counts, warnings = Counter[str](), defaultdict[str, list[int]](list)
+    counts = Counter[str]()
+    warnings = defaultdict[str, list[int]](list)
     with Progress("solving", len(lines)) as bar:
         for start in range(0, len(lines), _CHUNK):
-            chunk, expressions, results = lines[start : start + _CHUNK], {}, dict[int, Any]()
+            chunk = lines[start : start + _CHUNK]
+            expressions = {}
+            results: dict[int, Any] = {}
             for number, question in chunk:
                 try:
                     expressions[number] = normalise(question)

@@ -1,16 +1,20 @@
 """What `rnncount frt` and `rnncount wsrt` share: their train, evaluate and plot subcommands."""
 
 import argparse
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from rnncount.cli import options
 from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
-from rnncount.core.files import to_json
+from rnncount.core.files import claim_folder, prepare_folder, to_json
+from rnncount.core.stale import remove
 
 _MAX_COUNT = 100_000
+_PICTURES = ("embeddings", "attention", "accuracy", "intermediates")  # an earlier model's must not stay
 
 
 def configure(
@@ -39,7 +43,7 @@ def configure(
     sets.add_argument(
         "--count", type=options.natural, default=count, metavar="N", help=f"size of our own sets ({count})"
     )
-    evaluate.add_argument("--record", action="store_true", help="keep the scores in MODEL's file, for solve's warnings")
+    evaluate.add_argument("--record", action="store_true", help="add the scores to MODEL's file, for solve's warnings")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     options.add_seed(evaluate, "our own test sets")
     plot.add_argument(
@@ -53,7 +57,8 @@ def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any], train
 
     settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
     model = trainer(settings).train(args.out, args.resume, args.force, progress=True)
-    size, loss = model.parameters.theta.size, model.provenance["losses"][-1]
+    size = model.parameters.theta.size
+    loss = model.provenance["losses"][-1]
     print(f"Wrote {args.out / MODEL}: {size:,} parameters, final loss {loss}.")
     print(f'Measure it with: rnncount {kind} evaluate "{args.out / MODEL}" --record')
     return 0
@@ -64,53 +69,79 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
     from rnncount.recursive.arithmetic.deepmind import read_deepmind
-    from rnncount.recursive.frt.evaluation import MISTAKE_KINDS
     from rnncount.recursive.scores import record
     from rnncount.recursive.storage import load_transformer, save_transformer
 
     require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")
-    model = load_transformer(args.model, (kind,))
+    path = locate(args.model)
     if args.record:
-        require(Path(args.model).exists(), f"--record changes a model's file, so name the file, not {args.model!r}")
-        require(locate(args.model).name != CHECKPOINT, "--record needs a finished model, not a checkpoint")
-    files = {name: read_deepmind(name) for name in args.file or ()}
-    faults = [fault for file in files.values() for fault in file.faults]
-    for fault in faults:
-        warn(fault)
-    sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
-    scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
-    if args.record:
-        record(model, scores)
-        save_transformer(model, locate(args.model))
+        named = f"--record changes a model's file, so name the file, not {args.model!r}"
+        require(path.is_relative_to(args.model), named)
+        require(path.name != CHECKPOINT, "--record needs a finished model, not a checkpoint")
+    with claim_folder(path.parent) if args.record else nullcontext():
+        model = load_transformer(path, (kind,))
+        files = {name: read_deepmind(name) for name in args.file or ()}
+        faults = [fault for file in files.values() for fault in file.faults]
+        for fault in faults:
+            warn(fault)
+        sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
+        scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
+        if args.record:
+            record(model, scores)
+            save_transformer(model, path)
+    if args.json:
+        print(to_json([vars(entry) for entry in scores], indent=None))
+    else:
+        _print_scores(scores, getattr(model.settings, "is_self_taught", False))
+    return 2 if faults else 0
+
+
+def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
+    from rnncount.recursive.frt.evaluation import MISTAKE_KINDS
+    from rnncount.recursive.frt.working import ORDERS
 
     def share(correct: int, total: int) -> str:
         return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
 
-    if args.json:
-        print(to_json([vars(entry) for entry in scores], indent=None))
-    else:
-        rows: list[tuple] = [("test set", "problems right", "steps right", *MISTAKE_KINDS)]
-        for s in scores:
-            mistakes = (s.mistakes.get(name, 0) for name in MISTAKE_KINDS)
-            rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
-        print_table((row if kind == "frt" else row[:2] for row in rows), "<>")
-    return 2 if faults else 0
+    rows: list[tuple] = [
+        ("test set", "problems right", "valid reductions" if own_steps else "steps right", *MISTAKE_KINDS)
+    ]
+    for s in scores:
+        mistakes = (s.mistakes.get(name, 0) for name in MISTAKE_KINDS)
+        rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
+    has_steps = any(s.steps_total for s in scores)
+    print_table((row if has_steps else row[:2] for row in rows), "<>")
+
+    order = sum((Counter(s.order) for s in scores), Counter[str]())
+    if order:
+        print("\nWhere several operations were open, it took the")
+        print_table(((f"  {name}", share(order[name], order["choices"])) for name in ORDERS), "<>")
 
 
 def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     """`figures(model, expression, title)` gives the figures by name, beside the embeddings."""
-    from rnncount.core.files import prepare_folder
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
     from rnncount.recursive.arithmetic.expressions import normalise
+    from rnncount.recursive.circle import circle_test
     from rnncount.recursive.inspection import digit_components
     from rnncount.recursive.storage import load_transformer
 
-    model, title = load_transformer(args.model, (kind,)), Path(args.model).name
+    model = load_transformer(args.model, (kind,))
+    title = Path(args.model).name
     drawn = {"embeddings": digit_embeddings(digit_components(model), title)}
     drawn.update(figures(model, normalise(args.expression), title))
-    folder = prepare_folder(args.out, [f"{name}.png" for name in drawn], args.force)
-    for name, figure in drawn.items():
-        save_figure(figure, folder / f"{name}.png")
-        print(f"Wrote {folder / name}.png.")
+    with claim_folder(args.out) as folder:
+        pictures = [f"{name}.png" for name in _PICTURES]
+        prepare_folder(folder, pictures, args.force)
+        remove(folder, (f"{name}.png" for name in _PICTURES if name not in drawn))
+        for name, figure in drawn.items():
+            save_figure(figure, folder / f"{name}.png")
+            print(f"Wrote {folder / name}.png.")
+    circle = circle_test(model.embedding.value[:10])
+    print(f"Digit embeddings: {circle.verdict}.")
+    print(
+        f"  The tour 0, 1, ..., 9, 0 is {circle.tour:.2f} of its mean with shuffled digits (p = {circle.p_value:.4f})."
+    )
+    print(f"  From 9 to 0 is {circle.closing:.2f} of the mean distance between digits that are not neighbours.")
     return 0

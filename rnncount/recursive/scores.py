@@ -21,6 +21,7 @@ class Score:
     steps_correct: int = 0
     steps_total: int = 0
     mistakes: dict[str, int] = field(default_factory=dict)
+    order: dict[str, int] = field(default_factory=dict)  # a self-taught model's choices; see frt/working.py
 
 
 def size_of(expressions: Iterable[str]) -> dict[str, int]:
@@ -34,9 +35,12 @@ def size_of(expressions: Iterable[str]) -> dict[str, int]:
 
 
 def record(model: Transformer, scores: Sequence[Score]) -> None:
-    """Keep the scores with the model, where `solve` finds them to say how far it can be trusted."""
-    measured = [{"name": s.name, **s.size, "correct": s.correct, "total": s.total} for s in scores if s.size]
-    model.provenance = {**model.provenance, "measured": measured}
+    """Add the scores to those that the model holds. Only an earlier score of the same name is replaced."""
+    rows = {str(row.get("name", index)): row for index, row in enumerate(measured_sets(model))}
+    for score in scores:
+        if score.size:
+            rows[score.name] = {"name": score.name, **score.size, "correct": score.correct, "total": score.total}
+    model.provenance = {**model.provenance, "measured": list(rows.values())}
 
 
 def measured_sets(model: Transformer) -> list[dict[str, Any]]:

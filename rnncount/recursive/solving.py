@@ -1,6 +1,6 @@
 """Answering questions. Python checks the network's answer and reports on it, but never changes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rnncount.core.errors import require
@@ -10,6 +10,7 @@ from rnncount.recursive.arithmetic.teacher import value_of
 from rnncount.recursive.frt.solving import Report, run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.scores import DIMENSIONS, measured_sets, size_of
+from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.storage import kind_of, load_transformer
 from rnncount.recursive.wsrt.solving import run_passes
 
@@ -26,20 +27,32 @@ class Solution:
     warning: str | None  # why this model should not be trusted on a problem of this size
 
 
-def solve_expressions(model: Transformer, expressions: Sequence[str], report: Report | None = None) -> list[Solution]:
-    outcomes = run_loop(model, expressions, report) if kind_of(model) == "frt" else run_passes(model, expressions)
+def solve_expressions(
+    model: Transformer,
+    expressions: Sequence[str],
+    report: Report | None = None,
+    on_pass: Callable[[str], None] | None = None,
+) -> list[Solution]:
+    """`report` hears the share of the work that is done, and `on_pass` what each pass wrote."""
+    if kind_of(model) == "frt":
+        outcomes = run_loop(model, expressions, report, on_pass=on_pass)
+    else:
+        outcomes = run_passes(model, expressions, on_pass=on_pass)
     solutions = []
     for expression, outcome in zip(expressions, outcomes):
         right = value_of(expression)
         correct = outcome.answer == right
         failure = None if correct else outcome.failure or f"it is wrong: exact arithmetic gives {right}"
-        warning = _warning(model, size_of([expression]))
+        warning = warning_for(model, expression)
         solutions.append(Solution(expression, outcome.answer, outcome.steps, correct, failure, warning))
     return solutions
 
 
 def solve(question: str, model: Transformer | PathLike = "frt") -> Solution:
     """Have a recursive transformer answer a sum of whole numbers.
+
+    `model` is a loaded transformer, a file, or one of "frt", "self-taught", "wsrt" and "wsrt-multi". The result holds
+    the network's own `answer`, the `steps` that it wrote, whether it is `correct`, and any `failure` and `warning`.
 
     >>> solution = solve("What is 12 - (7 + -3)?")
     >>> solution.steps, solution.answer
@@ -50,7 +63,23 @@ def solve(question: str, model: Transformer | PathLike = "frt") -> Solution:
     return solve_expressions(model if isinstance(model, Transformer) else load_transformer(model), [expression])[0]
 
 
-def _warning(model: Transformer, size: dict[str, int]) -> str | None:
+def warning_for(model: Transformer, expression: str) -> str | None:
+    """Why the model should not be trusted on a problem of this size, if its training or its scores give a reason."""
+    size = size_of([expression])
+    reasons = [_from_scores(model, size), _from_training(model, size)]
+    return "; ".join(reason for reason in reasons if reason) or None
+
+
+def _from_training(model: Transformer, size: dict[str, int]) -> str | None:
+    """Long carries fail past the trained digits even where random sums pass. More operators are only more steps."""
+    settings = model.settings
+    assert isinstance(settings, FrtSettings | WsrtSettings)
+    if size["digits"] <= settings.trained_digits:
+        return None
+    return f"a number has {size['digits']} digits, and this model was trained on up to {settings.trained_digits}"
+
+
+def _from_scores(model: Transformer, size: dict[str, int]) -> str | None:
     """Judges by the smallest of the test sets in the model's file that reaches this problem's size."""
     measured = measured_sets(model)
     if not measured:

@@ -7,7 +7,13 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 
-PAD, START, END, CONTINUE, STOP, OPEN_MARK, CLOSE_MARK = "_", "^", ";", ">", "!", "$", "#"
+PAD = "_"
+START = "^"
+END = ";"
+CONTINUE = ">"
+STOP = "!"
+OPEN_MARK = "$"
+CLOSE_MARK = "#"
 VOCABULARY = "0123456789+-()" + OPEN_MARK + CLOSE_MARK + CONTINUE + STOP + START + END + PAD
 ID = {character: index for index, character in enumerate(VOCABULARY)}
 
@@ -47,3 +53,10 @@ def reverse_digits(text: str) -> str:
 
 def strip_marks(text: str) -> str:
     return text.replace(OPEN_MARK, "").replace(CLOSE_MARK, "")
+
+
+def split_at_marks(text: str) -> tuple[str, str, str]:
+    """The text before, between and after the marks."""
+    before, _, rest = text.partition(OPEN_MARK)
+    between, _, after = rest.partition(CLOSE_MARK)
+    return before, between, after

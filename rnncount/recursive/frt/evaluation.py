@@ -2,24 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 from rnncount.core.progress import Progress
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
 from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
-from rnncount.recursive.arithmetic.tokens import OPEN_MARK, strip_marks
+from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, split_at_marks, strip_marks
 from rnncount.recursive.frt.solving import run_loop
+from rnncount.recursive.frt.working import judge_working
 from rnncount.recursive.model.decoding import rewrite
 from rnncount.recursive.model.transformer import Transformer
+from rnncount.recursive.outcome import Outcome
 from rnncount.recursive.scores import Score, measured_sets, size_of
 from rnncount.recursive.settings import FrtSettings
 
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
 OPERATOR_COUNTS = (3, 6, 10, 20, 30, 50)
 DIGIT_COUNTS = (3, 6, 9, 12, 16, 20, 22, 25)
-_BY_OPERATORS, _BY_DIGITS = "{} operators", "one sum of {} digits"
+_BY_OPERATORS = "{} operators"
+_BY_DIGITS = "one sum of {} digits"
 _ADVERSARIAL_STEPS = 4
 _CHUNK = 500
 Step = tuple[str, str]
@@ -35,13 +38,15 @@ def mistake_kind(source: str, target: str, output: str | None) -> str:
         return "copy"
     if output[:-1] == target[:-1]:
         return "halt"
-    wanted, written = strip_marks(target[:-1]), strip_marks(output[:-1])
+    wanted = strip_marks(target[:-1])
+    written = strip_marks(output[:-1])
     if written == wanted:
         return "mark"
-    parts = split_at_subproblem(strip_marks(source))
+    parts = split_at_marks(source) if OPEN_MARK in source else split_at_subproblem(source)
     if parts and wanted != source:
         before, subproblem, after = parts
-        if result := re.fullmatch(f"{re.escape(before)}({NUMBER}){re.escape(after)}", written):
+        result = re.fullmatch(f"{re.escape(before)}({NUMBER}){re.escape(after)}", written)
+        if result:
             a, b = operands(subproblem)
             return "sign" if abs(int(result[1])) in (abs(a + b), abs(a - b)) else "carry"
     return "parenthesis" if re.sub(r"[()]", "", written) == re.sub(r"[()]", "", wanted) else "copy"
@@ -52,28 +57,67 @@ def _mistakes(model: Transformer, steps: Sequence[Step]) -> Counter[str]:
     return Counter(mistake_kind(*step, output) for step, output in zip(steps, outputs) if output != step[1])
 
 
-def _marks(model: Transformer) -> str:
+def _settings(model: Transformer) -> FrtSettings:
     assert isinstance(model.settings, FrtSettings)
-    return model.settings.marks
+    return model.settings
+
+
+def _runs(
+    model: Transformer, name: str, expressions: Sequence[str], progress: bool
+) -> Iterator[list[tuple[str, Outcome]]]:
+    """Each expression with what the loop made of it, a chunk at a time."""
+    with Progress(name, len(expressions), show=progress) as bar:
+        for start in range(0, len(expressions), _CHUNK):
+            chunk = expressions[start : start + _CHUNK]
+            yield list(zip(chunk, run_loop(model, chunk, bar.part(start, len(chunk)))))
+            bar.update(start + len(chunk))
 
 
 def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> Score:
     """Total accuracy is of the loop's final answer. Per-step accuracy gives each pass the right source."""
-    correct, steps_total, mistakes = 0, 0, Counter[str]()
-    with Progress(name, len(expressions), show=progress) as bar:
-        for start in range(0, len(expressions), _CHUNK):
-            chunk, doubtful = expressions[start : start + _CHUNK], []
-            for expression, outcome in zip(chunk, run_loop(model, chunk, bar.part(start, len(chunk)))):
-                steps = solution(expression, _marks(model))
-                steps_total += len(steps)
-                correct += outcome.answer == value_of(expression)
-                # A run that wrote every right step has already been given every right source.
-                if outcome.failure or outcome.steps != tuple(target[:-1] for _, target in steps):
-                    doubtful += steps
-            mistakes += _mistakes(model, doubtful)
-            bar.update(start + len(chunk))
+    correct = 0
+    steps_total = 0
+    mistakes = Counter[str]()
+    for runs in _runs(model, name, expressions, progress):
+        doubtful = []
+        for expression, outcome in runs:
+            steps = solution(expression, _settings(model).marks)
+            steps_total += len(steps)
+            correct += outcome.answer == value_of(expression)
+            # A run that wrote every right step has already been given every right source.
+            if outcome.failure or outcome.steps != tuple(target[:-1] for _, target in steps):
+                doubtful += steps
+        mistakes += _mistakes(model, doubtful)
     steps_correct = steps_total - mistakes.total()
     return Score(name, correct, len(expressions), size_of(expressions), steps_correct, steps_total, dict(mistakes))
+
+
+def score_self_taught(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> Score:
+    """Its steps are the reductions of its own runs, in any valid order, up to and with the first that is not valid."""
+    correct = 0
+    valid = 0
+    mistakes = Counter[str]()
+    order = Counter[str]()
+    for runs in _runs(model, name, expressions, progress):
+        for expression, outcome in runs:
+            correct += outcome.answer == value_of(expression)
+            if _settings(model).marks == "none":  # the control that answers at once has no steps to judge
+                continue
+            working = judge_working(expression, outcome.steps)
+            valid += working.valid
+            order += working.order
+            if working.fault:
+                mistakes[_fault_kind(*working.fault)] += 1
+    size = size_of(expressions)
+    return Score(name, correct, len(expressions), size, valid, valid + mistakes.total(), dict(mistakes), dict(order))
+
+
+def _fault_kind(source: str, right: str | None, written: str | None) -> str:
+    if written is None:
+        return "halt"
+    # A marking pass has no single right output, so it is only held to copying its source.
+    kind = mistake_kind(source, (right or source) + CONTINUE, written + CONTINUE)
+    return "mark" if kind == "halt" else kind
 
 
 def adversarial_steps(expressions: Sequence[str], marks: str) -> dict[str, list[Step]]:
@@ -87,7 +131,7 @@ def adversarial_steps(expressions: Sequence[str], marks: str) -> dict[str, list[
 
 def score_adversarial(model: Transformer, expressions: Sequence[str]) -> list[Score]:
     scores = []
-    for name, steps in adversarial_steps(expressions, _marks(model)).items():
+    for name, steps in adversarial_steps(expressions, _settings(model).marks).items():
         mistakes = _mistakes(model, steps)
         scores.append(
             Score(f"  adversarial {name}", 0, 0, {}, len(steps) - mistakes.total(), len(steps), dict(mistakes))
@@ -95,10 +139,10 @@ def score_adversarial(model: Transformer, expressions: Sequence[str]) -> list[Sc
     return scores
 
 
-def score_frt_with_adversarial(
-    model: Transformer, name: str, expressions: Sequence[str], progress: bool = False
-) -> list[Score]:
-    """Adds the adversarial sets where the problems are like the paper's extrapolation set, of 9 to 11 operators."""
+def score_set(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[Score]:
+    """An FRT also gets the adversarial sets, where problems have 9 to 11 operators as the paper's extrapolation did."""
+    if _settings(model).is_self_taught:
+        return [score_self_taught(model, name, expressions, progress)]
     score = score_frt(model, name, expressions, progress)
     return [score, *(score_adversarial(model, expressions) if 9 <= score.size["operators"] <= 11 else ())]
 
@@ -140,13 +184,14 @@ def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[s
 
 def accuracy_curves(model: Transformer) -> dict[str, tuple[int, list[tuple[int, int, int]]]]:
     """From the recorded scores, for operators and for digits: the most trained on, and (size, correct, total)."""
-    assert isinstance(model.settings, FrtSettings)
-    recorded, curves = {str(row.get("name")): row for row in measured_sets(model)}, {}
+    recorded = {str(row.get("name")): row for row in measured_sets(model)}
+    curves = {}
     for label, name, sizes, trained in (
-        ("operators", _BY_OPERATORS, OPERATOR_COUNTS, model.settings.max_operators),
-        ("digits in each operand of one sum", _BY_DIGITS, DIGIT_COUNTS, model.settings.max_digits),
+        ("operators", _BY_OPERATORS, OPERATOR_COUNTS, _settings(model).max_operators),
+        ("digits in each operand of one sum", _BY_DIGITS, DIGIT_COUNTS, _settings(model).trained_digits),
     ):
-        points = [(n, row["correct"], row["total"]) for n in sizes if (row := recorded.get(name.format(n)))]
+        rows = {n: recorded.get(name.format(n)) for n in sizes}
+        points = [(n, row["correct"], row["total"]) for n, row in rows.items() if row]
         if points:
             curves[label] = (trained, points)
     return curves

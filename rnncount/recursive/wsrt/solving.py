@@ -14,6 +14,7 @@ from rnncount.recursive.outcome import Outcome
 from rnncount.recursive.wsrt.passes import as_source, free_pass, wsrt_settings
 
 Tamper = Callable[[Array], Array]
+Listener = Callable[[str], None]
 
 
 def passes_for(model: Transformer, expression: str) -> int:
@@ -33,39 +34,65 @@ def scrambler(seed: int) -> Tamper:
 
 
 def intermediates(
-    model: Transformer, expressions: Sequence[str], passes: int, tamper: Tamper | None = None
+    model: Transformer,
+    expressions: Sequence[str],
+    passes: int,
+    tamper: Tamper | None = None,
+    on_pass: Listener | None = None,
 ) -> tuple[list[Array], Source]:
     """The soft tokens of each free pass, and the source that the last pass reads."""
-    source, written = Source(encode_sources(in_model_order(model, expressions))), []
+    source = Source(encode_sources(in_model_order(model, expressions)))
+    written = []
     for _ in range(passes - 1):
         soft = free_pass(model, source)[0]
-        written.append(tamper(soft) if tamper else soft)
-        source = as_source(model, written[-1])[0]
+        if tamper:
+            soft = tamper(soft)
+        written.append(soft)
+        source = as_source(model, soft)[0]
+        _tell(on_pass, _likeliest(model, soft))
     return written, source
 
 
 def run_passes(
-    model: Transformer, expressions: Sequence[str], passes: int | None = None, tamper: Tamper | None = None
+    model: Transformer,
+    expressions: Sequence[str],
+    passes: int | None = None,
+    tamper: Tamper | None = None,
+    on_pass: Listener | None = None,
 ) -> list[Outcome]:
-    """Answer each expression in `passes` passes; by default, one for each operator."""
+    """Answer each expression in `passes` passes; by default, one for each operator. `on_pass` hears each pass."""
     counts = [passes or passes_for(model, expression) for expression in expressions]
     outcomes: dict[int, Outcome] = {}
     for count in set(counts):
         indices = [index for index, own in enumerate(counts) if own == count]
         for batch in batches_by_length([expressions[index] for index in indices]):
             chosen = [indices[k] for k in batch]
-            outcomes.update(zip(chosen, _run_batch(model, [expressions[index] for index in chosen], count, tamper)))
+            texts = [expressions[index] for index in chosen]
+            outcomes.update(zip(chosen, _run_batch(model, texts, count, tamper, on_pass)))
     return [outcomes[index] for index in range(len(expressions))]
 
 
-def _run_batch(model: Transformer, expressions: list[str], passes: int, tamper: Tamper | None) -> list[Outcome]:
-    written, source = intermediates(model, expressions, passes, tamper)
+def _likeliest(model: Transformer, soft: Array) -> list[str]:
+    return [text.partition(END)[0] for text in in_model_order(model, decode(soft[:, 1:].argmax(axis=-1)))]
+
+
+def _tell(on_pass: Listener | None, texts: Sequence[str | None]) -> None:
+    for text in texts:
+        if on_pass and text is not None:
+            on_pass(text)
+
+
+def _run_batch(
+    model: Transformer, expressions: list[str], passes: int, tamper: Tamper | None, on_pass: Listener | None
+) -> list[Outcome]:
+    written, source = intermediates(model, expressions, passes, tamper, on_pass)
     limits = [len(expression) + SPARE_TOKENS for expression in expressions]
     finals = written_text(model, greedy(model, model.encode(source)[0], max(limits)), limits)
-    likeliest = [in_model_order(model, decode(soft[:, 1:].argmax(axis=-1))) for soft in written]
+    _tell(on_pass, finals)
+    likeliest = [_likeliest(model, soft) for soft in written]
     outcomes = []
     for row, final in enumerate(finals):
-        steps = tuple(texts[row].partition(END)[0] for texts in likeliest)
+        steps = tuple(texts[row] for texts in likeliest)
         if final is None:
             outcomes.append(Outcome(None, steps, "it wrote on without an end token"))
         elif re.fullmatch(NUMBER, final):
