@@ -32,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.counting.sweep import RUNS_CSV, sweep
-    from rnncount.counting.sweep_workers import dask_executor
+    from rnncount.sweeps.sweep import RUNS_CSV, sweep
+    from rnncount.sweeps.workers import dask_executor
     from rnncount.plots.experiments import claims_held
     from rnncount.plots.style import save_figure
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.threads import ONE_THREAD
-from rnncount.counting.sweep_run import failure
+from rnncount.sweeps.run import failure
 
 Submit = Callable[[dict[str, Any]], Future]
 _CONNECT_SECONDS = 10
@@ -26,7 +26,7 @@ def local_processes(workers: int | None) -> Iterator[Submit]:
     require(workers >= 1, f"workers must be at least 1, not {workers}")
     search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(search_path)}
-    command, pipe = [sys.executable, "-m", "rnncount.counting.sweep_run"], subprocess.PIPE
+    command, pipe = [sys.executable, "-m", "rnncount.sweeps.run"], subprocess.PIPE
     started: list[subprocess.Popen] = []
 
     def run(settings: dict[str, Any]) -> dict[str, Any]:

@@ -17,8 +17,8 @@ from rnncount.core.statistics import wilson_interval
 from rnncount.counting.analysis.claims import CLAIMS
 from rnncount.counting.analysis.study import check_trainable_and_analysable
 from rnncount.counting.settings import Settings
-from rnncount.counting.sweep_run import failure, run_one
-from rnncount.counting.sweep_workers import local_processes
+from rnncount.sweeps.run import failure, run_one
+from rnncount.sweeps.workers import local_processes
 
 STATE, RUNS_CSV, CLAIMS_CSV = "sweep.json", "runs.csv", "claims.csv"
 MAX_RUNS = 100_000
