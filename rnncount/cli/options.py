@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,17 @@ def add_training(parser: argparse.ArgumentParser, kind: type[BaseSettings], defa
             help=f"{field.metadata['meaning']} [{show_value(field.default)}]",
             **truth,
         )
+
+
+def add_task_and_recipe(parser: argparse.ArgumentParser, tasks: str, recipes: Iterable[str]) -> None:
+    parser.add_argument("--task", metavar="NAME", help=f"{tasks} (default: counting)")
+    parser.add_argument(
+        "--recipe", metavar="NAME", help=f"{', '.join(recipes)} (default: paper for counting, else general)"
+    )
+
+
+def default_recipe(task: str) -> str:
+    return "paper" if task == "counting" else "general"
 
 
 def show_value(value: Any) -> str:
@@ -92,10 +103,6 @@ def add_trial(parser: argparse.ArgumentParser) -> None:
 
 def add_seed(parser: argparse.ArgumentParser, of: str) -> None:
     parser.add_argument("--seed", type=natural, default=0, metavar="N", help=f"seed of {of} (default: 0)")
-
-
-def grid_arguments(args: argparse.Namespace) -> tuple[list[int], list[int], float | None, int]:
-    return whole_numbers(args.left, "--left"), whole_numbers(args.right, "--right"), args.trial_ms, args.seed
 
 
 def natural(text: str) -> int:

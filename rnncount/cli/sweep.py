@@ -1,27 +1,33 @@
 """rnncount sweep"""
 
 import argparse
+import warnings
 from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
 
-from rnncount.cli import options
+from rnncount.cli import options, tasks
 from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
 from rnncount.core.settings import setting_name
 from rnncount.counting.recipes import RECIPES, recipe
 from rnncount.counting.settings import Settings
 
-_SPREAD = {
+_COUNTING_COLUMNS = {
     "trained_correct": "trained problems right",
     "held_out_correct": "held-out problems right",
-    "last_epoch_held_out_correct": "  at the last epoch",
+    "last_epoch_held_out_correct": "held-out right at the last epoch",
     "right_up_to": "right up to R =",
     "on_pace_up_to": "on pace up to R =",
 }
+_MOST_SEEDS_LISTED = 20
+_MOST_CONDITIONS_SHOWN = 36
+_MOST_FAILURES_LISTED = 20
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--recipe", default="paper", metavar="NAME", help=f"{', '.join(RECIPES)} (default: paper)")
-    parser.add_argument("--seeds", default="0-9", metavar="RANGE", help="such as 0-19 or 1,4,7 (default: 0-9)")
+    options.add_task_and_recipe(parser, tasks.CHOICES, RECIPES)
+    parser.add_argument("--seeds", metavar="RANGE", help="such as 0-19 or 1,4,7 (default: 0-9)")
     parser.add_argument(
         "--vary", action="append", default=[], metavar="NAME=A,B", help="a setting and its values; may be repeated"
     )
@@ -32,47 +38,125 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.sweeps.sweep import RUNS_CSV, sweep
-    from rnncount.sweeps.workers import dask_executor
-    from rnncount.plots.experiments import claims_held
-    from rnncount.plots.style import save_figure
+    from rnncount.sweeps.cluster import connect
+    from rnncount.sweeps.folder import RUNS_CSV, read_sweep
+    from rnncount.sweeps.plan import varied_values
+    from rnncount.sweeps.sweep import sweep
 
     require(not (args.resume and args.force), "--resume continues a sweep and --force replaces it; pass only one")
-    given, vary = options.given_settings(args, Settings()), {}
+    given = options.given_settings(args, Settings())
     require("seed" not in given, "a sweep takes its seeds from --seeds, not from the setting seed")
-    for entry in args.vary:
+    vary = _vary(args.vary, given)
+
+    # With --resume, whatever the command does not say is as the folder has it.
+    saved = read_sweep(args.out) if args.resume else None
+    task = args.task or (_saved_task(saved, args.out) if saved else "counting")
+    if saved and args.recipe is None:
+        settings = Settings().replace(**{**saved.settings, **given})
+    else:
+        settings = recipe(args.recipe or options.default_recipe(task), **given)
+    if saved and not vary:
+        vary = varied_values(saved.conditions)
+    if saved and args.seeds is None:
+        seeds = saved.seeds or _seeds_of_rows(saved)
+    else:
+        seeds = options.whole_numbers("0-9" if args.seeds is None else args.seeds, "--seeds")
+
+    with connect(args.scheduler) if args.scheduler else nullcontext() as client:
+        result = sweep(
+            settings,
+            seeds,
+            vary,
+            task=task,
+            out=args.out,
+            executor=client,
+            workers=args.workers,
+            overwrite=args.force,
+            progress=True,
+        )
+    if len({row["condition"] for row in result.rows}) <= _MOST_CONDITIONS_SHOWN:
+        _draw(result, args.out)
+        _print_conditions(result)
+    else:
+        print(f"More than {_MOST_CONDITIONS_SHOWN} conditions are neither listed nor drawn; the tables hold them all.")
+    for row in result.failed[:_MOST_FAILURES_LISTED]:
+        warn(f"{row['condition']}, seed {row['seed']} failed: {row['error']}")
+    print(f"Wrote {args.out / RUNS_CSV}: {len(result.rows)} runs, {len(result.failed)} failed.")
+    return 1 if result.failed else 0
+
+
+def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
+    vary = {}
+    for entry in entries:
         key, _, values = entry.partition("=")
         name = setting_name(key)
         require(values, f"--vary takes NAME=A,B, not {entry!r}")
         require(name not in vary and name not in given, f"{name} is given twice; list all its values in one --vary")
         vary[name] = values.split(",")
-    settings, seeds = recipe(args.recipe, **given), options.whole_numbers(args.seeds, "--seeds")
+    return vary
 
-    with dask_executor(args.scheduler) if args.scheduler else nullcontext() as executor:
-        result = sweep(
-            settings,
-            seeds,
-            vary,
-            out=args.out,
-            executor=executor,
-            workers=args.workers,
-            overwrite=args.force,
-            progress=True,
-        )
-    save_figure(claims_held(result.tallies), args.out / "claims.png")
 
-    for condition in dict.fromkeys(tally.condition for tally in result.tallies):
+def _saved_task(saved: Any, folder: Path) -> str:
+    name = saved.task.get("task_file") or saved.task["task"]
+    require(
+        name != "custom" and saved.measure is None,
+        f"the sweep in {folder} was started from Python with a task or measure of your own; continue it there",
+    )
+    return name
+
+
+def _seeds_of_rows(saved: Any) -> list[int]:
+    seeds = sorted({seed for _, seed in saved.rows})
+    require(seeds, "this sweep does not record its seeds, and has no runs yet; name them with --seeds")
+    warnings.warn("this sweep does not record its seeds, so those of its runs are used; --seeds adds more", stacklevel=1)
+    return seeds
+
+
+def _draw(result: Any, folder: Path) -> None:
+    from rnncount.core.files import FileInUse, claim_folder
+    from rnncount.plots.style import save_figure
+    from rnncount.plots.sweeps import claims_held, spread_over_seeds
+    from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG
+
+    try:
+        with claim_folder(folder):
+            if result.tallies:
+                save_figure(claims_held(result.tallies), folder / CLAIMS_PNG)
+            elif result.spreads:
+                save_figure(spread_over_seeds(result.spreads), folder / SPREAD_PNG)
+    except FileInUse as error:
+        warnings.warn(f"{error}, so it is out of date", stacklevel=1)
+
+
+def _print_conditions(result: Any) -> None:
+    from rnncount.sweeps.results import finished_by_condition
+
+    for condition, rows in finished_by_condition(result.rows).items():
         print(condition)
-        print_table(
-            (f"  {t.claim}", f"held in {t.held} of {t.seeds} seeds", f"95% interval {t.low:.0%} to {t.high:.0%}")
-            for t in result.tallies
-            if t.condition == condition
-        )
-        rows = [row for row in result.rows if row["condition"] == condition and row["status"] == "ok"]
-        print_table(
-            ((f"  {label}", *(row[key] for row in rows)) for key, label in {"seed": "seed", **_SPREAD}.items()), "<>"
-        )
-    for row in result.failed:
-        warn(f"{row['condition']}, seed {row['seed']} failed: {row['error']}")
-    print(f"Wrote {args.out / RUNS_CSV}: {len(result.rows)} runs, {len(result.failed)} failed.")
-    return 1 if result.failed else 0
+        print_table(_tally_cells(tally) for tally in result.tallies if tally.condition == condition)
+        spreads = [spread for spread in result.spreads if spread.condition == condition]
+        if not result.tallies:
+            _print_spreads(spreads, {spread.column: spread.column for spread in spreads})
+        elif len(rows) > _MOST_SEEDS_LISTED:
+            _print_spreads(spreads, _COUNTING_COLUMNS)
+        elif rows:
+            labels = {"seed": "seed", **_COUNTING_COLUMNS}
+            print_table(([f"  {label}", *(row.get(key, "-") for row in rows)] for key, label in labels.items()), "<>")
+
+
+def _tally_cells(tally: Any) -> list[str]:
+    return [
+        f"  {tally.claim}",
+        f"held in {tally.held} of {tally.seeds} seeds",
+        f"95% interval {tally.low:.0%} to {tally.high:.0%}",
+        f"uninformative in {tally.uninformative}" if tally.uninformative else "",
+    ]
+
+
+def _print_spreads(spreads: list[Any], labels: dict[str, str]) -> None:
+    table = [["", "seeds", "least", "median", "most"]]
+    for spread in spreads:
+        if spread.column in labels:
+            numbers = (f"{value:.4g}" for value in (spread.least, spread.median, spread.most))
+            table.append([f"  {labels[spread.column]}", spread.seeds, *numbers])
+    print_table(table, "<>")

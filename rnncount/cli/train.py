@@ -9,10 +9,7 @@ from rnncount.counting.settings import Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--task", metavar="NAME", help=f"{tasks.CHOICES} (default: counting)")
-    parser.add_argument(
-        "--recipe", metavar="NAME", help=f"{', '.join(RECIPES)} (default: paper for counting, else general)"
-    )
+    options.add_task_and_recipe(parser, tasks.CHOICES, RECIPES)
     parser.add_argument("--init", metavar="MODEL", help="start from this network's weights")
     options.add_training(parser, Settings)
 
@@ -24,7 +21,7 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.training import train
 
     name = args.task or _task_of_run(args)
-    default = "paper" if name == "counting" else "general"
+    default = options.default_recipe(name)
     recipes = {default: RECIPES[default], **RECIPES}  # the first is the default
     settings = options.chosen_settings(args, recipes, args.recipe, "recipe", "counting")
     task = None if name == "counting" else named(name, settings.dt_ms)

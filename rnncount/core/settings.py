@@ -35,9 +35,15 @@ class BaseSettings:
 
     def replace(self: S, **changes: Any) -> S:
         """A copy with some settings changed. An unknown name is refused, with the nearest real one."""
+        known = [field.name for field in dataclasses.fields(self)]
         for name in changes:
-            require_known("setting", name, self.as_dict())
+            require_known("setting", name, known)
         return dataclasses.replace(self, **changes)
+
+    @classmethod
+    def checked(cls, name: str, value: Any) -> Any:
+        """`value` as the setting `name` would hold it."""
+        return _checked(next(field for field in dataclasses.fields(cls) if field.name == name), value)
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)

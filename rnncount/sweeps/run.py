@@ -1,30 +1,36 @@
-"""One run of a sweep. As a program, it reads the settings as a line of JSON and prints the figures."""
+"""One run of a sweep. It touches no file, so a worker needs no shared disk."""
 
-import json
-import os
-import sys
-import threading
 import time
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from rnncount.core.errors import require
+from rnncount.core.version import VERSION
 from rnncount.counting.analysis.behaviour import evaluate
 from rnncount.counting.analysis.claims import judge, measure
 from rnncount.counting.analysis.reach import reach
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.settings import Settings
-from rnncount.counting.training import train
+from rnncount.rnn.trainer import TrainingResult
+from rnncount.sweeps.plan import Measure
+from rnncount.sweeps.results import BOOKKEEPING, Row
+from rnncount.tasks.scoring import score
+from rnncount.training import train
 
 
-def run_one(settings: dict[str, Any]) -> dict[str, Any]:
-    """Train, analyse, and return plain figures. It touches no file, so a worker needs no shared disk."""
+def run_one(settings: dict[str, Any], task: Any = None, send_network: bool = False) -> Row:
+    """Train, and return the task's standard figures, or else the network itself for the caller's own measure."""
     began = time.perf_counter()
     try:
-        result = train(Settings().replace(**settings))
-        figures = measure(analyze(result.network))
-        last = evaluate(result.last).summary()
-        far = vars(reach(result.network))
+        result = train(Settings().replace(**settings), task)
+        if send_network:
+            figures: Row = {"network": result.network}
+        elif task is None:
+            figures = _counting_figures(result)
+        else:
+            figures = _task_figures(result, task)
     except Exception as error:  # one failed run must not end a sweep
         return failure(error)
     return {
@@ -32,23 +38,51 @@ def run_one(settings: dict[str, Any]) -> dict[str, Any]:
         "seconds": round(time.perf_counter() - began, 1),
         "final_loss": float(result.losses[-1, -1]),
         "kept_epoch": result.kept_epoch,
+        **figures,
+        "version": VERSION,
+    }
+
+
+def measured(row: Row, own_measure: Measure) -> Row:
+    """`row` with the caller's figures in place of its network."""
+    row = dict(row)
+    network = row.pop("network")
+    try:
+        found = own_measure(network)
+        figures = found if isinstance(found, Mapping) else {"measure": found}
+        for name, value in figures.items():
+            require(name not in {*row, *BOOKKEEPING}, f"measure returned {name!r}, which is a column of the sweep")
+            row[str(name)] = _one_value(name, value)
+    except Exception as error:
+        return {**row, **failure(error)}
+    return row
+
+
+def failure(error: BaseException | str) -> Row:
+    return {"status": "failed", "error": error if isinstance(error, str) else f"{type(error).__name__}: {error}"}
+
+
+def _one_value(name: str, value: Any) -> Any:
+    array = np.asarray(value)
+    require(
+        value is None or (array.size == 1 and array.dtype.kind in "biufU"),
+        f"measure must give one real number or text for {name!r}, not {array.dtype} of shape {array.shape}",
+    )
+    return array.item()
+
+
+def _counting_figures(result: TrainingResult) -> Row:
+    figures = measure(analyze(result.network))
+    last = evaluate(result.last).summary()
+    far = vars(reach(result.network))
+    return {
         **{f"last_epoch_{name}": last[name] for name in ("trained_correct", "held_out_correct")},
         **{name: np.asarray(value).item() for name, value in {**figures, **far}.items()},
         **{f"claim_{verdict.key}": verdict.held for verdict in judge(figures)},
     }
 
 
-def failure(error: BaseException | str) -> dict[str, Any]:
-    return {"status": "failed", "error": error if isinstance(error, str) else f"{type(error).__name__}: {error}"}
-
-
-def _exit_with_parent() -> None:
-    while os.read(0, 1024):  # the pipe closes when the sweep ends, however it ends
-        pass
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    job = json.loads(sys.stdin.readline())
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
-    print(json.dumps(run_one(job)), flush=True)
+def _task_figures(result: TrainingResult, task: Any) -> Row:
+    found = score(result.network, task)
+    # "loss" is a setting, and has a column of its own when it is varied.
+    return {"accuracy": found.accuracy, "ideal_accuracy": found.ideal_accuracy, "scored_loss": found.loss}

@@ -1,48 +1,31 @@
-"""Seeds × settings: one row of figures for each run, and how often each of the paper's claims held."""
+"""Seeds × settings: one row of measurements for each run."""
 
+import functools
 import itertools
 import json
-from collections.abc import Iterable, Mapping
-from concurrent.futures import CancelledError, Executor, as_completed
-from contextlib import nullcontext
-from dataclasses import dataclass
-from pathlib import Path
+import queue
+import time
+from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import CancelledError, Executor, Future
+from contextlib import ExitStack, closing
 from typing import Any
 
 from rnncount.core.errors import InputError, require
-from rnncount.core.files import PathLike, prepare_folder, read_text, to_json, write_csv, write_text
+from rnncount.core.files import PathLike, claim_folder, to_json
 from rnncount.core.progress import Progress
-from rnncount.core.settings import differences
-from rnncount.core.statistics import wilson_interval
-from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.study import check_trainable_and_analysable
+from rnncount.core.version import VERSION
 from rnncount.counting.settings import Settings
-from rnncount.sweeps.run import failure, run_one
-from rnncount.sweeps.workers import local_processes
+from rnncount.sweeps.cluster import is_dask, on_cluster
+from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG, Rows, SweepFolder
+from rnncount.sweeps.plan import Measure, Plan, make_plan
+from rnncount.sweeps.results import Row, SweepResult, spread, tally
+from rnncount.sweeps.run import failure, measured, run_one
+from rnncount.sweeps.workers import Place, local_place
 
-STATE, RUNS_CSV, CLAIMS_CSV = "sweep.json", "runs.csv", "claims.csv"
-MAX_RUNS = 100_000
-Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Tally:
-    condition: str
-    claim: str
-    held: int
-    seeds: int  # runs that finished
-    low: float  # Wilson's 95% interval for the share of seeds
-    high: float
-
-
-@dataclass(frozen=True)
-class SweepResult:
-    rows: list[Row]
-    tallies: list[Tally]
-
-    @property
-    def failed(self) -> list[Row]:
-        return [row for row in self.rows if row["status"] != "ok"]
+_MOST_PENDING = 2000
+_POLL_SECONDS = 0.5
+_GONE = "the cluster or executor has closed, or cancelled a run; a sweep with a folder keeps the runs that had finished"
+Key = tuple[str, int]  # a condition and a seed
 
 
 def sweep(
@@ -50,101 +33,130 @@ def sweep(
     seeds: Iterable[int],
     vary: Mapping[str, Iterable[Any]] | None = None,
     *,
+    task: Any = None,
+    measure: Measure | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
     workers: int | None = None,
     overwrite: bool = False,
     progress: bool = False,
 ) -> SweepResult:
-    """Train and analyse a network for every seed and every combination of the values in `vary`.
+    """Train and measure a network for every seed and every combination of the values in `vary`.
 
-    Runs go to `executor`, or else to `workers` local processes. With `out`, each result is saved as it arrives; the
-    same call again runs only what is missing or failed, and may add seeds.
+    `task` is anything that `train` takes; the default is counting. A counting network is judged on the paper's claims,
+    and any other is scored on its task. `measure(network)` takes the place of either, and returns a number or a dict
+    of numbers by name. It is called in this process, so any function will do.
+
+    Runs go to `executor`, which may be a Dask client, or else to `workers` local processes. With `out`, each result is
+    saved as it arrives; the same call again runs only what is missing or failed, and may add seeds.
+
+    The result has `rows`, a dict for each run; those that `failed`; the `spreads` of each measured column over the
+    seeds; and the `tallies` of the paper's claims.
+
+    >>> import rnncount as rc
+    >>> settings = rc.recipe("general", epochs=1, trials_per_epoch=32)
+    >>> size = lambda net: {"weights": net.W.size}
+    >>> result = rc.sweep(settings, [0], {"n_neurons": [5, 10]}, task="flip-flop", measure=size, workers=1)
+    >>> [(row["n_neurons"], row["weights"]) for row in result.rows]
+    [(5, 25), (10, 100)]
     """
     require(executor is None or workers is None, "workers counts local processes, so it cannot go with an executor")
-    settings.refuse_unused(["seed"], "in a sweep, which takes its own list of seeds")
-    values = {name: list(entries) for name, entries in (vary or {}).items()}
-    conditions = _conditions(settings, values)
-    seed_list = list(dict.fromkeys(settings.replace(seed=seed).seed for seed in itertools.islice(seeds, MAX_RUNS + 1)))
-    require(1 <= len(seed_list) * len(conditions) <= MAX_RUNS, f"a sweep takes from 1 to {MAX_RUNS:,} runs")
-
-    plan = {**settings.as_dict(), "vary": list(conditions)}
-    folder = None if out is None else Path(out)
-    rows = _open(folder, plan, overwrite) if folder else {}
-    todo = [key for key in itertools.product(conditions, seed_list) if rows.get(key, {}).get("status") != "ok"]
-
-    def result() -> SweepResult:
-        ordered = [rows[key] for key in sorted(rows, key=lambda key: (list(conditions).index(key[0]), key[1]))]
-        return SweepResult(ordered, tally(ordered))
-
-    place = local_processes(workers) if executor is None else nullcontext(lambda job: executor.submit(run_one, job))
-    with place as submit, Progress("sweep", len(todo), show=progress) as bar:
-        _save(folder, plan, result())
-        futures = {submit({**conditions[name].as_dict(), "seed": seed}): (name, seed) for name, seed in todo}
-        try:
-            for done, future in enumerate(as_completed(futures), start=1):
-                name, seed = futures[future]
-                try:
-                    figures = future.result()
-                except (Exception, CancelledError) as error:  # the worker died
-                    figures = failure(error)
-                varied = {key: _cell(getattr(conditions[name], key)) for key in values}
-                rows[name, seed] = json.loads(to_json({"condition": name, "seed": seed, **varied, **figures}))
-                _save(folder, plan, result())
-                bar.update(done, f"{done}/{len(todo)} runs")
-        finally:
-            for future in futures:
-                future.cancel()
-    return result()
+    plan = make_plan(settings, seeds, vary or {}, task, measure)
+    with ExitStack() as stack:
+        place = _open_place(plan, executor, workers, stack)
+        folder = None
+        if out is not None:
+            folder = SweepFolder(stack.enter_context(claim_folder(out)), plan, overwrite)
+        return _run_missing(plan, place, folder, progress)
 
 
-def tally(rows: list[Row]) -> list[Tally]:
-    tallies = []
-    for condition in dict.fromkeys(row["condition"] for row in rows):
-        finished = [row for row in rows if row["condition"] == condition and row["status"] == "ok"]
-        for claim in CLAIMS:
-            held = sum(bool(row.get(f"claim_{claim.key}")) for row in finished)
-            tallies.append(Tally(condition, claim.title, held, len(finished), *wilson_interval(held, len(finished))))
-    return tallies
+def _open_place(plan: Plan, executor: Any, workers: int | None, stack: ExitStack) -> Place:
+    run: Callable[[dict[str, Any]], Row] = run_one
+    if not plan.judges_claims:
+        run = functools.partial(run_one, task=plan.task, send_network=plan.measure is not None)
+    if executor is None:
+        return stack.enter_context(local_place(run, workers))
+    if is_dask(executor):
+        return on_cluster(run, executor)
+    require(hasattr(executor, "submit"), f"executor must be an Executor or a Dask client, not {executor!r}")
+    return Place(lambda settings: executor.submit(run, settings))
 
 
-def _cell(value: Any) -> Any:
-    return " ".join(map(str, value)) if isinstance(value, tuple) else value
+def _run_missing(plan: Plan, place: Place, folder: SweepFolder | None, progress: bool) -> SweepResult:
+    rows: Rows = dict(folder.earlier) if folder else {}
+    todo = [key for key in itertools.product(plan.conditions, plan.seeds) if rows.get(key, {}).get("status") != "ok"]
+    position = {condition: k for k, condition in enumerate(plan.conditions)}
 
+    def summarise() -> SweepResult:
+        began = time.monotonic()
+        ordered = [rows[key] for key in sorted(rows, key=lambda key: (position[key[0]], key[1]))]
+        result = SweepResult(ordered, tally(ordered) if plan.judges_claims else [], spread(ordered, plan.varied))
+        if folder:
+            folder.rewrite(result, began)
+        return result
 
-def _conditions(settings: Settings, vary: dict[str, list[Any]]) -> dict[str, Settings]:
-    """Every combination by name, each checked now rather than hours into the sweep."""
-    require("seed" not in vary, "seeds have their own argument, and cannot be varied as a setting")
-    for name, entries in vary.items():
-        require(entries, f"there are no values for {name}")
-    conditions = {}
-    for combination in itertools.product(*vary.values()):
-        changed = settings.replace(**dict(zip(vary, combination)))
-        check_trainable_and_analysable(changed)
-        conditions[", ".join(f"{name}={_cell(getattr(changed, name))}" for name in vary) or "all runs"] = changed
-    return conditions
-
-
-def _open(folder: Path, plan: dict[str, Any], overwrite: bool) -> dict[tuple[str, int], Row]:
-    """The rows that an earlier start of the same sweep left."""
-    path = folder / STATE
-    prepare_folder(folder, (STATE, RUNS_CSV, CLAIMS_CSV), overwrite or path.is_file())
-    if overwrite or not path.exists():
-        return {}
+    if folder and todo:
+        folder.remove_outdated([CLAIMS_PNG if plan.judges_claims else SPREAD_PNG])
+        summarise()
+    done = 0
+    in_tables = 0
     try:
-        saved = json.loads(read_text(path))
-        changed = differences(saved["plan"], plan)
-        rows = {(row["condition"], row["seed"]): row for row in saved["rows"] if row["status"]}
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} is damaged; pass --force to start again, or choose another place") from None
-    require(not changed, f"cannot resume the sweep in {folder}: {'; '.join(changed)}")
-    return rows
+        with Progress("sweep", len(todo), show=progress) as bar, closing(_as_finished(plan, todo, place)) as finished:
+            for news in finished:
+                if news:
+                    key, future = news
+                    rows[key] = _row(plan, key, future)
+                    if folder:
+                        folder.add(rows[key])
+                    done += 1
+                    bar.update(done, f"{done}/{len(todo)} runs")
+                if folder and in_tables < done < len(todo) and folder.rewrite_is_due():
+                    summarise()
+                    in_tables = done
+    finally:
+        result = summarise()
+    return result
 
 
-def _save(folder: Path | None, plan: dict[str, Any], result: SweepResult) -> None:
-    if folder is None:
-        return
-    write_text(folder / STATE, to_json({"plan": plan, "rows": result.rows}))
-    columns = list(dict.fromkeys(["condition", "seed", *(name for row in result.rows for name in row), "error"]))
-    write_csv(folder / RUNS_CSV, columns, ([row.get(name) for name in columns] for row in result.rows))
-    write_csv(folder / CLAIMS_CSV, list(Tally.__annotations__), (list(vars(t).values()) for t in result.tallies))
+def _as_finished(plan: Plan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future] | None, None, None]:
+    """Each run as it ends, and None whenever there has been no news for a while."""
+    settings = functools.cache(lambda condition: plan.conditions[condition].as_dict())
+    waiting = todo[::-1]
+    pending: dict[Future, Key] = {}
+    ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    try:
+        while waiting or pending:
+            place.check()
+            while waiting and len(pending) < _MOST_PENDING and ended.empty():
+                condition, seed = waiting.pop()
+                try:
+                    future = place.submit({**settings(condition), "seed": seed})
+                except RuntimeError as error:  # what an executor raises once it is shut down or broken
+                    raise InputError(f"{_GONE} ({error})") from None
+                pending[future] = (condition, seed)
+                future.add_done_callback(ended.put)
+            try:
+                future = ended.get(timeout=_POLL_SECONDS)
+            except queue.Empty:
+                yield None
+            else:
+                yield pending.pop(future), future
+    finally:
+        for future in pending:
+            future.cancel()
+
+
+def _row(plan: Plan, key: Key, future: Future) -> Row:
+    try:
+        outcome = future.result()
+    except CancelledError:
+        raise InputError(_GONE) from None
+    except Exception as error:  # the worker died
+        outcome = failure(error)
+    if outcome.get("version", VERSION) != VERSION:
+        outcome = failure(f"its worker has rnncount {outcome['version']}, and this is {VERSION}")
+    condition, seed = key
+    row = {"condition": condition, "seed": seed, **plan.varied_cells(condition), **outcome}
+    if plan.measure is not None and row["status"] == "ok":
+        row = measured(row, plan.measure)
+    return json.loads(to_json(row, indent=None))  # as it would be read back from the folder

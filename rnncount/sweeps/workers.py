@@ -1,65 +1,164 @@
-"""Where a sweep's runs happen: local processes, or a Dask cluster."""
+"""Running a sweep on this machine: in worker processes, or in this one if the task cannot be sent."""
 
-import json
 import os
+import pickle
+import queue
 import subprocess
 import sys
+import sysconfig
+import threading
+import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rnncount.core.errors import InputError, require
 from rnncount.core.threads import ONE_THREAD
+from rnncount.rnn.limits import whole_number
+from rnncount.sweeps.results import Row
 from rnncount.sweeps.run import failure
 
-Submit = Callable[[dict[str, Any]], Future]
-_CONNECT_SECONDS = 10
+Run = Callable[[dict[str, Any]], Row]  # from settings to what was measured
+
+# The search path is set before any import, since Python would put the current folder first. Ctrl-C is the sweep's.
+_START = """
+import sys
+sys.path[:] = sys.argv[1:]
+import signal
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+from rnncount.sweeps.workers import serve
+serve()
+"""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where runs happen. `check` is called often, and raises if they no longer can."""
+
+    submit: Callable[[dict[str, Any]], Future]
+    check: Callable[[], None] = lambda: None
 
 
 @contextmanager
-def local_processes(workers: int | None) -> Iterator[Submit]:
-    """A fresh process for each run, so one that dies takes no other with it, as it would in a process pool."""
+def local_place(run: Run, workers: int | None) -> Iterator[Place]:
+    """A worker that dies fails only its own run, and is replaced. In a process pool it would fail them all."""
     if workers is None:
         workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    require(workers >= 1, f"workers must be at least 1, not {workers}")
-    search_path = [str(Path(__file__).parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
-    environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(search_path)}
-    command, pipe = [sys.executable, "-m", "rnncount.sweeps.run"], subprocess.PIPE
-    started: list[subprocess.Popen] = []
+    workers = whole_number("workers", workers)
+    if not _can_be_sent(run):
+        if workers > 1:
+            warnings.warn(
+                "the runs take turns in this process, since workers cannot import the task's function; "
+                "to use every core, define it at the top level of a module that you import",
+                stacklevel=1,
+            )
+        yield Place(lambda settings: _already_done(run(settings)))
+        return
 
-    def run(settings: dict[str, Any]) -> dict[str, Any]:
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.STDOUT, env=environment) as process:
-            started.append(process)
-            assert process.stdin and process.stdout
-            process.stdin.write(json.dumps(settings).encode() + b"\n")
-            process.stdin.flush()
-            last_line = process.stdout.read().decode(errors="replace").strip().rpartition("\n")[2]
-            code = process.wait()
-        return failure(f"its process ended with code {code} {last_line}".strip()) if code else json.loads(last_line)
-
+    processes = _Processes()
     pool = ThreadPoolExecutor(workers)
     try:
-        yield lambda settings: pool.submit(run, settings)
+        yield Place(lambda settings: pool.submit(processes.call, run, settings))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-        for process in started:
-            process.kill()
+        processes.kill()
+        pool.shutdown()
+        processes.close()
 
 
-@contextmanager
-def dask_executor(address: str) -> Iterator[Executor]:
-    """An executor on the Dask cluster at `address`. Its workers need rnncount installed."""
+def _can_be_sent(run: Run) -> bool:
+    """Pickle sends a function by name, and a worker cannot look up a lambda, or a name in a script or a notebook."""
     try:
-        from distributed import Client
-    except ImportError:
-        raise InputError(
-            "a cluster sweep needs Dask: install rnncount with its extra, pip install '.[cluster]'"
-        ) from None
+        return b"__main__" not in pickle.dumps(run)
+    except (pickle.PicklingError, AttributeError, TypeError):
+        return False
+
+
+def _already_done(row: Row) -> Future:
+    future: Future = Future()
+    future.set_result(row)
+    return future
+
+
+class _Processes:
+    """One worker process for each thread that calls, kept from run to run."""
+
+    def __init__(self) -> None:
+        self.by_thread: dict[int, subprocess.Popen] = {}
+        self.lock = threading.Lock()
+        self.killed = False
+
+    def call(self, run: Run, settings: dict[str, Any]) -> Row:
+        thread = threading.get_ident()
+        with self.lock:
+            if self.killed:
+                return failure("the sweep was stopped")
+            if thread not in self.by_thread:
+                self.by_thread[thread] = _start_worker()
+            process = self.by_thread[thread]
+        assert process.stdin and process.stdout
+        try:
+            pickle.dump(pickle.dumps((run, settings)), process.stdin)
+            process.stdin.flush()
+            row, messages = pickle.load(process.stdout)
+        except (OSError, EOFError, pickle.UnpicklingError):
+            with self.lock:
+                del self.by_thread[thread]
+            return failure(f"its process ended with code {_end(process)}")
+        for message in messages:
+            warnings.warn(message, stacklevel=1)
+        return row
+
+    def kill(self) -> None:
+        with self.lock:
+            self.killed = True
+            for process in self.by_thread.values():
+                process.kill()
+
+    def close(self) -> None:
+        for process in self.by_thread.values():
+            _end(process)
+
+
+def _start_worker() -> subprocess.Popen:
+    """It finds what this process finds, except that no file of the user's can hide the standard library."""
+    search_path = [sysconfig.get_path("stdlib"), *map(str, sys.path), str(Path(__file__).parents[2])]
+    command = [sys.executable, "-c", _START, *search_path]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**os.environ, **ONE_THREAD})
+
+
+def _end(process: subprocess.Popen) -> int:
+    with suppress(OSError):  # its pipe is broken
+        process.communicate()
+    return process.wait()
+
+
+def serve() -> None:
+    """A worker's life: runs arrive on stdin, and their rows and warnings leave on stdout."""
+    replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a task writes to stdout must not get among the replies
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
+    while True:
+        job = jobs.get()
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                run, settings = pickle.loads(job)
+                row = run(settings)
+            except Exception as error:  # the task's module cannot be imported here
+                row = failure(error)
+        sys.stdout.flush()
+        pickle.dump((row, [str(warning.message) for warning in caught]), replies)
+        replies.flush()
+
+
+def _receive(jobs: "queue.SimpleQueue[bytes]") -> None:
+    """The pipe closes when the sweep ends, however it ends, and then the worker stops even in mid-run."""
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
-        yield client.get_executor(pure=False)
+        with open(0, "rb", closefd=False) as pipe:
+            while True:
+                jobs.put(pickle.load(pipe))
+    finally:
+        os._exit(1)

@@ -1,0 +1,109 @@
+"""Running a sweep on a Dask cluster.
+
+Dask's scheduler and workers unpickle whatever they are sent, and a worker that cannot shuts down for good. So they are
+sent only the built-in `eval` and plain data, and a missing package becomes an ordinary error that comes back to us.
+"""
+
+import time
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from typing import Any
+
+from rnncount.core.errors import InputError, require
+from rnncount.core.version import VERSION
+from rnncount.sweeps.workers import Place, Run
+
+_CONNECT_SECONDS = 10
+_CHECK_SECONDS = 2.0
+_ASK_VERSION = "__import__('rnncount').__version__"
+_UNPACK_AND_RUN = "__import__('pickle').loads(run)(settings)"
+_CLOSED = "the Dask cluster has closed, or cannot be reached; a sweep with a folder keeps the runs that had finished"
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            "a cluster sweep needs Dask: install rnncount with its extra, pip install '.[cluster]'"
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        yield client
+
+
+def is_dask(executor: object) -> bool:
+    """A Dask client, or the executor of one. Asking does not import Dask."""
+    return any(kind.__module__.startswith("distributed.") for kind in type(executor).__mro__)
+
+
+def on_cluster(run: Run, client_or_executor: Any) -> Place:
+    import cloudpickle  # comes with Dask, and can send a function from a notebook
+    from distributed import Client
+
+    packed = cloudpickle.dumps(run)
+    is_client = isinstance(client_or_executor, Client)
+    executor = client_or_executor.get_executor(pure=False) if is_client else client_or_executor
+
+    def submit(settings: dict[str, Any]) -> Future:
+        try:
+            return executor.submit(eval, _UNPACK_AND_RUN, {"run": packed, "settings": settings})
+        except Exception as error:  # Dask has no one class for a closed client
+            raise InputError(f"{_CLOSED} ({error})") from None
+
+    if not is_client:  # an executor gives no way to ask about its cluster
+        return Place(submit)
+    watch = _Watch(client_or_executor)
+    watch.check()
+    watch.check_scheduler()
+    return Place(submit, watch.check)
+
+
+class _Watch:
+    """Checks each worker once, those that join later too, and says so when there are none."""
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.checked: set[str] = set()
+        self.had_workers = True
+        self.next_check = 0.0
+
+    def check(self) -> None:
+        require(self.client.status == "running", _CLOSED)
+        if time.monotonic() < self.next_check:
+            return
+        try:
+            workers = set(self.client.nthreads())
+            new = sorted(workers - self.checked)
+            answers = self.client.run(eval, _ASK_VERSION, {}, workers=new, on_error="return") if new else {}
+        except OSError:
+            raise InputError(_CLOSED) from None
+        for worker, answer in answers.items():
+            if not isinstance(answer, OSError):  # it has left, and Dask gives its runs to another
+                require(answer == VERSION, f"the Dask worker at {worker} {_fault(answer)}; install {VERSION} there")
+                self.checked.add(worker)
+        if self.had_workers and not workers:
+            warnings.warn("the Dask cluster has no workers; waiting for one to join (Ctrl-C stops)", stacklevel=1)
+        self.had_workers = bool(workers)
+        self.next_check = time.monotonic() + _CHECK_SECONDS
+
+    def check_scheduler(self) -> None:
+        try:
+            answer = self.client.run_on_scheduler(eval, _ASK_VERSION, {})
+        except Exception as error:
+            answer = error
+        if answer != VERSION:
+            warnings.warn(f"the Dask scheduler {_fault(answer)}; going on, since only workers need it", stacklevel=1)
+
+
+def _fault(answer: object) -> str:
+    if isinstance(answer, Exception):
+        return f"cannot import rnncount ({answer})"
+    return f"has rnncount {answer}, and this is {VERSION}"

@@ -1,0 +1,179 @@
+"""A sweep's folder. A finished run adds one line to a journal, and the whole files are rewritten only now and then."""
+
+import json
+import os
+import time
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from rnncount.core.errors import InputError, require
+from rnncount.core.files import FileInUse, prepare_folder, to_json, write_csv, write_text
+from rnncount.core.settings import differences
+from rnncount.core.stale import remove
+from rnncount.core.version import VERSION
+from rnncount.counting.settings import Settings
+from rnncount.sweeps.plan import Plan
+from rnncount.sweeps.results import Row, Spread, SweepResult, Tally
+
+STATE = "sweep.json"
+JOURNAL = "journal.jsonl"
+RUNS_CSV = "runs.csv"
+CLAIMS_CSV = "claims.csv"
+SPREAD_CSV = "spread.csv"
+CLAIMS_PNG = "claims.png"
+SPREAD_PNG = "spread.png"
+FORMAT_VERSION = 2
+_REST = 50  # a rewrite is followed by a rest this many times as long, so rewriting takes 2% of the time at any size
+Rows = dict[tuple[str, int], Row]
+
+
+@dataclass(frozen=True)
+class SavedSweep:
+    settings: dict[str, Any]
+    conditions: list[str]
+    seeds: list[int]  # all that were ever asked for; format 1 has none
+    task: dict[str, Any]
+    measure: dict[str, str] | None
+    rows: Rows
+
+
+def read_sweep(folder: Path) -> SavedSweep | None:
+    """What earlier starts left in `folder`. What format 1 lacks had its default."""
+    path = folder / STATE
+    if not path.is_file():
+        return None
+    try:
+        state = json.loads(path.read_bytes())  # read_text's limit is too small for the largest sweeps
+        version = int(state.get("format_version", 1))
+        settings = {**json.loads(to_json(Settings().as_dict())), **state["plan"]}
+        conditions = [str(name) for name in settings.pop("vary")]
+        rows = [*state["rows"], *_journal_rows(folder / JOURNAL)]
+        saved = SavedSweep(
+            settings,
+            conditions,
+            seeds=[int(seed) for seed in state.get("seeds", [])],
+            task={"task": "counting", **state.get("task", {})},
+            measure={"name": "", "code": "", **state["measure"]} if state.get("measure") else None,
+            rows={(row["condition"], int(row["seed"])): row for row in rows if row["status"]},
+        )
+        require({condition for condition, _ in saved.rows} <= set(conditions), "a row has no condition")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise InputError(f"{path} is damaged; pass --force to start again, or choose another place") from None
+    require(version <= FORMAT_VERSION, f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
+    return saved
+
+
+def _journal_rows(path: Path) -> list[Row]:
+    rows = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError):  # a kill cut this line short, so its run is done again
+            rows.append(json.loads(line))
+    return rows
+
+
+def _name_of(measure: dict[str, str] | None) -> str:
+    return measure["name"] if measure else "the standard one"
+
+
+class SweepFolder:
+    """The files of one start of a sweep, which must hold the folder's claim. `earlier` has the rows that it found."""
+
+    def __init__(self, path: Path, plan: Plan, overwrite: bool) -> None:
+        self.path = path
+        self.judges_claims = plan.judges_claims
+        self.next_rewrite = 0.0
+        self.header: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "package_version": VERSION,
+            "plan": {**plan.settings.as_dict(), "vary": list(plan.conditions)},
+            "seeds": plan.seeds,
+            "task": plan.describe_task(),
+            "measure": plan.describe_measure(),
+        }
+        summaries = (CLAIMS_CSV, CLAIMS_PNG) if plan.judges_claims else (SPREAD_CSV, SPREAD_PNG)
+        held_a_sweep = (path / STATE).is_file()
+        prepare_folder(path, (STATE, JOURNAL, RUNS_CSV, *summaries), overwrite or held_a_sweep)
+        saved = None if overwrite else read_sweep(path)
+        self.earlier: Rows = saved.rows if saved else {}
+        if saved:
+            self._require_same_sweep(saved)
+            self.header["seeds"] = sorted({*saved.seeds, *plan.seeds})
+            return
+        remove(path, [JOURNAL])
+        self._write_state([])  # a journal must never lie beside another sweep's plan
+        if held_a_sweep:
+            self.remove_outdated([CLAIMS_CSV, CLAIMS_PNG, SPREAD_CSV, SPREAD_PNG])
+
+    def add(self, row: Row) -> None:
+        with open(self.path / JOURNAL, "a", encoding="utf-8") as journal:
+            journal.write("\n" + json.dumps(row))  # the line end comes first, in case the last line was cut short
+            journal.flush()
+            os.fsync(journal.fileno())
+
+    def rewrite_is_due(self) -> bool:
+        return time.monotonic() >= self.next_rewrite
+
+    def rewrite(self, result: SweepResult, began: float) -> None:
+        """Bring the whole files up to date. `began` is when the work on `result` started."""
+        columns = list(dict.fromkeys(["condition", "seed", *(name for row in result.rows for name in row), "error"]))
+        self._write_table(RUNS_CSV, columns, result.rows)
+        if self.judges_claims:
+            self._write_table(CLAIMS_CSV, [field.name for field in fields(Tally)], map(vars, result.tallies))
+        else:
+            self._write_table(SPREAD_CSV, [field.name for field in fields(Spread)], map(vars, result.spreads))
+        try:
+            self._write_state(result.rows)
+            with suppress(PermissionError):  # its rows would only be read twice
+                (self.path / JOURNAL).unlink(missing_ok=True)
+        except FileInUse as error:
+            warnings.warn(f"{error}; the latest runs are safe in {JOURNAL}", stacklevel=1)
+        now = time.monotonic()
+        self.next_rewrite = now + _REST * (now - began)
+
+    def remove_outdated(self, names: Iterable[str]) -> None:
+        for name in names:
+            try:
+                remove(self.path, [name])
+            except InputError as error:
+                warnings.warn(str(error), stacklevel=1)
+
+    def _write_state(self, rows: list[Row]) -> None:
+        write_text(self.path / STATE, json.dumps({**self.header, "rows": rows}))
+
+    def _write_table(self, name: str, columns: list[str], rows: Iterable[Row]) -> None:
+        try:
+            write_csv(self.path / name, columns, ([row.get(column) for column in columns] for row in rows))
+        except FileInUse as error:
+            advice = "No run is lost. If it is still open at the end, close it and start the sweep again to update it"
+            warnings.warn(f"{error}. {advice}", stacklevel=1)
+
+    def _require_same_sweep(self, saved: SavedSweep) -> None:
+        plan = self.header["plan"]
+        task = self.header["task"]
+        measure = self.header["measure"]
+        changed = differences({"task": saved.task["task"]}, {"task": task["task"]})
+        changed += differences({**saved.settings, "vary": saved.conditions}, plan)
+        changed += [f"it has the setting {name}, which this release lacks" for name in saved.settings if name not in plan]
+        if not changed:
+            changed += differences(saved.task.get("task_settings", {}), task.get("task_settings", {}))
+            if saved.task.get("data") != task.get("data"):
+                changed.append("the task's trials have changed")
+        finished = [row for row in saved.rows.values() if row["status"] == "ok"]
+        if finished:
+            changed += differences({"measure": _name_of(saved.measure)}, {"measure": _name_of(measure)})
+        require(not changed, f"cannot resume the sweep in {self.path}: {'; '.join(changed)}")
+
+        if finished and saved.measure != measure:
+            edited = f"measure has changed since {len(finished)} saved runs were measured"
+            warnings.warn(f"{edited}; they are kept, and overwrite=True would run them again", stacklevel=1)
+        older = sum(row.get("version") != VERSION for row in finished)
+        if older:
+            warnings.warn(
+                f"{older} saved runs come from another version of rnncount, which may have measured and judged them "
+                f"differently; they are counted with the new ones, and the version column of {RUNS_CSV} tells them apart",
+                stacklevel=1,
+            )
