@@ -108,7 +108,9 @@ def _saved_task(saved: Any, folder: Path) -> str:
 def _seeds_of_rows(saved: Any) -> list[int]:
     seeds = sorted({seed for _, seed in saved.rows})
     require(seeds, "this sweep does not record its seeds, and has no runs yet; name them with --seeds")
-    warnings.warn("this sweep does not record its seeds, so those of its runs are used; --seeds adds more", stacklevel=1)
+    warnings.warn(
+        "this sweep does not record its seeds, so those of its runs are used; --seeds adds more", stacklevel=1
+    )
     return seeds
 
 

@@ -18,7 +18,7 @@ REPORT = (
     *EXPORTS,
     METRICS,  # last, since it is what marks the rest as ours
 )
-PICTURES = ("credit.png", "embeddings.png", "attention.png", "intermediates.png")
+PICTURES = ("credit.png", "accuracy.png", "embeddings.png", "attention.png", "intermediates.png")
 
 
 def clear_report(folder: Path) -> None:

@@ -63,7 +63,9 @@ def read_sweep(folder: Path) -> SavedSweep | None:
         require({condition for condition, _ in saved.rows} <= set(conditions), "a row has no condition")
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged; pass --force to start again, or choose another place") from None
-    require(version <= FORMAT_VERSION, f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
+    require(
+        version <= FORMAT_VERSION, f"{path} is of format {version}, newer than this release reads; upgrade rnncount"
+    )
     return saved
 
 
@@ -157,7 +159,9 @@ class SweepFolder:
         measure = self.header["measure"]
         changed = differences({"task": saved.task["task"]}, {"task": task["task"]})
         changed += differences({**saved.settings, "vary": saved.conditions}, plan)
-        changed += [f"it has the setting {name}, which this release lacks" for name in saved.settings if name not in plan]
+        changed += [
+            f"it has the setting {name}, which this release lacks" for name in saved.settings if name not in plan
+        ]
         if not changed:
             changed += differences(saved.task.get("task_settings", {}), task.get("task_settings", {}))
             if saved.task.get("data") != task.get("data"):
@@ -174,6 +178,6 @@ class SweepFolder:
         if older:
             warnings.warn(
                 f"{older} saved runs come from another version of rnncount, which may have measured and judged them "
-                f"differently; they are counted with the new ones, and the version column of {RUNS_CSV} tells them apart",
+                f"differently; they are counted with the new ones, and the version column tells them apart",
                 stacklevel=1,
             )

@@ -64,7 +64,10 @@ class Plan:
             return {"name": name, "code": ""}
         code = self.measure.__code__
         constants = [value for value in code.co_consts if isinstance(value, str | int | float | tuple)]
-        return {"name": name, "code": hashlib.sha256(repr((code.co_code, code.co_names, constants)).encode()).hexdigest()}
+        return {
+            "name": name,
+            "code": hashlib.sha256(repr((code.co_code, code.co_names, constants)).encode()).hexdigest(),
+        }
 
 
 def make_plan(
