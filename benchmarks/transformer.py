@@ -23,9 +23,11 @@ def steps_over(trainer, batches):
 def checked_peer(trainer, batches):
     from transformer_peer import TorchFrt
 
-    peer, parameters = TorchFrt(trainer.model), trainer.model.parameters
+    peer = TorchFrt(trainer.model)
+    parameters = trainer.model.parameters
     prepared = [peer.prepare(batch) for batch in batches]
-    loss, theirs = trainer.add_gradient(batches[0], None), peer.loss(prepared[0])
+    loss = trainer.add_gradient(batches[0], None)
+    theirs = peer.loss(prepared[0])
     theirs.backward()
     gradient = np.concatenate([p.grad.numpy().ravel() for p in peer.p.values()])
     gap = max(abs(theirs.item() / loss - 1), np.abs(gradient - parameters.gradient).max() / np.abs(gradient).max())
@@ -41,8 +43,11 @@ if __name__ == "__main__":
     parser.add_argument("--store", action="store_true", help="keep today's ratios as the reference")
     args = parser.parse_args()
 
-    rng, frt, wsrt = random.Random(0), FrtTrainer(FrtSettings()), WsrtTrainer(WsrtSettings())
-    batches, size = frt.make_batches(rng, 0), frt.settings.batch_size
+    rng = random.Random(0)
+    frt = FrtTrainer(FrtSettings())
+    wsrt = WsrtTrainer(WsrtSettings())
+    batches = frt.make_batches(rng, 0)
+    size = frt.settings.batch_size
     contenders = {"FRT": steps_over(frt, batches)}
     if timing.installed("torch"):
         contenders["FRT in PyTorch"] = checked_peer(frt, batches)

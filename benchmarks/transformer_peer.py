@@ -12,7 +12,8 @@ torch.set_num_threads(1)
 
 class TorchFrt:
     def __init__(self, model):
-        self.settings = s = model.settings
+        s = model.settings
+        self.settings = s
         self.p = {name: torch.tensor(array, requires_grad=True) for name, array in model.parameters.values.items()}
         self.optimiser = torch.optim.AdamW(
             self.p.values(), 1e-4, (s.beta1, s.beta2), weight_decay=s.weight_decay, fused=True
@@ -21,7 +22,8 @@ class TorchFrt:
     def prepare(self, batch):
         sources, targets = batch
         inputs = shift_right(targets)
-        read, written = coordinates(sources), coordinates(inputs)
+        read = coordinates(sources)
+        written = coordinates(inputs)
 
         def tokens(ids, where):
             return [torch.tensor(x).long() for x in (ids, where.segment, where.place.clip(0, PLACES - 1))]
@@ -42,7 +44,8 @@ class TorchFrt:
 
     def attention(self, name, x, source, seen):
         relation, entries, hidden = seen
-        h, heads = self.norm(f"{name}.norm", x), self.settings.heads
+        h = self.norm(f"{name}.norm", x)
+        heads = self.settings.heads
         q = self.linear(f"{name}.query", h).unflatten(-1, (heads, -1)).transpose(1, 2)
         kv = self.linear(f"{name}.key_value", h if source is None else source)
         k, v = kv.unflatten(-1, (2, heads, -1)).permute(2, 0, 3, 1, 4)
@@ -65,7 +68,8 @@ class TorchFrt:
         x = self.embed(source)
         for i in range(self.settings.encoder_layers):
             x = self.feed(f"encoder{i}.feed", self.attention(f"encoder{i}.self", x, None, encoder))
-        memory, x = self.norm("encoder_norm", x), self.embed(inputs)
+        memory = self.norm("encoder_norm", x)
+        x = self.embed(inputs)
         for i in range(self.settings.decoder_layers):
             x = self.attention(f"decoder{i}.self", x, None, decoder)
             x = self.feed(f"decoder{i}.feed", self.attention(f"decoder{i}.cross", x, memory, cross))

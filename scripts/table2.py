@@ -48,12 +48,11 @@ if __name__ == "__main__":
     parser.add_argument("--extrapolate", metavar="FILE", help="in DeepMind's format (default: ours, 9-11 operators)")
     parser.add_argument("--count", type=int, default=500, help="problems from the start of each set")
     args = parser.parse_args()
-    near, far = (
-        test_set(args.interpolate, (3, 4, 5, 6), args.count),
-        test_set(args.extrapolate, (9, 10, 11), args.count),
-    )
+    near = test_set(args.interpolate, (3, 4, 5, 6), args.count)
+    far = test_set(args.extrapolate, (9, 10, 11), args.count)
 
-    rows, mistakes = [("model", *COLUMNS)], [("extrapolation mistakes", *MISTAKE_KINDS)]
+    rows = [("model", *COLUMNS)]
+    mistakes = [("extrapolation mistakes", *MISTAKE_KINDS)]
     for preset, paper in PAPER.items():
         if not (args.out / preset / "model.npz").exists():
             FrtTrainer(FRT_PRESETS[preset]).train(args.out / preset, resume=True, progress=True)

@@ -20,7 +20,8 @@ _MAX_LABELS = 80
 def digit_embeddings(components: PrincipalComponents, title: str) -> Figure:
     figure, panels = new_figure(1, 2, 11, 5.4, f"{title}: digit embeddings")
     for axes, other in zip(panels, (1, 2)):
-        x, y = components.scores[:, 0], components.scores[:, other]
+        x = components.scores[:, 0]
+        y = components.scores[:, other]
         axes.plot(x, y, "o-", color="0.8", mfc=BLUE, mec=BLUE, ms=20)
         for digit in range(10):
             axes.text(x[digit], y[digit], str(digit), color="w", weight="bold", ha="center", va="center")

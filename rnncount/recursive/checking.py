@@ -1,6 +1,7 @@
 """Gradient checks of whole transformers."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -35,9 +36,9 @@ def _by_block(arrays: Params) -> Params:
     """Arrays joined by sub-layer, which keeps the table short. They lie side by side, so the order holds."""
     blocks: dict[str, Params] = {}
     for name, array in arrays.items():
-        blocks.setdefault(".".join(name.split(".")[:2]) if name.count(".") > 1 else name.split(".")[0], {})[name] = (
-            array
-        )
+        parts = name.split(".")
+        block = ".".join(parts[:2]) if len(parts) > 2 else parts[0]
+        blocks.setdefault(block, {})[name] = array
     return {block: flatten(members) for block, members in blocks.items()}
 
 
@@ -60,7 +61,7 @@ def loss_and_gradients(
         return run(stream(0, "frozen dropout"))[0]
 
     run(stream(0, "frozen dropout"))[1]()
-    arrange = _by_block if by_block else lambda arrays: {name: array.copy() for name, array in arrays.items()}
+    arrange = _by_block if by_block else deepcopy
     return loss_fn, arrange(parameters.values), arrange(parameters.grads)
 
 

@@ -27,7 +27,8 @@ def attention_maps(model: Transformer, text: str) -> list[AttentionMap]:
     memory = model.encode(Source(ids))[0]
     output = greedy(model, memory, len(text) + SPARE_TOKENS)
     model.decode(memory, shift_right(output), model.new_cache())  # all positions at once, to keep every row
-    read, written = decode(ids)[0], decode(output)[0]
+    read = decode(ids)[0]
+    written = decode(output)[0]
     return [
         AttentionMap(f"{name} {layer}", queries, read, store.weights[0].mean(axis=0))
         for name, queries, stores in (("encoder", read, memory.encoder_stores), ("cross", written, memory.stores))

@@ -29,7 +29,8 @@ def transformer_from_file(file: ModelFile) -> Transformer:
     try:
         require(file.section("settings"), "its settings are missing")
         model = Transformer(SETTINGS_OF_KIND[file.meta["kind"]]().replace(**file.section("settings")))
-        weights, own = file.weights, model.parameters.values
+        weights = file.weights
+        own = model.parameters.values
         for name in weights:
             require(name in own, f"it holds an array, {name!r}, that its settings do not call for")
         for name, array in own.items():

@@ -17,7 +17,8 @@ from rnncount.recursive.frt.presets import FRT_PRESETS
 
 @given(st.randoms(use_true_random=True), st.integers(1, 12))
 def test_every_reduction_keeps_the_value(rng, operators):
-    shaped, tree = problems.multi_step(rng, operators), problems.random_tree(rng, operators, 20, redundant=0.2)
+    shaped = problems.multi_step(rng, operators)
+    tree = problems.random_tree(rng, operators, 20, redundant=0.2)
     assert count_operators(shaped) == count_operators(tree) == operators
     for expression in (shaped, tree, problems.hard_sum(rng, 22), problems.extra_long(rng), problems.simple_sum(rng)):
         stages = reductions(expression)

@@ -14,7 +14,8 @@ from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import WsrtSettings
 from rnncount.recursive.wsrt import passes as wsrt
 
-WHERE, OTHER = coordinates(encode(["^$12#;", "^3;"])), coordinates(encode(["^4-5+6;", "^$7#;"]))
+WHERE = coordinates(encode(["^$12#;", "^3;"]))
+OTHER = coordinates(encode(["^4-5+6;", "^$7#;"]))
 
 
 def frozen():
@@ -67,7 +68,8 @@ def test_dropout():
 
 
 def test_cross_entropy():
-    targets, weights = np.array([[0, 3], [2, 2]]), np.array([[1, 0.5], [0, 2]])
+    targets = np.array([[0, 3], [2, 2]])
+    weights = np.array([[1, 0.5], [0, 2]])
 
     def loss(x):
         value, gradient = layers.cross_entropy(x, targets, weights)
@@ -80,7 +82,8 @@ def test_cross_entropy():
 @pytest.mark.parametrize("pre_norm", [True, False])
 def test_feed_forward_in_a_residual(pre_norm):
     def build(p):
-        feed, around = layers.FeedForward(p, "feed", 4, 5, 0.2), layers.Residual(p, "around", 4, pre_norm, 0.2)
+        feed = layers.FeedForward(p, "feed", 4, 5, 0.2)
+        around = layers.Residual(p, "around", 4, pre_norm, 0.2)
         return lambda x: around(x, lambda h: feed(h, frozen()), frozen())
 
     assert_backward(build)
@@ -90,7 +93,8 @@ def test_feed_forward_in_a_residual(pre_norm):
 @pytest.mark.parametrize("relative", [True, False])
 def test_self_attention(role, relative):
     def build(p):
-        attention, seen = Attention(p, "a", 4, 2, relative, 0.2), pattern(WHERE, WHERE, role, relative, 0, True)
+        attention = Attention(p, "a", 4, 2, relative, 0.2)
+        seen = pattern(WHERE, WHERE, role, relative, 0, True)
         return lambda x: attention.attend_to_self(x, KeyValues(), seen, frozen())
 
     assert_backward(build)
@@ -98,11 +102,14 @@ def test_self_attention(role, relative):
 
 def test_cross_attention_with_a_key_bias():
     def build(p):
-        attention, seen = Attention(p, "a", 4, 2, True, 0), pattern(WHERE, OTHER, "cross", True, 4, True)
-        source, bias = p.add("source", np.zeros((2, 7, 4))), p.add("key bias", np.zeros((2, 7)))
+        attention = Attention(p, "a", 4, 2, True, 0)
+        seen = pattern(WHERE, OTHER, "cross", True, 4, True)
+        source = p.add("source", np.zeros((2, 7, 4)))
+        bias = p.add("key bias", np.zeros((2, 7)))
 
         def layer(x):
-            back_source = attention.remember(source.value, store := KeyValues(bias=KeyBias(bias.value, bias.grad)))
+            store = KeyValues(bias=KeyBias(bias.value, bias.grad))
+            back_source = attention.remember(source.value, store)
             y, back = attention.attend(x, store, seen, None)
 
             def backward(dy):
@@ -118,7 +125,8 @@ def test_cross_attention_with_a_key_bias():
 
 
 def test_a_row_with_every_key_masked_is_finite():
-    parameters, empty = layers.Parameters(frozen()), coordinates(encode(["___"]))
+    parameters = layers.Parameters(frozen())
+    empty = coordinates(encode(["___"]))
     attention = Attention(parameters, "a", 4, 2, True, 0)
     parameters.pack(np.float32)
     seen = pattern(empty, empty, "encoder", True, 0, True)

@@ -16,7 +16,8 @@ from rnncount.recursive.wsrt import passes as wsrt
 from rnncount.recursive.wsrt.presets import WSRT_PRESETS
 from rnncount.recursive.wsrt.training import WsrtTrainer
 
-SOURCES, TARGETS = ["5-$(01+3)#+7", "1+2"], encode(["5-$31#+7>;", "$1+2#>;"])
+SOURCES = ["5-$(01+3)#+7", "1+2"]
+TARGETS = encode(["5-$31#+7>;", "$1+2#>;"])
 
 
 @pytest.fixture(params=[{}, {"positions": "sinusoidal", "window": 0, "norm": "post"}], ids=["ours", "paper"])
@@ -30,7 +31,9 @@ def logits_of(model, sources, targets):
 
 
 def test_the_cache_gives_the_logits_of_the_uncached_pass(model):
-    memory, cache, ids = model.encode(Source(encode_sources(SOURCES)))[0], model.new_cache(10), shift_right(TARGETS)
+    memory = model.encode(Source(encode_sources(SOURCES)))[0]
+    cache = model.new_cache(10)
+    ids = shift_right(TARGETS)
     cached = np.concatenate([model.decode(memory, ids[:, : t + 1], cache)[0] for t in range(10)], axis=1)
     np.testing.assert_allclose(cached, logits_of(model, SOURCES, TARGETS), atol=1e-10)
 
@@ -54,7 +57,8 @@ def test_the_decoder_sees_neither_the_future_nor_padding(model):
 def test_soft_tokens_that_are_certain_act_as_hard_ones():
     model = Transformer(WsrtSettings(**TINY), np.float64)
     soft = np.eye(len(ID))[encode([f"^12-3{END}"], 9)]
-    answers, weights = encode([f"9{END}"]), np.ones((1, 2))
+    answers = encode([f"9{END}"])
+    weights = np.ones((1, 2))
     hard = model.teacher_forced(Source(encode_sources(["12-3"])), answers, weights)[0]
     assert model.teacher_forced(wsrt.as_source(model, soft)[0], answers, weights)[0] == pytest.approx(hard, rel=1e-3)
 
@@ -71,7 +75,8 @@ def test_every_preset_trains(name):
 def test_table_1():
     names = ("baseline", "small", "small-marked", "regular", "regular-marked", "large", "gold-marked")
     rows = [(s.width, s.heads, s.encoder_layers, s.feed_forward, s.learning_rate) for s in map(FRT_PRESETS.get, names)]
-    small, regular = (32, 4, 6, 64, 5e-4), (128, 8, 6, 256, 5e-4)
+    small = (32, 4, 6, 64, 5e-4)
+    regular = (128, 8, 6, 256, 5e-4)
     assert rows == [(32, 8, 6, 64, 1e-4), small, small, regular, regular, (256, 16, 6, 512, 1e-4), regular]
 
 

@@ -29,7 +29,9 @@ def read_deepmind(path: PathLike) -> ProblemFile:
 
     Each answer is checked against its question, so a lost line is reported and never shifts the problems after it.
     """
-    lines, expressions, faults = numbered_lines(read_text(path)), [], []
+    lines = numbered_lines(read_text(path))
+    expressions = []
+    faults = []
     at = 1 if lines and not re.search(r"\d", lines[0][1]) else 0
     while at < len(lines):
         number, question = lines[at]
@@ -37,7 +39,8 @@ def read_deepmind(path: PathLike) -> ProblemFile:
         try:
             expression = normalise(question)
             require(answered, "no answer follows this question")
-            given, right = lines[at + 1][1], str(value_of(expression))
+            given = lines[at + 1][1]
+            right = str(value_of(expression))
             agrees = not re.search(r"[.,]", given) and normalise(given) == right
             require(agrees, f"the answer on line {lines[at + 1][0]} is {given[:50]}, but this comes to {right}")
             expressions.append(expression)

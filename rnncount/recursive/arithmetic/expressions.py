@@ -82,7 +82,8 @@ class _Parser:
         self.question = question
         text = question if question.isascii() else "".join(map(_plain, question))  # same length, so columns hold
         opening = _OPENING.match(text)
-        start, self.end = opening.end() if opening else 0, len(text)
+        start = opening.end() if opening else 0
+        self.end = len(text)
         while self.end > start and (text[self.end - 1] in "=?." or text[self.end - 1].isspace()):
             self.end -= 1
         self.tokens = [(match[0], match.start()) for match in _TOKEN.finditer(text, start, self.end)]
@@ -124,9 +125,10 @@ class _Parser:
 
     def term(self, depth: int) -> str:
         minuses = 0
-        while (taken := self.take())[0] in ("+", "-"):
-            minuses += taken[0] == "-"
-        token, column = taken
+        token, column = self.take()
+        while token in ("+", "-"):
+            minuses += token == "-"
+            token, column = self.take()
         negative_number = minuses > 0 and token.isdigit()
         wraps = minuses - negative_number
         if depth + wraps + (token == "(") > MAX_NESTING:
@@ -148,7 +150,8 @@ class _Parser:
 
 def _cause(text: str, column: int) -> str:
     character = text[column]
-    if word := re.match(r"[A-Za-z]+", text[column:]):
+    word = re.match(r"[A-Za-z]+", text[column:])
+    if word:
         if word[0] in ("x", "X") and text[:column].rstrip()[-1:].isdigit():
             return _UNSUPPORTED["*"]
         return f"the word {word[0][:_EXCERPT]!r} is not understood; write the sum with digits, + and -"

@@ -2,11 +2,13 @@
 
 import random
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 from rnncount.core.errors import require
 
 Generator = Callable[[random.Random], str]
+Kind = TypeVar("Kind")
 _PATIENCE = 30_000  # draws in a row that bring nothing new, after which a test set is taken to be complete
 
 
@@ -66,22 +68,45 @@ def _with_runs(rng: random.Random, digits: int) -> int:
     return int((str(1 + _below(rng, 9)) * _below(rng, 2) + text)[:digits])
 
 
+def draw_kind(rng: random.Random, shares: Mapping[Kind, float]) -> Kind:
+    return rng.choices(list(shares), list(shares.values()))[0]
+
+
+_HARD_SUM_SHARES = {
+    "any lengths": 0.30,
+    "the same length": 0.20,
+    "nearly equal": 0.26,
+    "equal": 0.02,
+    "runs in both": 0.06,
+    "runs in one": 0.06,
+    "runs in the result": 0.10,
+}
+
+
 def hard_sum(rng: random.Random, max_digits: int) -> str:
     """One operator with any signs, favouring what even sampling misses: near cancellation and long carries."""
     digits = 1 + _below(rng, max_digits)
-    other_digits, kind = 1 + _below(rng, digits), rng.random()
+    other_digits = 1 + _below(rng, digits)
+    kind = draw_kind(rng, _HARD_SUM_SHARES)
     a = _magnitude(rng, digits)
-    if kind < 0.3:
-        b = _magnitude(rng, other_digits)
-    elif kind < 0.5:
-        b = _magnitude(rng, digits)
-    elif kind < 0.78:
-        b = abs(a + _signed(rng, _magnitude(rng, other_digits))) if kind < 0.76 else a
-    elif kind < 0.9:
-        a, b = _with_runs(rng, digits), (_with_runs if kind < 0.84 else _magnitude)(rng, other_digits)
-    else:
-        a = _magnitude(rng, other_digits)
-        b = abs(_with_runs(rng, digits) + _signed(rng, a))
+    match kind:
+        case "any lengths":
+            b = _magnitude(rng, other_digits)
+        case "the same length":
+            b = _magnitude(rng, digits)
+        case "nearly equal":
+            b = abs(a + _signed(rng, _magnitude(rng, other_digits)))
+        case "equal":
+            b = a
+        case "runs in both":
+            a = _with_runs(rng, digits)
+            b = _with_runs(rng, other_digits)
+        case "runs in one":
+            a = _with_runs(rng, digits)
+            b = _magnitude(rng, other_digits)
+        case "runs in the result":
+            a = _magnitude(rng, other_digits)
+            b = abs(_with_runs(rng, digits) + _signed(rng, a))
     if rng.random() < 0.5:
         a, b = b, a
     return f"{_signed(rng, a, 0.4)}{_operator(rng)}{_signed(rng, b, 0.4)}"
@@ -104,7 +129,8 @@ def multi_step(rng: random.Random, operators: int) -> str:
     def split(value: int, operators: int) -> str:
         if not operators:
             return str(value)
-        on_left, operator = _below(rng, operators), _operator(rng)
+        on_left = _below(rng, operators)
+        operator = _operator(rng)
         on_right = operators - 1 - on_left
         left = operand() if rng.random() < 0.5 else value - operand()
         right = value - left if operator == "+" else left - value

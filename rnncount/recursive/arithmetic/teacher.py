@@ -29,8 +29,11 @@ def reductions(expression: str) -> list[str]:
     ['-16-(-6+3)', '-16--3', '-13']
     """
     stages = [expression]
-    while parts := split_at_subproblem(stages[-1]):
-        stages.append(f"{parts[0]}{sum(operands(parts[1]))}{parts[2]}")
+    parts = split_at_subproblem(expression)
+    while parts:
+        before, subproblem, after = parts
+        stages.append(f"{before}{sum(operands(subproblem))}{after}")
+        parts = split_at_subproblem(stages[-1])
     return stages
 
 
@@ -51,9 +54,8 @@ def steps_of_reduction(expression: str, marks: str) -> list[tuple[str, str]]:
         return [(expression, expression + STOP)]
     before, subproblem, after = parts
     marked = f"{before}{OPEN_MARK}{subproblem}{CLOSE_MARK}{after}"
-    reduced = (
-        f"{before}{OPEN_MARK}{sum(operands(subproblem))}{CLOSE_MARK}{after}{CONTINUE if before or after else STOP}"
-    )
+    flag = CONTINUE if before or after else STOP
+    reduced = f"{before}{OPEN_MARK}{sum(operands(subproblem))}{CLOSE_MARK}{after}{flag}"
     if marks == "none":
         return [(expression, strip_marks(reduced))]
     return [(expression, marked + CONTINUE), (marked, reduced if marks == "kept" else strip_marks(reduced))]

@@ -5,9 +5,17 @@ import random
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.teacher import reductions, steps_of_reduction
 from rnncount.recursive.arithmetic.tokens import strip_marks
+from rnncount.recursive.frt.steps import Example
 from rnncount.recursive.settings import FrtSettings
 
-Example = tuple[str, str]
+_MIXTURE = {
+    "a sum beside a number": 0.20,
+    "a sum alone": 0.52,
+    "a bare number": 0.01,
+    "shaped like DeepMind's": 0.11,
+    "a tree of short numbers": 0.145,
+    "a tree of long numbers": 0.015,
+}
 
 
 def corrupt_steps(rng: random.Random, expression: str, marks: str, keep_final: float = 1.0) -> list[Example]:
@@ -32,26 +40,38 @@ def _paper_examples(rng: random.Random, settings: FrtSettings, pretraining: bool
     return corrupt_steps(rng, problems.multi_step(rng, operators), settings.marks)
 
 
+def _single_sum(rng: random.Random, settings: FrtSettings, beside_a_number: bool) -> list[Example]:
+    digits = settings.max_digits
+    pair = problems.hard_sum(rng, min(digits, rng.choice((4, 10, 10, digits))))
+    if beside_a_number and settings.max_operators > 1:
+        neighbour = problems.random_tree(rng, 0, rng.choice((2, 2, digits)))
+        pair = rng.choice(("{0}{1}{2}", "({0}){1}{2}", "{2}{1}({0})")).format(pair, rng.choice("+-"), neighbour)
+    steps = steps_of_reduction(pair, settings.marks)
+    return steps if rng.random() < 0.12 else steps[-1:]  # marking a lone pair is soon learned
+
+
 def _mixed_examples(rng: random.Random, settings: FrtSettings) -> list[Example]:
-    kind, most, digits = rng.random(), settings.max_operators, settings.max_digits
-    if kind < 0.72:
-        pair = problems.hard_sum(rng, min(digits, rng.choice((4, 10, 10, digits))))
-        if most > 1 and kind < 0.2:
-            neighbour = problems.random_tree(rng, 0, rng.choice((2, 2, digits)))
-            pair = rng.choice(("{0}{1}{2}", "({0}){1}{2}", "{2}{1}({0})")).format(pair, rng.choice("+-"), neighbour)
-        steps = steps_of_reduction(pair, settings.marks)
-        return steps if rng.random() < 0.12 else steps[-1:]  # marking a lone pair is soon learned
-    if kind < 0.73:
-        expression = problems.random_tree(rng, 0, digits, redundant=0.4)
-    elif kind < 0.84:
-        expression = problems.multi_step(rng, rng.randint((most + 1) // 2, most))
-    elif kind < 0.985:
-        operators = max(rng.randint(1, most), rng.randint(1, most))
-        negative, redundant = rng.choice((0.0, 0.3, 0.5, 0.9)), rng.choice((0.0, 0.0, 0.05, 0.25))
-        expression = problems.random_tree(rng, operators, min(digits, rng.choice((1, 2, 3, 5))), negative, redundant)
-    else:
-        operators = rng.randint(1, most)
-        expression = problems.random_tree(rng, operators, max(1, min(digits, 3 * digits // (operators + 1))))
+    most = settings.max_operators
+    digits = settings.max_digits
+    match problems.draw_kind(rng, _MIXTURE):
+        case "a sum beside a number":
+            return _single_sum(rng, settings, beside_a_number=True)
+        case "a sum alone":
+            return _single_sum(rng, settings, beside_a_number=False)
+        case "a bare number":
+            expression = problems.random_tree(rng, 0, digits, redundant=0.4)
+        case "shaped like DeepMind's":
+            expression = problems.multi_step(rng, rng.randint((most + 1) // 2, most))
+        case "a tree of short numbers":
+            operators = max(rng.randint(1, most), rng.randint(1, most))
+            negative = rng.choice((0.0, 0.3, 0.5, 0.9))
+            redundant = rng.choice((0.0, 0.0, 0.05, 0.25))
+            longest = min(digits, rng.choice((1, 2, 3, 5)))
+            expression = problems.random_tree(rng, operators, longest, negative, redundant)
+        case "a tree of long numbers":
+            operators = rng.randint(1, most)
+            longest = max(1, min(digits, 3 * digits // (operators + 1)))
+            expression = problems.random_tree(rng, operators, longest)
     return corrupt_steps(rng, expression, settings.marks, keep_final=0.1)
 
 
@@ -60,8 +80,9 @@ def training_examples(rng: random.Random, settings: FrtSettings, step: int, coun
     pretraining = step < settings.pretrain_share * settings.steps
     examples: list[Example] = []
     while len(examples) < count:
-        new = (
-            _mixed_examples(rng, settings) if settings.data == "mixed" else _paper_examples(rng, settings, pretraining)
-        )
+        if settings.data == "mixed":
+            new = _mixed_examples(rng, settings)
+        else:
+            new = _paper_examples(rng, settings, pretraining)
         examples += [example for example in new if not problems.is_held_out(strip_marks(example[0]))]
     return examples[:count]

@@ -1,4 +1,4 @@
-"""Multi-head attention, with a key-value cache that gradients can flow through."""
+"""Multi-head attention, tuned, with a key-value cache that gradients can flow through. Read plain.py first."""
 
 import math
 from collections.abc import Callable
@@ -39,7 +39,8 @@ class KeyValues:
 
     def append(self, new: Array) -> Callable[[], Array]:
         """Returns a function that gives the gradient of `new`, once every query of it has been run backward."""
-        start, stop = self.length, self.length + new.shape[1]
+        start = self.length
+        stop = self.length + new.shape[1]
         if not self.capacity:
             self.buffer = new
         else:
@@ -73,7 +74,9 @@ class Attention:
         self.tables: Parameter | None = None
         if relative:
             self.tables = parameters.add(f"{name}.bias", parameters.rng.normal(0, 0.05, (heads, BIAS_ENTRIES)))
-        self.width, self.heads, self.rate = width, heads, rate
+        self.width = width
+        self.heads = heads
+        self.rate = rate
 
     def remember(self, source: Array, store: KeyValues) -> Callable[[], Array]:
         """Append the keys and values of `source`. The result gives dL/d source after the queries' backward passes."""
@@ -91,7 +94,8 @@ class Attention:
         queries, back_query = self.query(x)
         queries *= scale
         keys_values = store.buffer[:, pattern.keys]
-        Q, (K, V) = self._by_head(queries), self._halves(keys_values)
+        Q = self._by_head(queries)
+        K, V = self._halves(keys_values)
 
         bias, back_bias = self._bias(pattern, store.bias, x.dtype)
         P = self._scores(K, Q)
@@ -108,7 +112,8 @@ class Attention:
 
         def backward(dy: Array) -> Array:
             dO = self._by_head(back_output(dy))
-            d_queries, d_keys_values = np.empty_like(queries), np.empty(keys_values.shape, x.dtype)
+            d_queries = np.empty_like(queries)
+            d_keys_values = np.empty(keys_values.shape, x.dtype)
             dK, dV = self._halves(d_keys_values)
             _product(_keys_by_queries(kept), dO, dV)
             dS = back_dropout(self._scores(V, dO))
@@ -126,7 +131,8 @@ class Attention:
     def _bias(
         self, pattern: Pattern, key_bias: KeyBias | None, dtype: np.dtype
     ) -> tuple[Array, Callable[[Array], None]]:
-        tables, n_relations = self.tables, len(pattern.hidden)
+        tables = self.tables
+        n_relations = len(pattern.hidden)
         if tables is None:
             by_relation = np.zeros((1, n_relations), dtype)
         else:
@@ -139,11 +145,13 @@ class Attention:
         def backward(dS: Array) -> None:
             if key_bias is not None:
                 key_bias.grad[:, pattern.keys] += np.einsum("hkbq->bk", dS)
-            for head in range(self.heads if tables else 0):
+            if tables is None:
+                return
+            for head in range(self.heads):
                 d_relation = BIAS_GAIN * np.bincount(pattern.relation.ravel(), dS[head].ravel(), n_relations)
                 d_relation[pattern.hidden] = 0
                 spread = np.tile(d_relation, len(pattern.entries))
-                tables.grad[head] += np.bincount(pattern.entries.ravel(), spread, BIAS_ENTRIES)  # type: ignore[union-attr]
+                tables.grad[head] += np.bincount(pattern.entries.ravel(), spread, BIAS_ENTRIES)
 
         return bias, backward
 

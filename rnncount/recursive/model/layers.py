@@ -42,7 +42,8 @@ class Parameters:
         self.values: Params = named_views(self.theta, initial)
         self.grads: Params = named_views(self.gradient, initial)
         for name, parameter in self.by_name.items():
-            parameter.value, parameter.grad = self.values[name], self.grads[name]
+            parameter.value = self.values[name]
+            parameter.grad = self.grads[name]
 
 
 def as_rows(x: Array) -> Array:
@@ -86,7 +87,9 @@ class LayerNorm:
         self.b = parameters.add(f"{name}.b", np.zeros(width))
 
     def __call__(self, x: Array) -> tuple[Array, Backward]:
-        rows, g, width = as_rows(x), self.g.value, x.shape[-1]
+        rows = as_rows(x)
+        g = self.g.value
+        width = x.shape[-1]
         x_hat = rows - rows @ np.full((width, 1), 1 / width, x.dtype)
         inverse_sigma = (1 / np.sqrt(np.einsum("ij,ij->i", x_hat, x_hat) / width + NORM_EPSILON))[:, None]
         x_hat *= inverse_sigma
@@ -145,7 +148,8 @@ class Residual:
 
     def __init__(self, parameters: Parameters, name: str, width: int, pre_norm: bool, rate: float) -> None:
         self.norm = LayerNorm(parameters, f"{name}.norm", width)
-        self.pre_norm, self.rate = pre_norm, rate
+        self.pre_norm = pre_norm
+        self.rate = rate
 
     def __call__(self, x: Array, f: Callable[[Array], tuple[Array, Backward]], rng: Rng) -> tuple[Array, Backward]:
         if self.pre_norm:

@@ -13,11 +13,11 @@ REACH = 4  # differences are clipped to ±REACH
 _SPAN = 2 * REACH + 1
 # Entries in the four bias tables: index; offset for each segment; place outside and inside the marks; group.
 # The last entry of the middle two is for a key in another segment.
-_TABLE_SIZES = (_SPAN, SEGMENTS * _SPAN + 1, 2 * _SPAN + 1, _SPAN)
-BIAS_ENTRIES = sum(_TABLE_SIZES)
-_HIDDEN = int(np.prod(_TABLE_SIZES))
+TABLE_SIZES = (_SPAN, SEGMENTS * _SPAN + 1, 2 * _SPAN + 1, _SPAN)
+BIAS_ENTRIES = sum(TABLE_SIZES)
+_HIDDEN = int(np.prod(TABLE_SIZES))
 # A reduction drops up to five non-digits, so the decoder must see that much further into its source.
-_CROSS_LEAD = 3
+CROSS_LEAD = 3
 
 
 def sinusoids(positions: Array, width: int) -> Array:
@@ -51,7 +51,8 @@ def coordinates(ids: Array) -> Coordinates:
     ([0, 0, 0, 1, 1, 1, 1, 1, 2], [0, 1, 0, 0, 1, 2, 0, 1, 0])
     """
     position = np.arange(ids.shape[1], dtype=np.int16) + np.zeros((len(ids), 1), np.int16)
-    is_mark, is_other = (ids == ID[OPEN_MARK]) | (ids == ID[CLOSE_MARK]), ids > 9
+    is_mark = (ids == ID[OPEN_MARK]) | (ids == ID[CLOSE_MARK])
+    is_other = ids > 9
     marks = is_mark.cumsum(axis=1, dtype=np.int16)
     return Coordinates(
         position=position,
@@ -77,7 +78,7 @@ class Pattern:
 def pattern(
     queries: Coordinates, keys: Coordinates, role: str, relative: bool, window: int, hide_padding: bool
 ) -> Pattern:
-    """`role` is "encoder", "decoder" (causal) or "cross"."""
+    """`role` is "encoder", "decoder" (causal) or "cross". plain.py has the same rules, one pair of tokens at a time."""
 
     def difference(name: str) -> Array:
         return np.ascontiguousarray(getattr(keys, name)[:, span].T)[:, :, None] - getattr(queries, name)
@@ -85,7 +86,8 @@ def pattern(
     def entry(differences: Array) -> Array:
         return np.minimum(np.maximum(differences, low), high) + REACH
 
-    span, lead = slice(0, keys.position.shape[1]), window + _CROSS_LEAD * (role == "cross")
+    span = slice(0, keys.position.shape[1])
+    lead = window + CROSS_LEAD * (role == "cross")
     if window and queries.position.shape[1] == 1:  # decoding one token, whose cost then does not grow with the text
         ahead = keys.group - queries.group
         near = np.flatnonzero(((ahead >= -window) & (ahead <= lead)).any(axis=0))
@@ -97,16 +99,17 @@ def pattern(
     if not relative:
         return Pattern(span, hidden.astype(np.intp), np.zeros((4, 2), np.intp), np.array([False, True]))
 
-    low, high = np.full(shape[1:], -REACH, np.int16), np.full(shape[1:], REACH, np.int16)
+    low = np.full(shape[1:], -REACH, np.int16)
+    high = np.full(shape[1:], REACH, np.int16)
     group = difference("group")
     if window:
         hidden |= (group < -window) | (group > lead)
     offset = entry(difference("offset")) + _SPAN * queries.segment
     place = entry(difference("place")) + _SPAN * (queries.segment == 1).astype(np.int16)
     within_segment = np.where(
-        difference("segment") == 0, offset * _TABLE_SIZES[2] + place, np.int16(_TABLE_SIZES[1] * _TABLE_SIZES[2] - 1)
+        difference("segment") == 0, offset * TABLE_SIZES[2] + place, np.int16(TABLE_SIZES[1] * TABLE_SIZES[2] - 1)
     )
-    code = (entry(difference("index")) * (_TABLE_SIZES[1] * _TABLE_SIZES[2]) + within_segment).astype(np.intp)
+    code = (entry(difference("index")) * (TABLE_SIZES[1] * TABLE_SIZES[2]) + within_segment).astype(np.intp)
     code *= _SPAN
     code += entry(group)
     code[hidden] = _HIDDEN
@@ -116,6 +119,6 @@ def pattern(
     used = np.flatnonzero(occurs)
     rank = np.empty(_HIDDEN + 1, np.intp)
     rank[used] = np.arange(len(used))
-    first_entries = np.cumsum((0, *_TABLE_SIZES[:-1]))[:, None]
-    entries = np.array(np.unravel_index(used % _HIDDEN, _TABLE_SIZES)) + first_entries
+    first_entries = np.cumsum((0, *TABLE_SIZES[:-1]))[:, None]
+    entries = np.array(np.unravel_index(used % _HIDDEN, TABLE_SIZES)) + first_entries
     return Pattern(span, rank[code], entries, used == _HIDDEN)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -55,7 +55,8 @@ class Layer:
     """Self-attention, cross-attention in the decoder only, then feed-forward, each inside a residual."""
 
     def __init__(self, parameters: Parameters, name: str, settings: TransformerSettings, decoder: bool) -> None:
-        width, rate = settings.width, settings.dropout
+        width = settings.width
+        rate = settings.dropout
         attention = partial(
             Attention,
             parameters,
@@ -65,9 +66,11 @@ class Layer:
             rate=rate,
         )
         residual = partial(Residual, parameters, width=width, pre_norm=settings.norm == "pre", rate=rate)
-        self.own, self.around_own = attention(f"{name}.self"), residual(f"{name}.self")
+        self.own = attention(f"{name}.self")
+        self.around_own = residual(f"{name}.self")
         if decoder:
-            self.cross, self.around_cross = attention(f"{name}.cross"), residual(f"{name}.cross")
+            self.cross = attention(f"{name}.cross")
+            self.around_cross = residual(f"{name}.cross")
         self.feed = FeedForward(parameters, f"{name}.feed", width, settings.feed_forward, rate)
         self.around_feed = residual(f"{name}.feed")
 
@@ -87,10 +90,13 @@ class Transformer:
     """A model made from its settings, with random weights. `provenance` is saved with it."""
 
     def __init__(self, settings: TransformerSettings, dtype: Any = np.float32) -> None:
-        self.settings, self.relative = settings, settings.positions == "relative"
+        self.settings = settings
+        self.relative = settings.positions == "relative"
         self.provenance: Mapping[str, Any] = {}
-        self.parameters = parameters = Parameters(stream(settings.seed, "weights"))
-        width, normal = settings.width, parameters.rng.normal
+        parameters = Parameters(stream(settings.seed, "weights"))
+        self.parameters = parameters
+        width = settings.width
+        normal = parameters.rng.normal
 
         self.embedding = parameters.add("embedding", normal(0, math.sqrt(0.5), (len(VOCABULARY), width)))
         if self.relative:
@@ -119,7 +125,12 @@ class Transformer:
             backwards.append(back)
         x, back = self.encoder_norm(x)
         from_stores = [layer.cross.remember(x, store) for layer, store in zip(self.decoder, memory.stores)]
-        return memory, lambda: chain([*backwards, back])(sum(gradient() for gradient in from_stores))  # type: ignore[arg-type]
+
+        def backward() -> Array:
+            dx = reduce(np.add, (gradient() for gradient in from_stores))  # every decoder layer reads x
+            return chain([*backwards, back])(dx)
+
+        return memory, backward
 
     def new_cache(self, capacity: int = 0) -> list[KeyValues]:
         return [KeyValues(capacity) for _ in self.decoder]

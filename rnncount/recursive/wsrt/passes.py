@@ -40,11 +40,13 @@ def free_pass(model: Transformer, source: Source, rng: Rng = None) -> tuple[Arra
     memory, back_encoder = model.encode(source, rng)
     ids = np.full((len(source.ids), 1 + settings.soft_length), ID[START])
     soft = one_hot(ids, len(VOCABULARY), model.dtype)
-    cache, backwards = model.new_cache(settings.soft_length), []
+    cache = model.new_cache(settings.soft_length)
+    backwards = []
     for t in range(settings.soft_length):
         logits, back_decoder = model.decode(memory, ids[:, : t + 1], cache, soft[:, t : t + 1], rng)
         p, back_softmax = softmax(logits, settings.temperature)
-        soft[:, t + 1], ids[:, t + 1] = p[:, 0], p[:, 0].argmax(axis=-1)
+        soft[:, t + 1] = p[:, 0]
+        ids[:, t + 1] = p[:, 0].argmax(axis=-1)
         backwards.append((back_decoder, back_softmax))
 
     def backward(d_soft: Array) -> Array:
@@ -77,7 +79,8 @@ def group_loss(
     model: Transformer, group: Group, share: float = 1.0, rng: Rng = None
 ) -> tuple[float, Callable[[], None]]:
     """`share` times the weighted mean cross-entropy of the last pass, and the backward pass through all passes."""
-    source, backwards = Source(group.sources), []
+    source = Source(group.sources)
+    backwards = []
     for _ in range(group.passes - 1):
         soft, back_pass = free_pass(model, source, rng)
         source, back_source = as_source(model, soft)
