@@ -125,7 +125,7 @@ class Network:
         alpha = self.dt_ms / self.tau_ms
         if self.silenced:
             alpha = alpha * ~self.chosen(self.silenced)
-        return alpha.astype(self.dtype) if np.ndim(alpha) else alpha
+        return alpha.astype(self.dtype) if isinstance(alpha, np.ndarray) else alpha
 
     @property
     def W_star(self) -> Array:

@@ -19,7 +19,7 @@ class Score:
 
 
 def score_trials(net: Network, trials: Task, rng: Seed) -> Score:
-    return score_readout(readout(net, trials.inputs, trials.n_steps, rng), trials)
+    return score_readout(readout(net, trials.inputs, trials.n_steps, rng, any_noise=True), trials)
 
 
 def score_readout(y: Array, trials: Task) -> Score:

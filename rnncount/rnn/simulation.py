@@ -36,8 +36,11 @@ def simulate(net: Network, u: Any, n_steps: int, *, rng: Seed = None, noise: Any
     return trace
 
 
-def readout(net: Network, u: Any, n_steps: int, rng: Seed = None) -> Array:
-    """y alone, (T, B, O), without holding the rates. A trial that overflows ends in infinity or NaN."""
+def readout(net: Network, u: Any, n_steps: int, rng: Seed = None, any_noise: bool = False) -> Array:
+    """y alone, (T, B, O), without holding the rates. A trial that overflows ends in infinity or NaN.
+
+    With `any_noise` the noise has the right distribution, but not the values that `simulate` draws from `rng`.
+    """
     u = checked_input(net, u, n_steps, stored=False)
     with np.errstate(over="ignore", invalid="ignore"):
-        return kernel.readout(net, u, rng)
+        return kernel.readout(net, u, rng, any_noise)

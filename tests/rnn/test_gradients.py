@@ -1,4 +1,4 @@
-"""The readable code and the kernel: against each other, finite differences and PyTorch."""
+"""The readable code and the kernel against finite differences and PyTorch, and what they refuse."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,75 +11,14 @@ from hypothesis import strategies as st
 import rnncount as rc
 from rnncount.counting import bptt
 from rnncount.rnn import simulation
-from rnncount.rnn.fast import lanes
-from rnncount.rnn.noise import NormalSource, draw_noise, time_blocks
-from rnncount.teaching.grading import IMPLEMENTATIONS, problem_for, tiny_problem
+from rnncount.rnn.noise import NormalSource, draw_noise
 
+IMPLEMENTATIONS = {"kernel": rc.loss_and_gradients, "readable": bptt.loss_and_gradients}
 both = pytest.mark.parametrize("implementation", IMPLEMENTATIONS.values(), ids=IMPLEMENTATIONS)
 RNG = np.random.default_rng(0)
-NET, U, TARGET = random_network(RNG), RNG.normal(size=(3, 2)), RNG.normal(size=(20, 3, 1))
-
-
-@given(
-    st.integers(0, 10**6),
-    st.tuples(st.integers(1, 90), st.integers(1, 5), st.integers(1, 12), st.integers(1, 3), st.integers(1, 3)),
-    st.sampled_from([0.1, 1, 10, 50, 90, 98.9, 99.999, 100]),
-    st.tuples(st.booleans(), st.booleans(), st.booleans()),
-)
-def test_the_kernel_equals_the_readable_code(seed, sizes, dt_ms, flags):
-    (T, B, N, I, O), (tonic, varying, masked), rng = sizes, flags, np.random.default_rng(seed)
-    net = random_network(rng, N, I, O, tonic, dt_ms=dt_ms, noise_std=0.05)
-    u, target = rng.normal(size=(T, B, I) if varying else (B, I)), rng.normal(size=(T, B, O))
-    options = {"rng": seed, "mask": rng.random((T, B)) if masked else None}
-    for dtype, tolerance in ((np.float64, 1e-9), (np.float32, 5e-3)):
-        expected_loss, expected = bptt.loss_and_gradients(net.astype(dtype), u, target, **options)
-        loss, grads = rc.loss_and_gradients(net.astype(dtype), u, target, **options)
-        assert loss == pytest.approx(expected_loss, rel=tolerance)
-        assert_close(grads, expected, tolerance)
-        assert all(grad.dtype == dtype for grad in (*grads.values(), *expected.values()))
-
-
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 2e-3)])
-@pytest.mark.parametrize(("T", "B", "dt_ms"), [(600, 45, 1), (12_000, 2, 1), (3000, 3, 50)])
-def test_also_at_full_size_and_on_long_trials(dtype, tolerance, T, B, dt_ms):
-    net = rc.train(rc.Settings(dt_ms=20, stages=(2,), epochs=3)).network.astype(dtype)
-    net = net.replace(W_fb=net.W_fb / 4, dt_ms=dt_ms)  # stable for as long as it runs
-    u, target = np.random.default_rng(0).uniform(1, 9, (B, 2)), np.full((T, B, 1), 30.0)
-    assert_close(
-        rc.loss_and_gradients(net, u, target, rng=1)[1], bptt.loss_and_gradients(net, u, target, rng=1)[1], tolerance
-    )
-
-
-@pytest.mark.parametrize("fused", [False, True])
-@pytest.mark.parametrize("seed", range(6))
-def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, fused, seed):
-    rng, (T, B, N, O) = np.random.default_rng(seed), (500, 20, 48, 1 + seed % 2)
-    net = random_network(rng, N, 2, O, True, dt_ms=5, noise_std=0.05)
-    # A third are active, a third are woken by a pulse in mid-block, and a third have decaying rates from the start.
-    W_in = np.zeros((N, 2))
-    W_in[16:32, 0], W_in[32:, 1] = np.geomspace(1, 40, 16), 40
-    net = net.replace(W=net.W / 4, W_fb=net.W_fb / 4, W_in=W_in, b=np.where(np.arange(N) < 14, 1.0, -10.0))
-    u, target = np.zeros((T, B, 2)), rng.normal(size=(T, B, O))
-    u[:4, :, 1], u[150:155, 3, 0], u[305, 7] = 1, rng.uniform(0.6, 1.5), 20
-
-    runs, forward = [], lanes.Lane.forward
-    monkeypatch.setattr(lanes, "FUSED", fused)
-    monkeypatch.setattr(lanes.Lane, "forward", lambda lane, n: (runs.append(len(lane.A)), forward(lane, n)))
-    loss, grads = rc.loss_and_gradients(net, u, target, rng=seed)
-    assert {16, 24, N} <= set(runs) and len(runs) >= len(time_blocks(net, T, B)) + 2
-
-    expected_loss, expected = bptt.loss_and_gradients(net, u, target, rng=seed)
-    assert loss == pytest.approx(expected_loss, rel=1e-11)
-    assert_close(grads, expected, 1e-9)
-    np.testing.assert_allclose(simulation.readout(net, u, T, seed), rc.simulate(net, u, T, rng=seed).y, atol=1e-10)
-
-
-@pytest.mark.parametrize("fused", [False, True])
-@pytest.mark.parametrize("name", ["paper", "robust", "counter"])
-def test_also_on_the_shipped_networks(monkeypatch, fused, name):
-    monkeypatch.setattr(lanes, "FUSED", fused)
-    net, u, target = rc.load(name), np.random.default_rng(0).integers(1, 10, (9, 2)), np.full((600, 9, 1), 30.0)
-    assert_close(*(function(net, u, target, rng=1)[1] for function in IMPLEMENTATIONS.values()), 2e-3)
+NET = random_network(RNG)
+U = RNG.normal(size=(3, 2))
+TARGET = RNG.normal(size=(20, 3, 1))
 
 
 @both
@@ -94,16 +33,12 @@ def test_against_pytorch(implementation):
 @both
 @pytest.mark.parametrize("dt_ms", [1, 30, 100])
 def test_against_differences_of_its_own_masked_loss(implementation, dt_ms):
-    p = tiny_problem(1, tonic=True)
-    net, options = p.net.replace(dt_ms=dt_ms), {"noise": p.noise, "mask": np.arange(11) % 3}
-    grads = implementation(net, p.u, p.target, **options)[1]
-    report = rc.gradcheck(lambda w: implementation(net.replace(**w), p.u, p.target, **options)[0], net.params, grads)
+    rng = np.random.default_rng(1)
+    net = random_network(rng, tonic=True, dt_ms=dt_ms)
+    options = {"noise": rng.normal(0, 0.1, (20, 3, 6)), "mask": np.arange(20) % 3}
+    grads = implementation(net, U, TARGET, **options)[1]
+    report = rc.gradcheck(lambda w: implementation(net.replace(**w), U, TARGET, **options)[0], net.params, grads)
     assert report.ok, report
-
-
-def test_against_differences_on_a_trained_network():
-    problem = problem_for(rc.load("counter"))
-    assert problem.check(problem.gradients("kernel"), max_entries=4, directions=1).ok
 
 
 def test_the_first_steps_by_hand():

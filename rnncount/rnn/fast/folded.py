@@ -18,6 +18,10 @@ class Folded:
     into: Array  # (I + 1, N): W_inᵀ, and b* as the weight of one more input that is always 1
     out: Array  # (O, N): α·W_out
 
+    def zeros(self) -> "Folded":
+        """A place to sum the gradients of the three matrices."""
+        return Folded(None, *(np.zeros(matrix.shape, matrix.dtype) for matrix in (self.back, self.into, self.out)))
+
 
 def fold(net: Network) -> Folded:
     alpha = net.alpha

@@ -17,7 +17,7 @@ from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import in_place, silent
 from rnncount.rnn.fast.folded import Folded, fold, unfold, with_ones
 from rnncount.rnn.fast.lanes import Lane
-from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, NoNoise, SeededNoise
+from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, Noise, NoNoise, SeededNoise
 from rnncount.rnn.fast.products import add_outer_products, add_product, shaped, stacked
 from rnncount.rnn.fast.workspace import Workspace, kept_workspace
 from rnncount.rnn.network import Network
@@ -51,7 +51,7 @@ def readout(net: Network, u: Array, rng: Seed, any_noise: bool = False) -> Array
     return _Run(net, u, work, True, 0.0).forward(None, _noise(net, work, T, rng, None, any_noise))
 
 
-def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None, any_noise: bool) -> GivenNoise:
+def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None, any_noise: bool) -> Noise:
     if given is not None:
         return GivenNoise(given)
     if not net.noise_std:
@@ -68,16 +68,16 @@ class _Run:
         self.full = work.lane(net.n_neurons)
         self.blocks: list[tuple[_Block, Array]] = []
         self.penalty = 0.0
-        # The penalty is Σ weight·z².
-        self.weight = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
+        # The penalty on rates is the sum of this weight times z².
+        self.penalty_weight = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
         self.may_split = net.activation == "relu" and isinstance(net.alpha, float) and not rate_penalty
 
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.
-        decays_far = (1 - np.max(net.alpha)) ** len(u) < 1e-12
+        decays_far = (1 - work.fastest_leak) ** len(u) < 1e-12
         harmless = own_noise and net.noise_std >= _DROWNING_NOISE
         self.flush_below = np.finfo(net.dtype).tiny * 2**40 if decays_far and harmless else 0
 
-    def forward(self, r0: Array | None, noise: GivenNoise) -> Array:
+    def forward(self, r0: Array | None, noise: Noise) -> Array:
         net = self.net
         folded = self.folded
         self.full.A[...] = folded.back.T
@@ -105,7 +105,7 @@ class _Run:
             y += net.b_out
         return y
 
-    def _run_all(self, z: Array, inputs: Array, noise: GivenNoise) -> Lane:
+    def _run_all(self, z: Array, inputs: Array, noise: Noise) -> Lane:
         lane = self.full
         n = len(inputs)
         lane.z[0] = z
@@ -119,15 +119,13 @@ class _Run:
         kept_z[...] = z
         slope = shaped(self.work.slopes[steps], *h.shape)
         in_place.SLOPES[self.net.activation](h, slope)
-        if self.weight is not None:
-            self.penalty += float(np.sum(self.weight * np.einsum("kbn,kbn->n", z[1:], z[1:])))
+        if self.penalty_weight is not None:
+            self.penalty += float(np.sum(self.penalty_weight * np.einsum("kbn,kbn->n", z[1:], z[1:])))
         return _Block(steps, split, kept_z, slope)
 
     def backward(self, dL_dy: Array) -> Folded:
         folded = self.folded
-        grads = Folded(
-            None, *(np.zeros(matrix.shape, matrix.dtype) for matrix in (folded.back, folded.into, folded.out))
-        )
+        grads = folded.zeros()
         self.full.A[...] = folded.back
         mu = self.full.mu
         mu[...] = 0
@@ -145,9 +143,11 @@ class _Run:
     def _backward_all(self, block: _Block, inputs: Array, dL_dy: Array, grads: Folded) -> None:
         lane = self.full
         n = len(inputs)
-        if self.weight is not None:
-            np.multiply(block.z[1:], 2 * self.weight, out=lane.direct[:n])
-        add_product(stacked(lane.direct[:n]), stacked(dL_dy), self.folded.out, keep=float(self.weight is not None))
+        if self.penalty_weight is not None:
+            np.multiply(block.z[1:], 2 * self.penalty_weight, out=lane.direct[:n])
+        add_product(
+            stacked(lane.direct[:n]), stacked(dL_dy), self.folded.out, keep=float(self.penalty_weight is not None)
+        )
         lane.backward(n, self.folded.beta)
         delta = stacked(lane.delta[:n])
         add_outer_products(grads.back, delta, stacked(block.z[:-1]))

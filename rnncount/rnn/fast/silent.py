@@ -12,24 +12,25 @@ import numpy as np
 from rnncount.core.arrays import Array
 from rnncount.rnn.fast.folded import Folded
 from rnncount.rnn.fast.lanes import Lane
-from rnncount.rnn.fast.noise import GivenNoise
+from rnncount.rnn.fast.noise import Noise
 from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, shaped, stacked
 from rnncount.rnn.fast.workspace import Workspace
 
 _MAX_ACTIVE_SHARE = 0.65  # with more neurons, leaving the rest out does not pay
 _MIN_ROWS = 128  # nor with fewer steps × trials
+_VECTOR = 16  # a product is fastest on a multiple of this many neurons
 
 
-def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: GivenNoise) -> "Split | None":
+def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: Noise) -> "Split | None":
     """Run a block from the state z, (B, N), on a narrower lane. None if all neurons had better run."""
     B, N = z.shape
     if len(inputs) * B < _MIN_ROWS:
         return None
-    width_step = 8 * math.ceil(N / 128)  # few widths, so few lanes
+    width_step = _VECTOR * math.ceil(N / 256)  # few widths, so few lanes
     highest = (z.dot(folded.back.T) + inputs[0].dot(folded.into)).max(axis=0)
     needed = np.count_nonzero(highest > -noise.ceiling)
     while True:
-        width = (needed // width_step + 1) * width_step
+        width = (int(needed) // width_step + 1) * width_step
         if width > _MAX_ACTIVE_SHARE * N:
             return None
         order = np.argsort(-highest, kind="stable")
@@ -60,7 +61,7 @@ class Split:
         self.among_active = self.to_active.take(active, axis=1)
         self.out = folded.out.take(active, axis=1)
 
-    def forward(self, lane: Lane, inputs: Array, noise: GivenNoise) -> None:
+    def forward(self, lane: Lane, inputs: Array, noise: Noise) -> None:
         lane.A[...] = self.among_active.T
         lane.z[0] = self.z_active
         noise.fill(lane.h[: self.n], self.active)

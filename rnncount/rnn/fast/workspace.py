@@ -23,6 +23,7 @@ class Workspace:
 
     def __init__(self, net: Network, T: int, B: int, for_backward: bool = True) -> None:
         N = net.n_neurons
+        self.fastest_leak = _fastest_leak(net)
         self.spans = _spans(net, T, B)
         self.longest = max(steps.stop - steps.start for steps in self.spans)
         self.n_trials = B
@@ -40,8 +41,12 @@ class Workspace:
         return self._lanes[width]
 
 
+def _fastest_leak(net: Network) -> float:
+    return net.dt_ms / (net.tau_ms if isinstance(net.tau_ms, float) else float(net.tau_ms.min()))
+
+
 def _spans(net: Network, T: int, B: int) -> list[slice]:
-    alpha = float(np.max(net.alpha)) or 1.0
+    alpha = _fastest_leak(net)
     length = min(BLOCK_VALUES // (B * net.n_neurons), _MAX_BLOCK_STEPS)
     if alpha < 0.5:  # a faster leak takes a rate through the subnormal numbers to zero in a few steps
         length = min(length, int(_MAX_LEAK / -math.log1p(-alpha)))
@@ -53,7 +58,7 @@ def _spans(net: Network, T: int, B: int) -> list[slice]:
 def kept_workspace(net: Network, T: int, B: int) -> Workspace:
     """This thread's memory for the shape. The last two are kept: an epoch may end on a smaller batch."""
     kept = vars(_local).setdefault("kept", {})
-    key = (T, B, net.n_neurons, net.dtype, net.activation, float(np.max(net.alpha)), BLOCK_VALUES)
+    key = (T, B, net.n_neurons, net.dtype, net.activation, _fastest_leak(net), BLOCK_VALUES)
     work = kept.pop(key, None) or Workspace(net, T, B)
     if work.states.nbytes <= _MAX_KEPT_BYTES:
         kept[key] = work

@@ -1,0 +1,218 @@
+"""The tuned kernel against the readable code."""
+
+import numpy as np
+import pytest
+from helpers import assert_close, random_network
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+import rnncount as rc
+from rnncount.rnn import bptt, simulation
+from rnncount.rnn.activations import ACTIVATIONS
+from rnncount.rnn.batch import Batch
+from rnncount.rnn.fast import kernel, lanes, noise, products, workspace
+from rnncount.rnn.noise import LARGEST_DRAW, NormalSource
+
+both_products = pytest.mark.parametrize("fused", [False, True])
+
+
+def assert_agree(net, u, target, tolerance, **options):
+    expected_loss, expected = rc.loss_and_gradients(net, u, target, method="readable", **options)
+    loss, grads = rc.loss_and_gradients(net, u, target, **options)
+    assert loss == pytest.approx(expected_loss, rel=tolerance)
+    assert_close(grads, expected, tolerance)
+    assert all(grad.dtype == net.dtype for grad in grads.values())
+
+
+@pytest.fixture
+def widths(monkeypatch):
+    """The number of neurons of each forward run of a block."""
+    seen = []
+    forward = lanes.Lane.forward
+
+    def watched(lane, *arguments):
+        seen.append(lane.width)
+        forward(lane, *arguments)
+
+    monkeypatch.setattr(lanes.Lane, "forward", watched)
+    return seen
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+@given(
+    seed=st.integers(0, 10**6),
+    sizes=st.tuples(st.integers(1, 60), st.integers(1, 5), st.integers(1, 12), st.integers(1, 3), st.integers(1, 3)),
+    dt_ms=st.sampled_from([0.1, 1, 10, 50, 90, 99.999, 100]),
+    extras=st.sets(st.sampled_from(["b", "b_out", "taus", "varying", "mask", "r0", "penalty", "lesion", "unfused"])),
+)
+def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, extras):
+    T, B, N, I, O = sizes
+    rng = np.random.default_rng(seed)
+    net = random_network(rng, N, I, O, "b" in extras, dt_ms=dt_ms, noise_std=0.05, activation=activation).replace(
+        b_out=rng.normal(size=O) if "b_out" in extras else None,
+        tau_ms=rng.uniform(100, 300, N) if "taus" in extras else 100,
+        silenced=[0] if "lesion" in extras else [],
+    )
+    u = rng.normal(size=(T, B, I) if "varying" in extras else (B, I))
+    options = {
+        "rng": seed,
+        "mask": rng.random((T, B)) if "mask" in extras else None,
+        "r0": rng.normal(size=(B, N)) if "r0" in extras else None,
+        "rate_penalty": 0.3 if "penalty" in extras else 0,
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "FUSED", "unfused" not in extras)
+        assert_agree(net, u, rng.normal(size=(T, B, O)), 1e-9, **options)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_pre_activations_far_from_zero(activation):
+    net = random_network(np.random.default_rng(0), activation=activation, dt_ms=20).astype(np.float32)
+    u = np.array([[1e4, -1e4], [-300, 90], [1, 1]])
+    assert_agree(net.replace(W=net.W / 1e4, W_fb=net.W_fb / 1e4), u, np.ones((9, 3, 1)), 1e-5, rng=0)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 2e-3)])
+@pytest.mark.parametrize(("T", "B", "dt_ms"), [(600, 45, 1), (6000, 2, 1), (3000, 3, 50)])
+def test_at_full_size_and_on_long_trials(dtype, tolerance, T, B, dt_ms):
+    net = rc.train(rc.Settings(dt_ms=20, stages=(2,), epochs=3)).network.astype(dtype)
+    net = net.replace(W_fb=net.W_fb / 4, dt_ms=dt_ms)  # stable for as long as it runs
+    assert_agree(net, np.random.default_rng(0).uniform(1, 9, (B, 2)), np.full((T, B, 1), 30.0), tolerance, rng=1)
+
+
+@both_products
+@pytest.mark.parametrize("name", ["paper", "robust", "counter"])
+def test_on_the_shipped_networks(monkeypatch, fused, name):
+    monkeypatch.setattr(products, "FUSED", fused)
+    u = np.random.default_rng(0).integers(1, 10, (9, 2))
+    assert_agree(rc.load(name), u, np.full((600, 9, 1), 30.0), 2e-3, rng=1)
+
+
+def waking_problem(seed):
+    """Of 96 neurons, some are active, some are woken by a pulse in mid-block, and some decay from the start."""
+    rng = np.random.default_rng(seed)
+    T, B, N = 500, 20, 96
+    net = random_network(rng, N, 2, 1 + seed % 2, True, dt_ms=5, noise_std=0.05)
+    W_in = np.zeros((N, 2))
+    W_in[14:46, 0] = np.geomspace(1, 40, 32)
+    W_in[46:, 1] = 40
+    net = net.replace(W=net.W / 4, W_fb=net.W_fb / 4, W_in=W_in, b=np.where(np.arange(N) < 14, 1.0, -10.0))
+    u = np.zeros((T, B, 2))
+    u[:4, :, 1] = 1
+    u[150:155, 3, 0] = rng.uniform(0.6, 1.5)
+    u[305, 7] = 20
+    return net, u, rng.normal(size=(T, B, net.n_outputs))
+
+
+@both_products
+@pytest.mark.parametrize("seed", range(4))
+def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, widths, fused, seed):
+    net, u, target = waking_problem(seed)
+    monkeypatch.setattr(products, "FUSED", fused)
+    assert_agree(net, u, target, 1e-9, rng=seed)
+    assert {16, 32, 96} <= set(widths)
+    assert len(widths) >= len(workspace.kept_workspace(net, *u.shape[:2]).spans) + 2  # two blocks ran again
+    assert_agree(net, u, target, 1e-9, noise=np.random.default_rng(seed).normal(0, 0.5, (*u.shape[:2], 96)))
+    expected = rc.simulate(net, u, len(u), rng=seed).y
+    np.testing.assert_allclose(simulation.readout(net, u, len(u), seed), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("block_values", [1, 7_000, 50_000, 10**7])
+def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, block_values):
+    monkeypatch.setattr(workspace, "BLOCK_VALUES", block_values)
+    assert_agree(*waking_problem(0), 1e-9, rng=5)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, widths, seed):
+    """Where none was drawn, the replay has the largest noise that there can be, which must wake no neuron."""
+    net, u, target = waking_problem(seed)
+    largest = LARGEST_DRAW * net.noise_std
+    xi = np.full((*u.shape[:2], net.n_neurons), largest)
+
+    class Recorded(noise.LazyNoise):
+        def begin(self, steps):
+            super().begin(steps)
+            self.record = xi[steps]
+
+        def fill(self, out, active):
+            super().fill(out, active)
+            neurons = slice(None) if active is None else active
+            drawn_before = self.record[..., neurons] != largest
+            assert (self.record[..., neurons] == out)[drawn_before].all()
+            self.record[..., neurons] = out
+
+    monkeypatch.setattr(kernel, "LazyNoise", Recorded)
+    loss, grads = kernel.loss_and_gradients(net, Batch(u, target, rng=seed, any_noise=True))
+    expected_loss, expected = bptt.loss_and_gradients(net, Batch(u, target, noise=xi))
+    assert loss == pytest.approx(expected_loss, rel=1e-11)
+    assert_close(grads, expected, 1e-9)
+
+    drawn = xi[xi != largest] / net.noise_std
+    assert drawn.size < xi.size / 2
+    assert len(widths) > len(workspace.kept_workspace(net, *u.shape[:2]).spans)
+    assert stats.kstest(drawn, "norm").pvalue > 0.001
+
+
+def test_no_draw_is_above_the_largest():
+    class Rarest:
+        def random_raw(self, n):
+            return np.zeros(n, np.uint64)
+
+    source = NormalSource(0)
+    source.bits = Rarest()
+    values = np.empty(8, np.float32)
+    source.fill(values, 1.0)
+    assert 6.6 < values.max() < LARGEST_DRAW
+
+
+def test_a_small_drive_beside_a_large_rate_keeps_its_gate_open():
+    one = np.ones((1, 1), np.float32)
+    net = rc.Network(W=0 * one, W_in=one, W_fb=0 * one, W_out=one, b=np.float32([1e-6]), noise_std=0)
+    u = np.zeros((200, 1, 1))
+    u[:50] = 10
+    assert rc.loss_and_gradients(net, u, np.zeros((200, 1, 1)))[1]["b"] == pytest.approx(2.2267, abs=1e-4)
+
+
+def test_a_neuron_that_wakes_by_a_hair_is_not_taken_for_silent(widths):
+    N = 64
+    W_in = np.zeros((N, 2), np.float32)
+    W_in[:, 0] = 1e4
+    W_in[-1, 1] = 1.001e-3
+    zeros = np.zeros((N, N), np.float32)
+    b = np.full(N, -1e-3, np.float32)
+    net = rc.Network(W=zeros, W_in=W_in, W_fb=zeros[:, :1], W_out=zeros[:1] + 1, b=b, noise_std=0)
+    u = np.zeros((300, 4, 2))
+    u[:5, :, 0] = 1
+    u[100:, :, 1] = 1
+    assert_agree(net, u, np.zeros((300, 4, 1)), 1e-4)
+    assert min(widths) < N
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    powers=st.tuples(st.integers(-8, 6), st.integers(-8, 6), st.integers(-10, 1), st.integers(-10, 0)),
+    coupling=st.sampled_from([0, 1e-8, 1e-4, 1]),
+    dt_ms=st.sampled_from([0.1, 1, 20, 100]),
+    activation=st.sampled_from(["relu"] * 5 + list(ACTIVATIONS)),
+)
+def test_in_float32_the_kernel_is_as_near_the_truth_as_the_readable_code(seed, powers, coupling, dt_ms, activation):
+    pulse, state, tonic, noise_std = 10.0 ** np.array(powers)
+    rng = np.random.default_rng(seed)
+    T, B, N = 120, 3, 40
+    net = random_network(rng, N, dt_ms=dt_ms, activation=activation)
+    b = tonic * rng.normal(-0.7, 1, N)
+    net = net.replace(W=coupling * net.W, W_fb=coupling * net.W_fb, b=b, noise_std=noise_std).astype(np.float32)
+    u = np.zeros((T, B, 2), np.float32)
+    u[:10] = pulse * rng.normal(size=(B, 2))
+    r0 = np.float32(state * rng.random((B, N)))
+
+    def gradient(net, method):
+        return rc.loss_and_gradients(net, u, np.zeros((T, B, 1)), rng=seed, r0=r0, method=method)[1]
+
+    truth = gradient(net.astype(np.float64), "readable")
+    readable = gradient(net, "readable")
+    for name, tuned in gradient(net, "bptt").items():
+        allowed = 10 * np.abs(readable[name] - truth[name]).max() + 1e-4 * np.abs(truth[name]).max()
+        assert np.abs(tuned - truth[name]).max() <= allowed + np.finfo(np.float32).tiny, name
