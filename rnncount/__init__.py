@@ -18,7 +18,7 @@ _EXPORTS = {
     "rnn.task": ["Task"],
     "counting.settings": ["Settings"],
     "counting.recipes": ["recipe"],
-    "counting.sweep": ["sweep"],
+    "sweeps.sweep": ["sweep"],
     "tasks.scoring": ["score"],
     "tasks.study": ["analyze_task"],
     "rnn.analysis.components": ["pca"],
@@ -47,7 +47,6 @@ if TYPE_CHECKING:
     from rnncount.counting.export import export  # noqa: F401
     from rnncount.counting.recipes import recipe  # noqa: F401
     from rnncount.counting.settings import Settings  # noqa: F401
-    from rnncount.counting.sweep import sweep  # noqa: F401
     from rnncount.gradients.check import GradientReport, gradcheck  # noqa: F401
     from rnncount.models import load, save  # noqa: F401
     from rnncount.plots.interventions import plot_effect  # noqa: F401
@@ -61,6 +60,7 @@ if TYPE_CHECKING:
     from rnncount.rnn.simulation import simulate  # noqa: F401
     from rnncount.rnn.task import Task  # noqa: F401
     from rnncount.rnn.trace import Trace  # noqa: F401
+    from rnncount.sweeps.sweep import sweep  # noqa: F401
     from rnncount.tasks.scoring import score  # noqa: F401
     from rnncount.tasks.study import analyze_task  # noqa: F401
     from rnncount.teaching.grading import grade  # noqa: F401
