@@ -66,14 +66,15 @@ def evaluate(net: Any, task: Any, args: argparse.Namespace) -> int:
 
 
 def analyze(net: Any, task: Any, args: argparse.Namespace) -> int:
-    from rnncount.core.files import prepare_folder
+    from rnncount.core.files import claim_folder, prepare_folder
     from rnncount.plots.task_report import RESULTS, write_task_report
     from rnncount.tasks.study import EXPORT, analyze_task, export_task
 
-    folder = prepare_folder(args.out, (*RESULTS, EXPORT) if args.export else RESULTS, args.force)
-    study = analyze_task(net, task, args.trials, args.seed, progress=True)
-    write_task_report(study, folder, f"Analysis of {Path(args.model).name}", progress=True)
-    if args.export:
-        export_task(study, folder / EXPORT)
+    with claim_folder(args.out) as folder:
+        prepare_folder(folder, (*RESULTS, EXPORT) if args.export else RESULTS, args.force)
+        study = analyze_task(net, task, args.trials, args.seed, progress=True)
+        write_task_report(study, folder, f"Analysis of {Path(args.model).name}", progress=True)
+        if args.export:
+            export_task(study, folder / EXPORT)
     print(*study.findings(), f"Wrote {folder / 'report.html'}.", sep="\n")
     return 0

@@ -1,6 +1,7 @@
 """What all figures share: type fit for a slide, colour-blind-safe colours, and the mark on held-out problems."""
 
 import functools
+import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -32,6 +33,8 @@ _STYLE: dict[Any, Any] = {
     "legend.frameon": False,
     "legend.fontsize": 11,
     "text.parse_math": False,  # names and expressions may hold a $
+    "axes.formatter.use_mathtext": False,  # so a tick must not be written as maths either
+    "text.usetex": False,
     "axes.formatter.useoffset": False,
 }
 F = TypeVar("F", bound=Callable)
@@ -48,11 +51,24 @@ def styled(function: F) -> F:
     return wrapper  # type: ignore[return-value]
 
 
+class StyledFigure(Figure):
+    """Keeps its style whoever draws it, and shows itself in a notebook without pyplot or a magic."""
+
+    @styled
+    def draw(self, renderer: Any) -> None:
+        super().draw(renderer)  # ticks are made only now
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=80)
+        return png.getvalue()
+
+
 def new_figure(
     rows: int, columns: int, width: float, height: float, title: str = "", **grid: Any
 ) -> tuple[Figure, list[Axes]]:
     """A figure that needs no display, and its panels in reading order."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = StyledFigure(figsize=(width, height), layout="constrained")
     if title:
         figure.suptitle(title, fontsize=15)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **grid).ravel())

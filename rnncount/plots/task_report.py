@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
+from rnncount.core.stale import clear_report
 from rnncount.plots import behaviour, dynamics, network
 from rnncount.plots.page import elements, page, picture, settings_table
 from rnncount.plots.style import save_figure
@@ -25,6 +26,7 @@ RESULTS = ("report.html", "metrics.json", *(f"{name}.png" for name in CAPTIONS))
 
 
 def write_task_report(study: TaskStudy, folder: Path, title: str, progress: bool = False) -> None:
+    clear_report(folder)
     settings = study.network.provenance.get("settings", {})
     write_text(folder / "metrics.json", to_json({"label": title, **study.metrics(), "settings": settings}) + "\n")
     parts = [elements("p", *study.findings())]
