@@ -1,5 +1,6 @@
 """Frozen dataclasses of settings: declaring, checking, changing and reading them from JSON or INI."""
 
+import configparser
 import dataclasses
 import difflib
 import json
@@ -7,7 +8,7 @@ import math
 import numbers
 import re
 import typing
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from rnncount.core.errors import InputError, require
@@ -72,7 +73,8 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
 
 
 def _checked_scalar(field: dataclasses.Field, kind: Any, value: Any) -> Any:
-    name, limits = field.name, field.metadata
+    name = field.name
+    limits = field.metadata
     if kind is bool:
         require(str(value).strip().lower() in _TRUTH, f"{name} must be true or false, not {value!r}")
         return _TRUTH[str(value).strip().lower()]
@@ -130,16 +132,35 @@ def _json_pairs(text: str, path: PathLike) -> list[tuple[str, Any]]:
 
 
 def _ini_pairs(text: str, path: PathLike) -> list[tuple[str, Any]]:
-    pairs = []
-    for number, raw in enumerate(text.split("\n"), start=1):
-        line = re.sub(r"(^|\s)[#;].*", "", raw).strip()
-        if not line or re.fullmatch(r"\[.*\]", line):
-            continue
-        match = re.fullmatch(r"([\w-]+)\s*[=:]\s*(.*)", line)
-        if match is None:
-            raise InputError(f"{path}, line {number}: expected 'name = value', not {line!r}; comments start with #")
-        pairs.append((match[1], match[2].strip("\"'")))
-    return pairs
+    parser = configparser.ConfigParser(inline_comment_prefixes=("#", ";"), interpolation=None)
+    try:
+        parser.read_file(_for_configparser(text))
+    except configparser.DuplicateOptionError as error:
+        raise InputError(f"{path} sets {setting_name(error.option)} twice") from None
+    except configparser.ParsingError as error:
+        number = error.errors[0][0] - 1  # less the heading that was put first
+        line = text.split("\n")[number - 1].strip()
+        raise InputError(
+            f"{path}, line {number}: expected 'name = value', not {line!r}; comments start with #"
+        ) from None
+    return [(key, value.strip().strip("\"'")) for section in parser.sections() for key, value in parser.items(section)]
+
+
+def _for_configparser(text: str) -> Iterator[str]:
+    """Our files are freer than its own: they need no heading, may repeat one, and may indent any `name = value`."""
+    yield "[top]"
+    open_indent = math.inf  # that of the line before, if it was a name whose value is still to come
+    for number, line in enumerate(text.split("\n")):
+        content = re.sub(r"(^|\s)[#;].*", "", line).strip()
+        indent = len(line) - len(line.lstrip())
+        if re.fullmatch(r"\[.*\]", content) and indent <= open_indent:
+            yield f"[{number}]"
+        elif re.match(r"[\w-]+\s*[=:]", content):
+            yield content
+        else:
+            yield line
+        if content:
+            open_indent = indent if content.endswith(("=", ":")) else math.inf
 
 
 def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.core.settings import read_config
@@ -23,6 +25,12 @@ def test_files_as_people_save_them(tmp_path, text, encoding, line_end):
         ("lerning_rate = 1", "'lerning_rate'; the nearest is 'learning_rate'"),
         ("epochs = 1\n[more]\nEpochs = 2", "epochs twice"),
         ('{"epochs": 1, "epochs": 2}', "epochs twice"),
+        ("epochs = 1\nepochs = 2", "epochs twice"),
+        ("epochs = 1\n  2", "whole number"),
+        ("[a]\n\n  5", "line 3: expected"),
+        ("epochs = 1\n[unclosed", "line 2: expected"),
+        ("= 1\n  2", "line 1: expected"),
+        ("epochs = 1\nwords\n  more", "line 2: expected"),
         (" \n", "is empty"),
         ("My settings\nepochs = 1", "line 1: expected"),
         ('{\n"epochs": 1,,}', "line 2: not valid JSON"),
@@ -42,3 +50,32 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
     (tmp_path / "s").write_text(text)
     with pytest.raises(rc.InputError, match=message):
         rc.Settings().replace(**read_config(tmp_path / "s"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "stages = 1,\n    2\nfrozen =\n    W\n    W_in  # why\n",
+        "stages =\n  [1, 2]\nfrozen:\n  [W,\n\n   W_in]\n",
+        "[a]\n  stages = 1 2\n[a] ; again\n      frozen = 'W, W_in'",
+        "stages = [1, 2]\n    frozen = W W_in\n  []\n",
+        "[DEFAULT]\nstages = 1,2\n[b]\n[c]\nfrozen = W,W_in",
+    ],
+)
+def test_ini_takes_continuation_lines_and_any_headings_and_indents(tmp_path, text):
+    (tmp_path / "s").write_text(text)
+    assert rc.Settings().replace(**read_config(tmp_path / "s")) == rc.Settings(stages=(1, 2), frozen=("W", "W_in"))
+
+
+SPACE = st.text(" \t", max_size=2)
+ASIDE = st.sampled_from(["", "# a = 1", "  ; b", "[x]", "[x] # y", "[DEFAULT]", "[]"])
+ENTRY = st.tuples(ASIDE, SPACE, st.sampled_from("=:"), st.text("1a%,=:#", max_size=4).map("x{}y".format), SPACE)
+
+
+@given(st.dictionaries(st.sampled_from(["epochs", "dt_ms", "keep"]), ENTRY, min_size=1))
+def test_every_name_and_value_on_one_line_is_read_as_it_stands(tmp_path, entries):
+    lines = [
+        f"{aside}\n{indent}{key}{gap}{sign}{gap}{value}" for key, (aside, indent, sign, value, gap) in entries.items()
+    ]
+    (tmp_path / "s").write_text("\n".join(lines))
+    assert read_config(tmp_path / "s") == {key: entry[3] for key, entry in entries.items()}
