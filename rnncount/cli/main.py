@@ -4,37 +4,71 @@ import argparse
 import difflib
 import importlib
 import os
-import re
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from rnncount.cli.commands import COMMANDS
+from rnncount.cli.interrupts import sure_interrupts
+from rnncount.cli.parser import Parser, as_value
 from rnncount.cli.printing import warn
 from rnncount.core.errors import DivergenceError, InputError
-from rnncount.core.threads import ONE_THREAD
+from rnncount.core.threads import thread_defaults
 from rnncount.core.version import VERSION
 
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
 
 
-class Parser(argparse.ArgumentParser):
-    """Raises InputError in place of printing its usage, and names the nearest flag to a misspelt one."""
+def main(argv: Sequence[str] | None = None) -> int:
+    for output in (sys.stdout, sys.stderr):
+        if hasattr(output, "reconfigure"):
+            output.reconfigure(errors="backslashreplace")  # a console need not speak UTF-8
+    args = argparse.Namespace()
+    try:
+        with sure_interrupts(), warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return _dispatch(sys.argv[1:] if argv is None else argv, args)
+            finally:
+                sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _fail(_interrupted(args), _INTERRUPTED)
+    except DivergenceError as error:
+        return _fail(error, 1)
+    except MemoryError:
+        return _fail("there is not enough memory; try a smaller network, batch or trial", 2)
+    except (InputError, OSError) as error:
+        return _fail(error, 2)
 
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
 
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
+def _dispatch(words: Sequence[str], args: argparse.Namespace) -> int:
+    """Parse the words into `args`, and run the command that they name."""
+    if not words or words[0] in ("-h", "--help", "help", "--version"):
+        print(f"rnncount {VERSION}" if "--version" in words else _overview())
+        return 0
+    name = words[0]
+    if name not in COMMANDS:
+        nearest = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.0)[0]
+        raise InputError(f"unknown command {name!r}; the nearest is {nearest!r} (see rnncount --help)")
+    _prepare_environment()
+    command = importlib.import_module(f"rnncount.cli.{name}")
+    summary, example = COMMANDS[name]
+    parser = Parser(prog=f"rnncount {name}", description=summary, epilog=f"example:\n  rnncount {example}")
+    command.configure(parser)
+    parser.parse_args([as_value(word) for word in words[1:]], args)
+    return command.run(args)
 
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        flags = self._option_string_actions
-        for word in () if self._subparsers else args[: args.index("--")] if "--" in args else args:
-            if word.startswith("--") and (flag := word.partition("=")[0]) not in flags:
-                nearest = difflib.get_close_matches(flag, flags, n=1, cutoff=0.0)[0]
-                raise InputError(f"unknown option {flag}; the nearest is {nearest}")
-        return super().parse_known_args(args, namespace)
+
+def _prepare_environment() -> None:
+    """NumPy and matplotlib read these as they are imported."""
+    os.environ.update(thread_defaults(os.environ))
+    os.environ.pop("MPLBACKEND", None)  # a notebook sets one that may not be installed here, and no command needs any
 
 
 def _overview() -> str:
@@ -44,55 +78,15 @@ def _overview() -> str:
     return "\n".join([*lines, "", "rnncount COMMAND --help lists a command's options."])
 
 
-def _as_value(word: str) -> str:
-    """argparse takes -(3+4) for a flag. With a space in front it does not, and every reader here ignores the space."""
-    return " " + word if re.match(r"-[^A-Za-z-]|--+[^A-Za-z-]|-{3}", word) else word
-
-
-def _dispatch(words: Sequence[str]) -> int:
-    if not words or words[0] in ("-h", "--help", "help", "--version"):
-        print(f"rnncount {VERSION}" if "--version" in words else _overview())
-        return 0
-    name = words[0]
-    if name not in COMMANDS:
-        nearest = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.0)[0]
-        raise InputError(f"unknown command {name!r}; the nearest is {nearest!r} (see rnncount --help)")
-    if not ONE_THREAD.keys() & os.environ.keys():
-        os.environ.update(ONE_THREAD)  # before NumPy is imported
-    command = importlib.import_module(f"rnncount.cli.{name}")
-    summary, example = COMMANDS[name]
-    parser = Parser(prog=f"rnncount {name}", description=summary, epilog=f"example:\n  rnncount {example}")
-    command.configure(parser)
-    return command.run(parser.parse_args([_as_value(word) for word in words[1:]]))
-
-
-def main(argv: Sequence[str] | None = None) -> int:
-    for output in (sys.stdout, sys.stderr):
-        if hasattr(output, "reconfigure"):
-            output.reconfigure(errors="backslashreplace")  # a console need not speak UTF-8
-    try:
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("default", UserWarning)
-                warnings.showwarning = _show_warning
-                return _dispatch(sys.argv[1:] if argv is None else argv)
-        finally:
-            sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return _PIPE_CLOSED
-    except KeyboardInterrupt:
-        return _fail("interrupted; training and sweeps continue from where they were with --resume", _INTERRUPTED)
-    except DivergenceError as error:
-        return _fail(error, 1)
-    except MemoryError:
-        return _fail("there is not enough memory; try a smaller network, batch or trial", 2)
-    except (InputError, OSError) as error:
-        return _fail(error, 2)
+def _interrupted(args: argparse.Namespace) -> str:
+    if not hasattr(args, "resume"):
+        return "interrupted"
+    how = "--resume in place of --force" if args.force else "--resume"
+    return f"interrupted; to continue, give the same command with {how}"
 
 
 def _fail(message: object, code: int) -> int:
-    print(f"rnncount: {message}", file=sys.stderr)
+    warn(str(message))
     return code
 
 

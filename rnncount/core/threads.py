@@ -1,5 +1,17 @@
 """BLAS threads. The matrices here are small: one thread is faster than several, and gives the same bits each time."""
 
+from collections.abc import Mapping
+
 ONE_THREAD = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+
+
+def thread_defaults(environment: Mapping[str, str]) -> dict[str, str]:
+    """A value for each variable that the user has not set. OMP_NUM_THREADS speaks for all; the others, for their own.
+
+    >>> thread_defaults({"MKL_NUM_THREADS": "4"})["OPENBLAS_NUM_THREADS"]
+    '1'
+    """
+    count = environment.get("OMP_NUM_THREADS") or "1"
+    return {name: count for name in ONE_THREAD if not environment.get(name)}

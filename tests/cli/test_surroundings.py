@@ -1,0 +1,74 @@
+"""The command line among a user's own files, variables and key presses."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+import warnings
+
+import pytest
+
+from rnncount.core.threads import ONE_THREAD, thread_defaults
+
+
+def test_a_random_py_and_a_notebooks_backend_do_no_harm(tmp_path):
+    (tmp_path / "random.py").write_text("raise SystemExit('the wrong random')")
+    environment = {**os.environ, "MPLBACKEND": "no such backend"}
+    words = "sweep --task flip-flop --n-neurons 3 --epochs 1 --trials-per-epoch 1 --dt-ms 100 --seeds 0 --out s".split()
+    command = [sys.executable, "-m", "rnncount", *words]
+    done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "s" / "spread.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_one_librarys_thread_count_leaves_the_others_at_one():
+    assert thread_defaults({"MKL_NUM_THREADS": "1"}) == {k: "1" for k in ONE_THREAD if k != "MKL_NUM_THREADS"}
+    assert thread_defaults({"OPENBLAS_NUM_THREADS": ""}) == ONE_THREAD
+    assert thread_defaults({"OMP_NUM_THREADS": "4"})["OPENBLAS_NUM_THREADS"] == "4"
+
+
+def test_a_warning_is_one_plain_line(cli, monkeypatch):
+    monkeypatch.setattr("rnncount.cli.train.run", lambda args: warnings.warn("mind\n  this", stacklevel=1) or 0)
+    assert cli("train --out x").err == "rnncount: warning: mind this\n"
+
+
+class PressedInDestructor:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+
+def in_a_destructor(args):
+    PressedInDestructor()
+    for _ in range(500):
+        time.sleep(0.01)
+    print("carried on")
+
+
+def as_another_error(args):
+    try:
+        signal.raise_signal(signal.SIGINT)
+    except KeyboardInterrupt:
+        raise ValueError("invalid transformation matrix") from None
+
+
+@pytest.mark.parametrize("work", [in_a_destructor, as_another_error])
+def test_ctrl_c_stops_a_command_wherever_it_lands(cli, monkeypatch, work):
+    monkeypatch.setattr("rnncount.cli.train.run", work)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores the signal
+    result = cli("train --out x --force")
+    signal.signal(signal.SIGINT, usual)
+    assert (result.code, result.out) == (130, "")
+    assert result.err == "rnncount: interrupted; to continue, give the same command with --resume in place of --force\n"
+
+
+def test_a_command_that_cannot_resume_does_not_advise_it(cli, monkeypatch):
+    def interrupted(args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rnncount.cli.evaluate.run", interrupted)
+    assert cli("evaluate paper").err == "rnncount: interrupted\n"
+
+
+def test_a_misspelt_required_flag_is_named(cli):
+    assert "unknown option --ot; the nearest is --out" in cli("train --ot=x").err
