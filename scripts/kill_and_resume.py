@@ -23,7 +23,7 @@ def commands(kills):
         "train": f"train --n-neurons 12 --dt-ms 20 --stages 1,3 --epochs {15 * kills}",
         "frt": f"frt train {TINY} --steps {15 * kills}",
         "wsrt": f"wsrt train {TINY} --soft-length 3 --steps {15 * kills}",
-        "sweep": f"sweep --n-neurons 12 --dt-ms 50 --stages 1 --epochs 3 --workers 1 --seeds 0-{kills}",
+        "sweep": f"sweep --n-neurons 12 --dt-ms 50 --stages 1 --epochs 3 --workers 1 --seeds 0-{5 * kills}",
     }
 
 
@@ -41,24 +41,31 @@ def result(folder):
 
 
 def modified(path):
-    return path.stat().st_mtime_ns if path.exists() else None
+    try:
+        return path.stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
 
 
 def survives(name, kills, work, rng):
-    command, broken, unbroken = commands(kills)[name], work / f"{name} broken", work / f"{name} unbroken"
-    state, landed = broken / ("sweep.json" if name == "sweep" else "checkpoint.npz"), 0
+    command = commands(kills)[name]
+    broken = work / f"{name} broken"
+    unbroken = work / f"{name} unbroken"
+    state = broken / ("journal.jsonl" if name == "sweep" else "checkpoint.npz")
+    landed = 0
     for _ in range(kills):
-        before, process = modified(state), start(command, broken)
-        while process.poll() is None and modified(state) == before:  # past its start-up
+        before = modified(state)
+        process = start(command, broken)
+        while process.poll() is None and modified(state) in (before, None):  # past its start-up
             time.sleep(0.002)
-        time.sleep(rng.uniform(0, 1.0 if name == "sweep" else 0.06))
+        time.sleep(rng.uniform(0, 0.2 if name == "sweep" else 0.06))
         landed += process.poll() is None
         process.kill()
         process.wait()
         if name != "sweep":
             rc.load(state)
     finished = [start(command, folder).wait() == 0 for folder in (broken, unbroken)]
-    same = all(finished) and result(broken) == result(unbroken) and not list(broken.glob(".*.partial"))
+    same = all(finished) and result(broken) == result(unbroken) and not list(broken.glob(".*"))
     print(f"{name}: killed {landed} times; the resumed result {'equals' if same else 'DIFFERS FROM'} the unbroken one")
     return same and landed > 0
 

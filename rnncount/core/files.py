@@ -47,21 +47,20 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            rename(partial, target)
+            rename(partial, target, known_as=path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
-def rename(source: Path, target: Path) -> None:
+def rename(source: Path, target: Path, known_as: PathLike) -> None:
     """Replace `target`, waiting out a virus scanner or a reader that holds either file for a moment."""
     for pause in RETRY_SECONDS:
         time.sleep(pause)
         with suppress(PermissionError):
             return os.replace(source, target)
-    held = target if target.exists() else source
-    raise FileInUse(f"cannot replace {held}: it is protected, or another program has it open")
+    raise FileInUse(f"cannot replace {known_as}: it is protected, or another program has it open")
 
 
 @contextmanager

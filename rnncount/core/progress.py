@@ -20,7 +20,10 @@ class Progress:
     """Reports on stderr how much of `total` is done, and the time left at the rate seen since `start`."""
 
     def __init__(self, label: str, total: float, start: float = 0, show: bool = True) -> None:
-        self.label, self.total, self.start, self.show = label, total, start, show
+        self.label = label
+        self.total = total
+        self.start = start
+        self.show = show
         self.terminal = show and sys.stderr.isatty()
         self.began = self.last_time = time.monotonic()
         self.last_done = start
@@ -38,7 +41,9 @@ class Progress:
             print("\r" + line.ljust(self.width), end="", file=sys.stderr, flush=True)
         else:
             print(line, file=sys.stderr, flush=True)
-        self.last_time, self.last_done, self.width = now, done, len(line)
+        self.last_time = now
+        self.last_done = done
+        self.width = len(line)
 
     def part(self, start: float, size: float) -> Callable[[float], None]:
         """A function that takes the share done of one part of the work."""

@@ -58,7 +58,7 @@ def train(
         run(trainer, folder, resume, progress)
         if (folder / REPLACED).exists() and not (folder / MODEL).exists():
             save_model(folder / REPLACED)  # so that the new model inherits its permissions, or its link
-            rename(folder / REPLACED, folder / MODEL)
+            rename(folder / REPLACED, folder / MODEL, known_as=folder / MODEL)
         else:
             save_model(folder / MODEL)
 
@@ -110,7 +110,7 @@ def _retire_earlier_run(folder: Path) -> None:
     if (folder / MODEL).exists() or (folder / CHECKPOINT).exists():
         clear_results(folder)
     if (folder / MODEL).exists():
-        rename(folder / MODEL, folder / REPLACED)
+        rename(folder / MODEL, folder / REPLACED, known_as=folder / MODEL)
 
 
 def _save(trainer: Trainer, checkpoint: Path | None, done: int) -> float:

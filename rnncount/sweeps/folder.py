@@ -47,26 +47,29 @@ def read_sweep(folder: Path) -> SavedSweep | None:
     if not path.is_file():
         return None
     try:
-        state = json.loads(path.read_bytes())  # read_text's limit is too small for the largest sweeps
-        version = int(state.get("format_version", 1))
-        settings = {**json.loads(to_json(Settings().as_dict())), **state["plan"]}
-        conditions = [str(name) for name in settings.pop("vary")]
-        rows = [*state["rows"], *_journal_rows(folder / JOURNAL)]
-        saved = SavedSweep(
-            settings,
-            conditions,
-            seeds=[int(seed) for seed in state.get("seeds", [])],
-            task={"task": "counting", **state.get("task", {})},
-            measure={"name": "", "code": "", **state["measure"]} if state.get("measure") else None,
-            rows={(row["condition"], int(row["seed"])): row for row in rows if row["status"]},
-        )
-        require({condition for condition, _ in saved.rows} <= set(conditions), "a row has no condition")
+        state = json.loads(path.read_bytes())
+        version = state.get("format_version", 1)
+        if version <= FORMAT_VERSION:
+            return _parse(state, _journal_rows(folder / JOURNAL))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged; pass --force to start again, or choose another place") from None
-    require(
-        version <= FORMAT_VERSION, f"{path} is of format {version}, newer than this release reads; upgrade rnncount"
+    raise InputError(f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
+
+
+def _parse(state: dict[str, Any], later_rows: list[Row]) -> SavedSweep:
+    defaults = json.loads(to_json(Settings().as_dict()))
+    settings = {**defaults, **state["plan"]}
+    conditions = [str(name) for name in settings.pop("vary")]
+    rows = {(row["condition"], int(row["seed"])): row for row in [*state["rows"], *later_rows] if row["status"]}
+    require({condition for condition, _ in rows} <= set(conditions), "a row is of no condition")
+    return SavedSweep(
+        settings,
+        conditions,
+        seeds=[int(seed) for seed in state.get("seeds", [])],
+        task={"task": "counting", **state.get("task", {})},
+        measure={"name": "", "code": "", **state["measure"]} if state.get("measure") else None,
+        rows=rows,
     )
-    return saved
 
 
 def _journal_rows(path: Path) -> list[Row]:

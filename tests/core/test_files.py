@@ -1,11 +1,16 @@
 import csv
 import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from surroundings import hold_open, posix_only
 
 import rnncount as rc
-from rnncount.core.files import atomic_write, prepare_folder, read_text, to_json, write_csv
+from rnncount.core.files import atomic_write, claim_folder, prepare_folder, read_text, to_json, write_csv, write_text
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -38,3 +43,56 @@ def test_a_binary_file_is_not_text(tmp_path):
     (tmp_path / "b").write_bytes(bytes(range(256)))
     with pytest.raises(rc.InputError, match="not a text file"):
         read_text(tmp_path / "b")
+
+
+@posix_only
+def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
+    real = tmp_path / "real"
+    real.write_text("old")
+    real.chmod(0o600)
+    (tmp_path / "link").symlink_to("real")
+    write_text(tmp_path / "link", "new")
+    assert (tmp_path / "link").is_symlink() and real.read_text() == "new" and real.stat().st_mode & 0o777 == 0o600
+
+
+@posix_only
+def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    reader = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK)
+    write_text(tmp_path / "pipe", "through")
+    assert os.read(reader, 99) == b"through"
+    os.close(reader)
+
+
+def test_a_refused_rename_is_tried_again_and_then_named(tmp_path, monkeypatch):
+    hold_open(monkeypatch, "result", times=2)
+    write_text(tmp_path / "result", "first")
+    hold_open(monkeypatch, "result")
+    with pytest.raises(rc.InputError, match="result: .*another program has it open"):
+        write_text(tmp_path / "result", "second")
+    assert (tmp_path / "result").read_text() == "first" and os.listdir(tmp_path) == ["result"]
+
+
+def test_a_folder_has_one_writer_and_a_killed_one_does_not_block(tmp_path):
+    code = "import sys; from rnncount.core.files import claim_folder\nwith claim_folder(sys.argv[1]): print(); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-u", "-c", code, tmp_path], **pipes) as writer:
+        writer.stdout.readline()
+        with pytest.raises(rc.InputError, match="another rnncount run is writing"), claim_folder(tmp_path):
+            pass
+        writer.kill()
+    with claim_folder(tmp_path):
+        pass
+    assert os.listdir(tmp_path) == []
+
+
+def test_claims_nest_but_exclude_another_thread(tmp_path):
+    def claim():
+        with claim_folder(tmp_path / "new" / ".." / "new"):
+            return "claimed"
+
+    with ThreadPoolExecutor(1) as other:
+        with claim_folder(tmp_path / "new"):
+            assert claim() == "claimed"
+            assert isinstance(other.submit(claim).exception(), rc.InputError)
+        assert other.submit(claim).result() == "claimed"

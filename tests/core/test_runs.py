@@ -1,6 +1,7 @@
 """Checkpoints and resuming, for all three trainers."""
 
 import errno
+import os
 import shutil
 import subprocess
 import sys
@@ -8,9 +9,10 @@ import sys
 import numpy as np
 import pytest
 from helpers import DATA, ROOT, SMALL_FLAGS, TINY_FLAGS, assert_close, assert_identical
+from surroundings import hold_open, posix_only
 
 import rnncount as rc
-from rnncount.core import runs
+from rnncount.core import runs, stale
 from rnncount.core.modelfile import FORMAT_VERSION, read_model
 
 COMMANDS = {
@@ -63,7 +65,58 @@ def test_a_run_is_neither_replaced_unasked_nor_resumed_with_other_settings(cli, 
 def test_divergence_says_where_and_leaves_a_good_checkpoint(cli, command):
     result = cli(command, "--out", "run", "--learning-rate", "1e30")
     assert result.code == 1 and ("in stage 1/2, epoch 1/4" in result.err or "at step" in result.err)
-    assert rc.load("run/checkpoint.npz") is not None
+    assert all(np.isfinite(array).all() for array in read_model("run/checkpoint.npz").arrays.values())
+    assert "has not finished" in str(pytest.raises(rc.InputError, rc.load, "run").value)
+
+
+@every_trainer
+@posix_only
+def test_a_forced_run_that_diverges_neither_shows_nor_loses_the_earlier_model(cli, tmp_path, command):
+    cli(command, "--out", "run")
+    first = read_model("run").arrays
+    os.rename("run/model.npz", "kept.npz")
+    os.symlink("../kept.npz", "run/model.npz")
+    os.chmod("kept.npz", 0o600)
+    assert cli(command, "--out", "run", "--force", "--learning-rate", "1e30").code == 1
+    for name in ("run", "run/model.npz"):
+        with pytest.raises(rc.InputError, match="has not finished"):
+            rc.load(name)
+    assert_identical(read_model(f"run/{runs.REPLACED}").arrays, first)
+
+    assert cli(command, "--out", "run", "--force", "--seed", "4").code == 0
+    assert sorted(os.listdir("run")) == ["checkpoint.npz", "model.npz"] and os.path.islink("run/model.npz")
+    assert read_model("kept.npz").meta["seed"] == 4 and os.stat("kept.npz").st_mode & 0o777 == 0o600
+
+
+def test_a_forced_run_removes_our_report_but_not_the_users_files(cli, tmp_path, no_rendering):
+    assert cli(f"train {SMALL_FLAGS} --out run").code == 0
+    (tmp_path / "run" / "loss.png").write_text("the user's own")
+    assert cli(f"train {SMALL_FLAGS} --out run --force").code == 0
+    assert (tmp_path / "run" / "loss.png").read_text() == "the user's own"
+
+    assert cli("analyze run --left 1-3 --export --out run --force").code == 0
+    (tmp_path / "run" / "notes.txt").touch()
+    assert cli(f"train {SMALL_FLAGS} --out run --force --epochs 0").code == 2
+    assert {"model.npz", "report.html", "grid.csv"} <= set(os.listdir("run"))
+    assert cli(f"train {SMALL_FLAGS} --out run --force").code == 0
+    assert sorted(os.listdir("run")) == ["checkpoint.npz", "model.npz", "notes.txt"]
+
+
+def test_every_file_of_a_report_is_known_to_go_stale():
+    from rnncount.counting.export import EXPORTS
+    from rnncount.plots import report, task_report
+    from rnncount.tasks.study import EXPORT
+
+    assert {*report.RESULTS, *task_report.RESULTS, *EXPORTS, EXPORT} <= set(stale.REPORT)
+
+
+@every_trainer
+def test_a_checkpoint_that_is_held_open_does_not_end_the_run(cli, monkeypatch, command):
+    monkeypatch.setattr(runs, "CHECKPOINT_SECONDS", 0)
+    hold_open(monkeypatch, "checkpoint.npz")
+    result = cli(command, "--out", "run")
+    assert result.code == 0 and result.err.count("another program has it open") == 1
+    assert read_model("run").weights
 
 
 def test_real_kills():
@@ -72,8 +125,11 @@ def test_real_kills():
     assert done.returncode == 0 and done.stdout.count("equals") == 2, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("kind", COMMANDS)
+# Only a counting RNN is ever saved in a later format.
+SAVED = [*((1, kind) for kind in COMMANDS), *((version, "counting") for version in range(2, FORMAT_VERSION + 1))]
+
+
+@pytest.mark.parametrize(("version", "kind"), SAVED)
 def test_files_of_every_released_format_open_whole_and_resume(cli, tmp_path, version, kind):
     saved = DATA / f"format{version}" / f"{kind}-model.npz"
     rc.save(rc.load(saved), "again.npz")
