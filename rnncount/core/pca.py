@@ -37,13 +37,19 @@ def principal_components(data: Array, n_components: int) -> PrincipalComponents:
     for chunk in chunks:
         centred = chunk - mean
         scatter += centred.T @ centred
+    axes, explained = principal_axes(scatter, n_components)
+    scores = np.concatenate([(chunk - mean) @ axes.T for chunk in chunks])
+    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components), mean)
+
+
+def principal_axes(scatter: Array, n_components: int) -> tuple[Array, Array]:
+    """The axes and their shares of the variance, from Σ (x − mean)·(x − mean)ᵀ, (features, features)."""
     variances, vectors = np.linalg.eigh(scatter)
 
-    found = min(n_components, len(mean))
-    axes = np.zeros((n_components, len(mean)))
+    found = min(n_components, len(scatter))
+    axes = np.zeros((n_components, len(scatter)))
     axes[:found] = vectors.T[::-1][:found]
     axes *= np.sign(axes[np.arange(n_components), np.abs(axes).argmax(axis=1)])[:, None]
     explained = np.zeros(n_components)
     explained[:found] = variances[::-1][:found] / (variances.sum() or 1)
-    scores = np.concatenate([(chunk - mean) @ axes.T for chunk in chunks])
-    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components), mean)
+    return axes, explained
