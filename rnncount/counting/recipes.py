@@ -30,6 +30,7 @@ RECIPES = {
         weight_decay=0.2,
         keep="last",
     ),
+    "adder": Settings(target_shape="answer", grace_ms=500, stages=(10,), keep="last"),
     "general": Settings().replace(**GENERAL),
 }
 
