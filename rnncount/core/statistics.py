@@ -29,6 +29,24 @@ def slope(x: Array, y: Array) -> float:
     return float(np.cov(x, y)[0, 1] / np.var(x, ddof=1)) if len(x) > 1 and np.ptp(x) else math.nan
 
 
+def median(values: Array) -> float:
+    """The median of the values that are defined."""
+    defined = values[~np.isnan(values)]
+    return float(np.median(defined)) if defined.size else math.nan
+
+
+def share_explained(x: Array, points: Array) -> float:
+    """The share of the variance of `points`, (n, dimensions), that a straight line in x, (n,), explains.
+
+    >>> share_explained(np.array([0, 0, 1, 1]), np.array([[0, 0], [0, 1], [1, 0], [1, 1]]))
+    0.5
+    """
+    x = x - x.mean()
+    points = points - points.mean(axis=0, dtype=np.float64)
+    total = (x @ x) * np.sum(points**2)
+    return float(np.sum((x @ points) ** 2) / total) if total else math.nan
+
+
 def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
     """Wilson's 95% interval for a proportion.
 

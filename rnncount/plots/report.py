@@ -1,18 +1,22 @@
-"""A study's figures, its metrics, and one self-contained page that judges the paper's claims."""
+"""A study's figures, its metrics, and one self-contained page with the verdicts on the paper's claims."""
 
-import base64
-from collections.abc import Mapping
-from html import escape
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from matplotlib.figure import Figure
 
 from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
-from rnncount.counting.analysis.claims import Verdict, judge, measure
+from rnncount.core.stale import clear_report
+from rnncount.counting.analysis.claims import CLAIMS
+from rnncount.counting.analysis.findings import findings
 from rnncount.counting.analysis.study import Study
+from rnncount.counting.analysis.verdicts import Assessment, Control, Verdict
+from rnncount.counting.reproduction import About
 from rnncount.plots import network, paper
+from rnncount.plots.page import elements, page, picture, settings_table
 from rnncount.plots.style import save_figure
 
 CAPTIONS = {
@@ -24,78 +28,101 @@ CAPTIONS = {
     "eigenvalues": "Stability of the fixed points, and the test of superposition.",
 }
 RESULTS = ("report.html", "metrics.json", *(f"{name}.{kind}" for name in CAPTIONS for kind in ("png", "pdf")))
-_CSS = """body{font:16px/1.5 system-ui,sans-serif;max-width:75rem;margin:2rem auto;padding:0 1rem;color:#222}
-table{border-collapse:collapse}td,th{border-bottom:1px solid #ccc;padding:.35rem .7rem;text-align:left}
-img{max-width:100%}figure{margin:2rem 0}.held{color:#005a8c}.failed{color:#a33f00;font-weight:bold}"""
+_CONTROLS = {"adder": "Adder", "untrained": "Untrained"}
+_CSS = """
+.held{color:#005a8c;font-weight:bold}.failed{color:#a33f00;font-weight:bold}.uninformative{color:#555}
+td{vertical-align:top}td small{display:block;color:#555;font-weight:normal}.claims{overflow-x:auto}
+figure:first-of-type{margin:1rem 0}figure:first-of-type img{max-height:66vh}"""
+_SOURCE = (
+    "<p>The claims are those of <i>Generalization in counting recurrent neural networks arises from emergent "
+    "number-line representations and stable drift dynamics</i>, by Strock, Tan and Menon, unless marked as ours. "
+    "The criteria are ours, and were set after seeds 0–19 of the default run were known.</p>"
+)
+_KEY = (
+    "The same code measures two controls that do not count: an adder, which was taught only the final sum, and an "
+    "untrained network. A claim held if this network meets its criterion and no control does. It is uninformative if "
+    "a control meets it too, since the criterion then cannot tell counting from its absence. The adder is no control "
+    "for accuracy. A measurement that is undefined meets no criterion."
+)
 
 
-def write_report(
-    study: Study, folder: Path, label: str, notes: list[str], extra: Mapping[str, Any], progress: bool = False
-) -> list[Verdict]:
-    """Write every file of RESULTS into `folder`. `label` heads each figure, and `extra` joins metrics.json."""
-    net, figures = study.network, measure(study)
-    verdicts = judge(figures)
+def write_report(study: Study, assessment: Assessment, about: About, folder: Path, progress: bool = False) -> None:
+    """Write the files of RESULTS that apply to this network into `folder`, in place of any earlier report."""
+    clear_report(folder)
+    settings = study.network.provenance.get("settings", {})
     metrics = {
-        "label": label,
-        **extra,
-        "figures": figures,
-        "claims": [vars(verdict) for verdict in verdicts],
+        "label": about.label,
+        **about.metrics,
+        **assessment.as_dict(),
         "grid": study.behaviour.tables(),
-        "settings": net.provenance.get("settings", {}),
+        "settings": settings,
     }
     write_text(folder / "metrics.json", to_json(metrics) + "\n")
 
-    drawings = {
-        "figure1": lambda: paper.figure1(study, label),
-        "figure2": lambda: paper.figure2(study, label),
-        "figure3": lambda: paper.figure3(study, label),
-        "loss": lambda: network.loss_curve(np.array(net.provenance["losses"]), net.provenance.get("kept_epoch"), label),
-        "weights": lambda: network.weights(net, label),
-        "eigenvalues": lambda: network.eigenvalues(study, label),
-    }
-    if "losses" not in net.provenance:
-        del drawings["loss"]
+    drawings = _drawings(study, assessment)
     with Progress("drawing", len(drawings), show=progress) as bar:
         for done, (name, draw) in enumerate(drawings.items(), start=1):
-            figure = draw()
+            figure = draw(title=about.label)
             save_figure(figure, folder / f"{name}.png")
-            figure.set_layout_engine("none")  # the layout is settled, and takes as long as the drawing
             save_figure(figure, folder / f"{name}.pdf")
             bar.update(done)
     images = {CAPTIONS[name]: (folder / f"{name}.png").read_bytes() for name in drawings}
-    write_text(folder / "report.html", render_page(label, notes, verdicts, images, metrics["settings"]))
-    return verdicts
+    write_text(folder / "report.html", render_page(assessment, about, images, settings))
 
 
-def render_page(
-    label: str, notes: list[str], verdicts: list[Verdict], images: Mapping[str, bytes], settings: Mapping[str, Any]
-) -> str:
-    def cells(*texts: Any, tag: str = "td") -> str:
-        return "".join(f"<{tag}>{escape(str(text))}</{tag}>" for text in texts)
+def _drawings(study: Study, assessment: Assessment) -> dict[str, Callable[..., Figure]]:
+    net = study.network
+    drawings = {"figure1": partial(paper.figure1, study), "figure2": partial(paper.figure2, study)}
+    if net.activation == "relu":
+        drawings["figure3"] = partial(paper.figure3, study)
+    if "losses" in net.provenance:
+        drawings["loss"] = partial(network.loss_curve, net.provenance["losses"], net.provenance.get("kept_epoch"))
+    drawings["weights"] = partial(network.weights, net)
+    if "stable_fixed_points" not in assessment.not_judged:
+        drawings["eigenvalues"] = partial(network.eigenvalues, study)
+    return dict(drawings)
 
-    def claim_row(verdict: Verdict) -> str:
-        word = "held" if verdict.held else "failed"
-        described = cells(verdict.title, verdict.paper, verdict.measured, verdict.criterion)
-        return f'<tr>{described}<td class="{word}">{word}</td></tr>'
 
-    return "\n".join(
-        [
-            f'<!doctype html><html lang="en"><head><meta charset="utf-8"><title>{escape(label)}</title>',
-            f"<style>{_CSS}</style></head><body><h1>{escape(label)}</h1>",
-            "<p>Measured against <i>Generalization in counting recurrent neural networks arises from emergent "
-            "number-line representations and stable drift dynamics</i>, by Strock, Tan and Menon.</p>",
-            cells(*notes, tag="p"),
-            f"<h2>{sum(verdict.held for verdict in verdicts)} of {len(verdicts)} claims held</h2>",
-            f"<table><tr>{cells('Claim', 'The paper says', 'This run measured', 'Criterion', 'Result', tag='th')}</tr>",
-            *map(claim_row, verdicts),
-            "</table><p>A figure that is undefined for this network counts as failed.</p><h2>Figures</h2>",
-            *(
-                f'<figure><img alt="{escape(caption)}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
-                f"<figcaption>{escape(caption)}</figcaption></figure>"
-                for caption, png in images.items()
-            ),
-            "<details><summary>Settings</summary><table>",
-            *(f"<tr>{cells(name, value)}</tr>" for name, value in settings.items()),
-            "</table></details></body></html>\n",
-        ]
-    )
+def render_page(assessment: Assessment, about: About, images: Mapping[str, bytes], settings: Mapping[str, Any]) -> str:
+    """The first of `images` opens the page, and the rest follow the verdicts."""
+    first, *others = (picture(png, caption) for caption, png in images.items())
+    titles = {claim.key: claim.title for claim in CLAIMS}
+    left_out = [f"“{titles[key]}” was not judged: {why}." for key, why in assessment.not_judged.items()]
+    header = elements("th", "Claim", "Verdict", "This network", *_CONTROLS.values(), "Criterion")
+    parts = [
+        first,
+        elements("p", " ".join(findings(assessment)), *about.notes),
+        elements("h2", assessment.headline),
+        elements("p", _KEY),
+        _SOURCE,
+        f'<div class="claims"><table><tr>{header}</tr>',
+        *map(_claim_row, assessment.verdicts),
+        "</table></div>",
+        elements("p", *left_out),
+        elements("h2", "More figures"),
+        *others,
+        settings_table(settings),
+    ]
+    return page(about.label, parts, _CSS)
+
+
+def _claim_row(claim: Verdict) -> str:
+    said = f"{'Ours' if claim.source == 'ours' else 'The paper'}: {claim.paper}"
+    cells = [
+        f"<td>{elements('b', claim.title)}{elements('small', said)}</td>",
+        f'<td class="{claim.verdict}">{claim.verdict}</td>',
+        elements("td", claim.measured),
+        *(_control_cell(claim.controls.get(name)) for name in _CONTROLS),
+        f"<td>{elements('small', claim.criterion)}</td>",
+    ]
+    return f"<tr>{''.join(cells)}</tr>"
+
+
+def _control_cell(control: Control | None) -> str:
+    if control is None:
+        return elements("td", "its activity overflowed")
+    if not control.counts:
+        remark = "no control here"
+    else:
+        remark = "meets the criterion" if control.held else "does not meet it"
+    return f"<td>{elements('span', control.measured)}{elements('small', remark)}</td>"

@@ -1,76 +1,82 @@
-"""The paper's claims, each with a criterion that was fixed before any network was measured against it."""
+"""The paper's claims and two of our own, each with its criterion.
 
-import math
+The criteria were set after seeds 0–19 of the default run were known, on the controls, on hand-built cases and on a few
+trial runs. They were fixed before any of seeds 20–39 was trained. A measurement that is undefined meets no criterion.
+"""
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from rnncount.core.statistics import mean, pearson, slope, spearman
-from rnncount.counting.analysis.behaviour import TOLERANCE, jumpiness
-from rnncount.counting.analysis.study import Study
-
 Figures = Mapping[str, Any]
+LEAST_CHANGE = 0.02  # in an error; the noise moves an answer by about a tenth of this
 
 
 @dataclass(frozen=True)
 class Claim:
     key: str
     title: str
-    paper: str
+    paper: str  # what the paper says, or for a claim of ours, why we ask
     criterion: str
     template: str  # the measurement, as a format over the figures
     test: Callable[[Figures], bool]
+    needs: tuple[str, ...] = ()  # it is judged only where these hold; see verdicts.unmet_needs
+    source: str = "paper"  # or "ours"
+    about_accuracy: bool = False  # then a network that adds without counting is no control
 
 
-@dataclass(frozen=True)
-class Verdict:
-    key: str
-    title: str
-    paper: str
-    criterion: str
-    measured: str
-    held: bool  # a figure that is undefined for this network counts as not held
+def _paced(m: Figures, name: str, factor: float) -> bool:
+    """Whether a count of the trained or held-out problems takes the taught time, to within a factor."""
+    return 1 / factor <= m[f"{name}_ms_per_count"] / m["taught_ms_per_count"] <= factor
 
 
 CLAIMS = (
     Claim(
         "trained_accuracy", "Trained problems are solved",
-        "Most trained problems end within 0.5 of the sum.", "at least 8 in 9 (40 of 45)",
+        "Most trained problems end within 0.5 of the answer.", "at least 8 in 9 (40 of 45)",
         "{trained_correct} of {trained_total}",
         lambda m: 9 * m["trained_correct"] >= 8 * m["trained_total"] > 0,
+        needs=("trained",), about_accuracy=True,
     ),
     Claim(
         "generalises", "Most held-out problems are solved",
         "Over half of the problems with R > 5 end within 0.5.", "more than half (19 of 36)",
         "{held_out_correct} of {held_out_total}",
         lambda m: 2 * m["held_out_correct"] > m["held_out_total"],
+        needs=("held out",), about_accuracy=True,
     ),
     Claim(
         "linear_time_trained", "Reaction time is linear in trained R",
-        "Reaction time grows about linearly with R.", "r >= 0.95 between R and its mean reaction time",
+        "Reaction time grows about linearly with the number of counts.",
+        "r >= 0.95, and a count takes from half to twice the taught time",
         "r = {trained_time_r:.3f}, {trained_ms_per_count:.0f} ms a count",
-        lambda m: m["trained_time_r"] >= 0.95,
+        lambda m: m["trained_time_r"] >= 0.95 and _paced(m, "trained", 2),
+        needs=("trained",),
     ),
     Claim(
         "linear_time_held_out", "Reaction time is linear in held-out R",
-        "It also grows about linearly beyond R = 5.", "r >= 0.95 between R and its mean reaction time",
+        "It goes on growing beyond R = 5, because the counting is sustained.",
+        "r >= 0.95, and a count takes from half to twice the taught time",
         "r = {held_out_time_r:.3f}, {held_out_ms_per_count:.0f} ms a count",
-        lambda m: m["held_out_time_r"] >= 0.95,
+        lambda m: m["held_out_time_r"] >= 0.95 and _paced(m, "held_out", 2),
+        needs=("held out",),
     ),
     Claim(
         "same_pace", "The pace carries over to held-out R",
-        "One iterative procedure covers both ranges.", "held-out slope from half to twice the trained slope",
+        "If one procedure covers both ranges, it has one pace.",
+        "in both ranges, a count takes from 3/4 to 4/3 of the taught time",
         "{held_out_ms_per_count:.0f} against {trained_ms_per_count:.0f} ms a count",
-        lambda m: 0 < m["trained_ms_per_count"] / 2 <= m["held_out_ms_per_count"] <= 2 * m["trained_ms_per_count"],
+        lambda m: _paced(m, "trained", 4 / 3) and _paced(m, "held_out", 4 / 3),
+        needs=("trained", "held out"), source="ours",
     ),
     Claim(
         "continuous_drift", "Counting is a continuous drift",
-        "The readout moves smoothly, though its target jumps.",
-        "under 50% of each count's movement in its fastest fifth (jumps: 100%, steady drift: 20%)",
-        "{trained_jumpiness:.0%} trained, {held_out_jumpiness:.0%} held out",
-        lambda m: m["trained_jumpiness"] < 0.5 and m["held_out_jumpiness"] < 0.5,
+        "The readout moves smoothly from the first operand to the answer, though its target jumps.",
+        "under 50% of each count's movement is in its fastest fifth (jumps: 100%, steady drift: 20%), and on trained "
+        "problems the readout is on average within 1 of the count",
+        "{trained_jumpiness:.0%} trained, {held_out_jumpiness:.0%} held out; {distance_from_count:.2f} from the count",
+        lambda m: m["trained_jumpiness"] < 0.5 and m["held_out_jumpiness"] < 0.5 and m["distance_from_count"] < 1,
+        needs=("trained", "held out"),
     ),
     Claim(
         "two_components", "Two components hold the activity",
@@ -80,46 +86,68 @@ CLAIMS = (
     ),
     Claim(
         "two_number_lines", "There are two number lines",
-        "One axis codes L early on, and another codes R.",
-        "r >= 0.9 for L after the first count and for R at the end, on axes at least 20 degrees apart",
-        "r = {left_r:.3f} and {right_r:.3f}, {axis_angle_degrees:.0f} degrees",
-        lambda m: m["left_r"] >= 0.9 and m["right_r"] >= 0.9 and m["axis_angle_degrees"] >= 20,
+        "Activity first moves onto a line that codes L, and then along another that codes R.",
+        "L explains 2/3 of the variance of the rates after the first count, R explains 2/3 of their movement from "
+        "then on, and the two lines are 30 degrees apart in the whitened plane",
+        "L {left_share:.0%}, R {right_share:.0%}, {whitened_degrees:.0f} degrees",
+        lambda m: m["left_share"] >= 2 / 3 and m["right_share"] >= 2 / 3 and m["whitened_degrees"] >= 30,
+        needs=("counts R",),
     ),
     Claim(
         "two_speeds", "They are travelled at two speeds",
-        "Retrieving L is fast, and counting R is slow.", "at least twice as fast in the first count as while counting",
-        "{speed_ratio:.1f} times as fast",
-        lambda m: m["speed_ratio"] >= 2,
+        "Retrieving L is fast, and counting R is slow.",
+        "R takes at least twice as long as L to have half of its final effect on the rates",
+        "L {left_half_ms:.0f} ms, R {right_half_ms:.0f} ms",
+        lambda m: m["right_half_ms"] >= 2 * m["left_half_ms"],
+        needs=("counts R",),
     ),
     Claim(
         "sum_axis", "A third axis codes the sum",
-        "The settled state holds the sum along a diagonal.", "r >= 0.9 at the end",
-        "r = {sum_r:.3f}",
-        lambda m: m["sum_r"] >= 0.9,
+        "A diagonal axis follows the running total, and ends on the sum.",
+        "r >= 0.9 with the sum at the end; after the first count, a higher r with L than with the sum",
+        "r = {sum_r:.3f}; at first {early_start_r:.2f} with L, {early_sum_r:.2f} with the sum",
+        lambda m: m["sum_r"] >= 0.9 and m["early_start_r"] > m["early_sum_r"],
+        needs=("counts R", "adds"),
     ),
     Claim(
         "error_rises_with_right", "Error rises with R",
-        "Held-out problems are harder for larger R.", "Spearman rho >= 0.3 on held-out problems",
-        "rho = {error_right_rho:.2f}",
-        lambda m: m["error_right_rho"] >= 0.3,
+        "Held-out problems are harder for larger R.",
+        f"at a fixed L, the median Spearman rho is 0.5 or more, and the median rise {LEAST_CHANGE} or more",
+        "rho = {error_right_within_rho:.2f}, by {error_right_change:+.2f}",
+        lambda m: m["error_right_within_rho"] >= 0.5 and m["error_right_change"] >= LEAST_CHANGE,
+        needs=("held out", "counts R"),
     ),
     Claim(
         "error_falls_with_left", "Error falls with L",
-        "Held-out problems are easier for larger L.", "Spearman rho <= -0.3 on held-out problems",
-        "rho = {error_left_rho:.2f}",
-        lambda m: m["error_left_rho"] <= -0.3,
+        "Held-out problems are easier for larger L.",
+        f"at a fixed R, the median Spearman rho is -0.5 or less, and the median fall {LEAST_CHANGE} or more",
+        "rho = {error_left_within_rho:.2f}, by {error_left_change:+.2f}",
+        lambda m: m["error_left_within_rho"] <= -0.5 and m["error_left_change"] <= -LEAST_CHANGE,
+        needs=("held out", "counts R", "adds"),
     ),
     Claim(
         "error_rises_with_distance", "Error rises with regime distance",
-        "Error grows with distance from the dominant training regime.", "Spearman rho >= 0.3 on all problems",
-        "rho = {error_distance_rho:.2f}, {regimes} regimes",
-        lambda m: m["error_distance_rho"] >= 0.3,
+        "Error grows with distance from the dominant training regime.",
+        f"on all problems, Spearman rho is 0.3 or more, and the rise {LEAST_CHANGE} or more",
+        "rho = {error_distance_rho:.2f}, by {error_distance_change:+.2f}, {regimes} regimes",
+        lambda m: m["error_distance_rho"] >= 0.3 and m["error_distance_change"] >= LEAST_CHANGE,
+        needs=("trained", "relu"),
     ),
     Claim(
         "trained_regimes_generalise", "Trained regimes generalise better",
-        "Held-out problems do better in a regime that training visited.", "lower mean error than in new regimes",
+        "Held-out problems do better in a regime that training visited.",
+        f"a mean error at least {LEAST_CHANGE} below that in new regimes",
         "{seen_regime_error:.2f} against {new_regime_error:.2f}",
-        lambda m: m["seen_regime_error"] < m["new_regime_error"],
+        lambda m: m["seen_regime_error"] <= m["new_regime_error"] - LEAST_CHANGE,
+        needs=("trained", "held out", "relu"),
+    ),
+    Claim(
+        "gates_cause_errors", "Holding the gates shrinks the error",
+        "If leaving the dominant regime causes the errors, then holding the network in it removes them.",
+        f"the mean held-out error at the fixed points falls by half, and by {LEAST_CHANGE} or more",
+        "{gates_free_error:.2f} free, {gates_held_error:.2f} held",
+        lambda m: m["gates_held_error"] <= min(m["gates_free_error"] / 2, m["gates_free_error"] - LEAST_CHANGE),
+        needs=("trained", "held out", "relu", "lasting input"), source="ours",
     ),
     Claim(
         "stable_fixed_points", "Trials end near stable fixed points",
@@ -127,6 +155,7 @@ CLAIMS = (
         "9 in 10 problems have a self-consistent, stable fixed point whose readout is within 0.5 of the final one",
         "{settled_share:.0%}",
         lambda m: m["settled_share"] >= 0.9,
+        needs=("relu", "lasting input"),
     ),
     Claim(
         "superposition", "States superpose within a regime",
@@ -134,44 +163,15 @@ CLAIMS = (
         "the combined state is within 5% of the simulated one, on average over held-out problems in trained regimes",
         "{superposition_error:.2%} on {superposition_problems} problems",
         lambda m: m["superposition_error"] <= 0.05,
+        needs=("trained", "held out", "relu", "lasting input", "scalar"),
     ),
 )  # fmt: skip
 
 
-def measure(study: Study) -> dict[str, Any]:
-    """Every figure that a claim rests on. NaN marks one that is undefined for this network or grid."""
-    behaviour, lines, regimes, points = study.behaviour, study.number_lines, study.regimes, study.fixed_points
-    grid, error, held_out = behaviour.grid, behaviour.error, ~behaviour.grid.trained
-    figures = behaviour.summary()
-    trained_right, jumps = grid.table(grid.trained).any(axis=0), jumpiness(behaviour)
-    for name, columns, chosen in (("trained", trained_right, grid.trained), ("held_out", ~trained_right, held_out)):
-        rights, times = grid.rights[columns], behaviour.reaction_by_right[columns]
-        figures[f"{name}_time_r"], figures[f"{name}_ms_per_count"] = pearson(rights, times), slope(rights, times)
-        figures[f"{name}_jumpiness"] = mean(jumps[chosen & ~np.isnan(jumps)])
-    return {
-        **figures,
-        "variance_explained": float(lines.components.explained.sum()),
-        "left_r": lines.left.correlation,
-        "right_r": lines.right.correlation,
-        "sum_r": lines.total.correlation,
-        "axis_angle_degrees": lines.angle_degrees,
-        "speed_ratio": lines.retrieval_speed / (lines.counting_speed or math.nan),
-        "error_right_rho": spearman(grid.u[held_out, 1], error[held_out]),
-        "error_left_rho": spearman(grid.u[held_out, 0], error[held_out]),
-        "error_distance_rho": spearman(regimes.distance, error),
-        "regimes": int(regimes.label.max()) + 1,
-        "seen_regime_error": mean(error[held_out & regimes.seen_in_training]),
-        "new_regime_error": mean(error[held_out & ~regimes.seen_in_training]),
-        "consistent_share": mean(points.consistent),
-        "settled_share": mean(points.stable & (np.abs(points.readout - behaviour.y[-1]) < TOLERANCE)),
-        "superposition_problems": len(study.superposition.problem),
-        "superposition_error": mean(study.superposition.state_error),
-        "superposition_readout_error": mean(np.abs(study.superposition.predicted - study.superposition.actual)),
-    }
+def judge(figures: Figures) -> list[Any]:
+    from types import SimpleNamespace
+
+    return [SimpleNamespace(key=claim.key, held=bool(claim.test(figures))) for claim in CLAIMS]
 
 
-def judge(figures: Figures) -> list[Verdict]:
-    def measured(claim: Claim) -> str:
-        return claim.template.format(**figures).replace("nan%", "nan").replace("nan", "undefined")
-
-    return [Verdict(c.key, c.title, c.paper, c.criterion, measured(c), bool(c.test(figures))) for c in CLAIMS]
+from rnncount.counting.analysis.measures import measure  # noqa: E402, F401

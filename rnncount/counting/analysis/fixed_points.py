@@ -36,28 +36,71 @@ class Superposition:
 
 
 def fixed_points(net: Network, u: Array, active: Array) -> FixedPoints:
-    """Solve (I − W*)·r = W_in·u + b on the active neurons of each problem.
+    """Solve (I − W*)·r = W_in·u + b* on the active neurons of each problem.
 
     Noise can flip a neuron that sits at its threshold, so a solution with another active set is solved again for it.
+    Only ReLU has linear regimes, so with another activation no solution counts as consistent.
     """
-    net = net.astype(np.float64)
-    W_star, identity = net.W_star, np.eye(net.n_neurons)
-    drives = u @ net.W_in.T + (0 if net.b is None else net.b)
-    r, sets, consistent = np.zeros(active.shape), active.copy(), np.zeros(len(u), bool)
-    eigenvalues = np.full(active.shape, -1000 / net.tau_ms, complex)  # a silent neuron only leaks
-    for k, drive in enumerate(drives):
-        found = active[k]
+    regimes = _LinearRegimes(net)
+    r = np.zeros(active.shape)
+    sets = active & regimes.alive
+    consistent = np.zeros(len(u), bool)
+    for k, drive in enumerate(regimes.drives(u)):
+        found = sets[k]
         for _ in range(_MAX_REVISIONS):
-            sets[k], block = found, np.ix_(found, found)
-            r[k] = 0
-            r[k, found] = _solve((identity - W_star)[block], drive[found])
-            found = W_star @ r[k] + drive > 0
-            consistent[k] = np.isfinite(r[k]).all() and np.array_equal(found, sets[k])
-            if consistent[k] or not np.isfinite(r[k]).all():
+            sets[k] = found
+            r[k] = regimes.solve(found, drive)
+            if not np.isfinite(r[k]).all():
                 break
-        if sets[k].any():
-            eigenvalues[k, sets[k]] = linalg.eigvals((W_star - identity)[block]) * 1000 / net.tau_ms
-    return FixedPoints(r, sets, consistent, eigenvalues, r @ net.W_out[0])
+            found = regimes.alive & (regimes.W_star @ r[k] + drive > 0)
+            if np.array_equal(found, sets[k]):
+                consistent[k] = net.activation == "relu"
+                break
+    distinct, which = np.unique(sets, axis=0, return_inverse=True)
+    eigenvalues = np.array([regimes.eigenvalues(one) for one in distinct])[which.ravel()]
+    return FixedPoints(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0])
+
+
+def readout_with_gates_held(net: Network, u: Array, active: Array) -> Array:
+    """(B,): where the readout comes to rest if the `active` neurons, (N,), are made linear and the rest are shut.
+
+    This makes every problem use one regime, whatever its drives. The result is NaN if that regime is unstable.
+    """
+    regimes = _LinearRegimes(net)
+    active = active & regimes.alive
+    if regimes.eigenvalues(active).real.max() >= 0:
+        return np.full(len(u), np.nan)
+    r = regimes.solve(active, regimes.drives(u).T).T
+    return net.read_out(r)[:, 0]
+
+
+class _LinearRegimes:
+    """τ·dr/dt = −r + D·(W*·r + drive), where D keeps the active neurons (equation 5)."""
+
+    def __init__(self, net: Network) -> None:
+        self.net = net.astype(np.float64)
+        self.W_star = self.net.W_star
+        self.alive = ~net.chosen(net.silenced)
+
+    def drives(self, u: Array) -> Array:
+        return u @ self.net.W_in.T + self.net.b_star
+
+    def solve(self, active: Array, drive: Array) -> Array:
+        """The rates at rest, for a drive of (N,) or (N, B)."""
+        r = np.zeros(drive.shape)
+        r[active] = _solve(self._leak(active), drive[active])
+        return r
+
+    def eigenvalues(self, active: Array) -> Array:
+        per_second = np.broadcast_to(1000 / self.net.tau_ms, active.shape)
+        values = -per_second.astype(complex)  # a silent neuron only leaks
+        if active.any():
+            values[active] = linalg.eigvals(-per_second[active, None] * self._leak(active))
+        return values
+
+    def _leak(self, active: Array) -> Array:
+        """I − W* on the active neurons."""
+        return np.eye(active.sum()) - self.W_star[np.ix_(active, active)]
 
 
 def _solve(matrix: Array, vector: Array) -> Array:
@@ -76,8 +119,9 @@ def superposition(net: Network, u: Array, final_r: Array, label: Array, trained:
     The states are simulated ones, since solved fixed points would agree by construction. A tonic input is one more
     input that is always 1, so such a network needs three training problems rather than two.
     """
-    inputs = u if net.b is None else np.column_stack([u, np.ones(len(u))])
-    n_inputs, rows = inputs.shape[1], []
+    inputs = np.column_stack([u, np.ones(len(u))]) if net.b_star.any() else u
+    n_inputs = inputs.shape[1]
+    rows = []
     for k in np.flatnonzero(~trained):
         partners = np.flatnonzero(trained & (label == label[k]))
         if len(partners) < n_inputs or np.linalg.matrix_rank(inputs[partners]) < n_inputs:
@@ -85,6 +129,6 @@ def superposition(net: Network, u: Array, final_r: Array, label: Array, trained:
         basis = partners[linalg.qr(inputs[partners].T, pivoting=True)[2][:n_inputs]]  # a well-conditioned choice
         state = linalg.solve(inputs[basis].T, inputs[k]) @ final_r[basis]
         error = np.linalg.norm(state - final_r[k]) / (np.linalg.norm(final_r[k]) or 1)
-        rows.append((k, net.W_out[0] @ state, net.W_out[0] @ final_r[k], error))
+        rows.append((k, net.read_out(state)[0], net.read_out(final_r[k])[0], error))
     problem, predicted, actual, state_error = np.array(rows).reshape(-1, 4).T
     return Superposition(problem.astype(int), predicted, actual, state_error)

@@ -1,30 +1,49 @@
-"""Every analysis of one network, from one simulation."""
+"""Every analysis of one network, from one set of trials."""
 
-import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from rnncount.core.arrays import Array, Seed
-from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, behaviour_of, default_trial_ms, make_grid
-from rnncount.counting.analysis.fixed_points import FixedPoints, Superposition, fixed_points, superposition
+from rnncount.core.arrays import Array, Seed, generator
+from rnncount.core.memory import require_memory
+from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, Grid, behaviour_of, default_trial_ms, make_grid
+from rnncount.counting.analysis.fixed_points import (
+    FixedPoints,
+    Superposition,
+    fixed_points,
+    readout_with_gates_held,
+    superposition,
+)
 from rnncount.counting.analysis.number_lines import NumberLines, number_lines
+from rnncount.counting.analysis.recording import Replay, record
+from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
+from rnncount.counting.task import problems
 from rnncount.counting.training import checked_tasks
 from rnncount.rnn.analysis.regimes import Regimes, regimes
 from rnncount.rnn.limits import check_size
 from rnncount.rnn.network import Network
-from rnncount.rnn.simulation import simulate
+
+_BYTES_A_STEP = 130  # for one problem: its readout, components and decoded values, and the copies that fit them
+_BYTES_A_NEURON = 100  # for one problem: a few states, a fixed point and its eigenvalues
+_BYTES_A_WEIGHT = 50  # the components and the eigenvalues each take several N × N matrices
 
 
 @dataclass(frozen=True)
 class Study:
     network: Network
-    r: Array  # (T, B, N)
     behaviour: Behaviour
     number_lines: NumberLines
     regimes: Regimes
     fixed_points: FixedPoints
     superposition: Superposition
+    readout_with_gates_held: Array  # (B,) at rest, when every problem is made to use the dominant regime
+    replay: Replay = field(repr=False)
+
+    @cached_property
+    def r(self) -> Array:
+        """The rates, (T, B, N). They are large, so they are simulated again, to the same bits, when first read."""
+        return self.replay.rates()
 
 
 def analyze(
@@ -33,25 +52,48 @@ def analyze(
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
     rng: Seed = 0,
+    *,
+    progress: bool = False,
 ) -> Study:
-    """Simulate every pair of operands once, and run all the paper's analyses on it."""
+    """Simulate every pair of operands, and run all the paper's analyses on those trials.
+
+    The result has the `behaviour`, `number_lines`, `regimes`, `fixed_points` and `superposition`, and the rates `r`,
+    (T, B, N). Problems are listed with R changing fastest. `assess` judges the paper's claims on it.
+
+    >>> import rnncount as rc
+    >>> study = analyze(rc.load("paper"), lefts=[2, 7], rights=[1, 4, 6])
+    >>> study.behaviour.error.shape, study.r.shape
+    ((6,), (2000, 6, 100))
+    """
     grid = make_grid(net, lefts, rights, trial_ms)
-    trace = simulate(net, grid.u, grid.n_steps, rng=rng)
-    behaviour = behaviour_of(grid, trace.y[..., 0])
-    final = regimes(trace.gate[-1].copy(), grid.trained)
+    require_memory(study_bytes(net, grid), f"analysing {len(grid.u):,} problems of {grid.n_steps:,} steps")
+    replay = Replay(net, grid, generator(rng))
+    recording = record(replay, grid, progress)
+    behaviour = behaviour_of(grid, recording.y)
+    final = regimes(recording.active, grid.trained)
+    dominant = final.active[final.label.argmin()]
+    u = grid.final_inputs
     return Study(
-        net,
-        trace.r,
-        behaviour,
-        number_lines(trace.r, behaviour),
-        final,
-        fixed_points(net, grid.u, final.active),
-        superposition(net, grid.u, trace.r[-1], final.label, grid.trained),
+        network=net,
+        behaviour=behaviour,
+        number_lines=number_lines(recording, behaviour),
+        regimes=final,
+        fixed_points=fixed_points(net, u, final.active),
+        superposition=superposition(net, u, recording.final, final.label, grid.trained),
+        readout_with_gates_held=readout_with_gates_held(net, u, dominant),
+        replay=replay,
     )
+
+
+def study_bytes(net: Network, grid: Grid) -> int:
+    """About the most memory that `analyze` holds at once."""
+    N = net.n_neurons
+    return len(grid.u) * (_BYTES_A_STEP * grid.n_steps + _BYTES_A_NEURON * N) + _BYTES_A_WEIGHT * N * N
 
 
 def check_trainable_and_analysable(settings: Settings) -> None:
     """Refuse now what training, or the analysis after it, would refuse later."""
     checked_tasks(settings)
-    n_steps = math.ceil(default_trial_ms(settings, max(DIGITS)) / settings.dt_ms)
+    encode(problems(DIGITS, DIGITS), settings)
+    n_steps = round(default_trial_ms(settings, max(DIGITS)) / settings.dt_ms)
     check_size(n_steps, len(DIGITS) ** 2, settings.n_neurons)

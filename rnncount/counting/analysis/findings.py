@@ -1,0 +1,66 @@
+"""What an assessment showed, in a few plain sentences."""
+
+import math
+
+from rnncount.counting.analysis.claims import LEAST_CHANGE, Figures
+from rnncount.counting.analysis.verdicts import Assessment
+
+
+def findings(assessment: Assessment) -> list[str]:
+    """One sentence each on accuracy, pace, representation, the pattern of errors and its cause, where judged."""
+    m = assessment.figures
+    verdict = {claim.key: claim.verdict for claim in assessment.verdicts}
+    sentences = [f"The network gets {accuracy_phrase(m)}."]
+    if "same_pace" in verdict and not math.isnan(m["trained_ms_per_count"] + m["held_out_ms_per_count"]):
+        sentences.append(_pace(m, verdict))
+    if "two_speeds" in verdict and not math.isnan(m["left_half_ms"] + m["right_half_ms"]):
+        sentences.append(_order(m, verdict))
+    if "error_falls_with_left" in verdict and not math.isnan(m["error_left_change"] + m["error_right_change"]):
+        sentences.append(
+            f"Held-out error {_trend(m, 'right')} R and {_trend(m, 'left')} L; "
+            "in the paper it rises with R and falls with L."
+        )
+    if "gates_cause_errors" in verdict and not math.isnan(m["gates_held_error"]):
+        sentences.append(
+            f"The mean held-out error at rest is {m['gates_free_error']:.2f}, and {m['gates_held_error']:.2f} when the "
+            "gates are held in the dominant training regime."
+        )
+    return sentences
+
+
+def accuracy_phrase(m: Figures) -> str:
+    return (
+        f"{m['trained_correct']}/{m['trained_total']} trained and "
+        f"{m['held_out_correct']}/{m['held_out_total']} held-out problems within 0.5"
+    )
+
+
+def _pace(m: Figures, verdict: dict[str, str]) -> str:
+    if verdict["linear_time_trained"] != "held":
+        meaning = "its reaction times do not show that it counts"
+    elif verdict["linear_time_held_out"] != "held":
+        meaning = "it does not go on counting beyond the trained range"
+    else:
+        meaning = "it goes on counting beyond the trained range"
+    return (
+        f"One more count adds {m['trained_ms_per_count']:.0f} ms on trained problems and "
+        f"{m['held_out_ms_per_count']:.0f} ms on held-out ones, against a taught {m['taught_ms_per_count']:g} ms, "
+        f"so {meaning}."
+    )
+
+
+def _order(m: Figures, verdict: dict[str, str]) -> str:
+    times = f"L has half of its effect on the activity by {m['left_half_ms']:.0f} ms, and R by {m['right_half_ms']:.0f}"
+    if verdict["two_speeds"] == "held":
+        return f"{times} ms: the network takes them in turn, which the controls do not."
+    return f"{times} ms, which does not show that the network takes them in turn."
+
+
+def _trend(m: Figures, operand: str) -> str:
+    rho = m[f"error_{operand}_within_rho"]
+    change = m[f"error_{operand}_change"]
+    if rho >= 0.5 and change >= LEAST_CHANGE:
+        return "rises with"
+    if rho <= -0.5 and change <= -LEAST_CHANGE:
+        return "falls with"
+    return "has no clear trend with"
