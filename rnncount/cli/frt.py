@@ -15,20 +15,10 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.recursive.frt.evaluation import frt_test_sets, score_set
 
     if args.action == "train":
-        return transformers.train(args, "frt", FRT_PRESETS, trainer_for)
+        return transformers.train(args, "frt", FRT_PRESETS)
     if args.action == "evaluate":
         return transformers.evaluate(args, "frt", frt_test_sets, score_set)
     return transformers.plot(args, "frt", _figures)
-
-
-def trainer_for(settings: Any) -> Any:
-    from rnncount.recursive.arithmetic.worksheets import Worksheets
-    from rnncount.recursive.frt.training import FrtTrainer
-    from rnncount.recursive.self_taught.training import SelfTaughtTrainer
-
-    if settings.is_self_taught:
-        return SelfTaughtTrainer(settings, Worksheets(settings.max_digits, shuffled=settings.data == "shuffled"))
-    return FrtTrainer(settings)
 
 
 def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:

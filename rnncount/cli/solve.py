@@ -61,6 +61,7 @@ def _answer_text(solution: Any) -> str:
 
 def _json_line(question: str, result: Any, **more: Any) -> str:
     """`result` is a Solution, or the InputError that refused the question."""
+    fields: dict[str, Any]
     if isinstance(result, InputError):
         fields = {"answer": None, "steps": [], "correct": False, "error": str(result), "warning": None}
     else:

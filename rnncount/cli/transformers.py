@@ -52,11 +52,12 @@ def configure(
     options.add_output(plot, f"runs/{kind}-plots")
 
 
-def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any], trainer: Any) -> int:
+def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any]) -> int:
     from rnncount.core.runs import MODEL
+    from rnncount.recursive.trainers import trainer_for
 
     settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
-    model = trainer(settings).train(args.out, args.resume, args.force, progress=True)
+    model = trainer_for(settings).train(args.out, args.resume, args.force, progress=True)
     size = model.parameters.theta.size
     loss = model.provenance["losses"][-1]
     print(f"Wrote {args.out / MODEL}: {size:,} parameters, final loss {loss}.")

@@ -15,10 +15,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.recursive.wsrt.evaluation import score_wsrt, wsrt_test_sets
-    from rnncount.recursive.wsrt.training import WsrtTrainer
 
     if args.action == "train":
-        return transformers.train(args, "wsrt", WSRT_PRESETS, WsrtTrainer)
+        return transformers.train(args, "wsrt", WSRT_PRESETS)
     if args.action == "evaluate":
         return transformers.evaluate(args, "wsrt", wsrt_test_sets, score_wsrt)
     return transformers.plot(args, "wsrt", _figures)

@@ -15,7 +15,7 @@ class CircleTest:
     tour: float  # the length of 0 → 1 → … → 9 → 0, over its mean length with the digits shuffled
     p_value: float  # the share of shuffles whose tour is as short
     closing: float  # the distance from 9 to 0, over the mean distance between digits that are not neighbours
-    verdict: str  # "circle", "open curve" or "no order"
+    verdict: str  # "circle", "open curve" or "no order found"
 
 
 def circle_test(points: Array) -> CircleTest:
@@ -31,7 +31,7 @@ def circle_test(points: Array) -> CircleTest:
     digits = np.arange(10)
     distance = np.linalg.norm(points[:, None] - points, axis=-1).astype(np.float64)
     if not distance.any():
-        return CircleTest(1.0, 1.0, 1.0, "no order")
+        return CircleTest(1.0, 1.0, 1.0, "no order found")
 
     def tour_length(order: Array) -> Array:
         return distance[order, np.roll(order, -1, axis=-1)].sum(axis=-1)
@@ -42,7 +42,7 @@ def circle_test(points: Array) -> CircleTest:
     apart = np.abs(digits[:, None] - digits)
     closing = distance[9, 0] / distance[(apart > 1) & (apart < 9)].mean()
     if p_value >= SIGNIFICANCE:
-        verdict = "no order"
+        verdict = "no order found"
     elif closing >= 1:
         verdict = "open curve"
     else:

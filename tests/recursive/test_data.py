@@ -1,4 +1,6 @@
 import random
+import zlib
+from functools import partial
 
 import pytest
 from hypothesis import given
@@ -47,6 +49,21 @@ def test_training_never_sees_a_held_out_expression_or_more_than_six_operators(pr
     assert max(map(count_operators, sources)) == 6 and not any(map(problems.is_held_out, sources))
     tested = problems.held_out_set(problems.simple_sum, 200)
     assert all(map(problems.is_held_out, tested)) and tested == problems.held_out_set(problems.simple_sum, 200)
+
+
+def test_a_test_set_has_no_repeats_and_is_as_large_as_it_can_be():
+    assert len(set(problems.held_out_set(partial(problems.hard_sum, max_digits=2), 500))) == 500
+    every = {f"{a}{operator}{b}" for a in range(10) for operator in "+-" for b in range(10)}
+    found = problems.held_out_set(partial(problems.simple_sum, max_digits=1), 1000)
+    assert sorted(found) == sorted(filter(problems.is_held_out, every))
+    with pytest.raises(rc.InputError, match="no held-out problem"):
+        problems.held_out_set(lambda rng: "1+1", 1)
+
+
+@pytest.mark.parametrize(("preset", "checksum"), [("frt", 2611415418), ("gold-marked", 1553591344)])
+def test_training_data_is_that_of_the_first_release(preset, checksum):
+    settings = FRT_PRESETS[preset]
+    assert zlib.crc32(repr(training_examples(random.Random(0), settings, settings.steps, 2000)).encode()) == checksum
 
 
 def test_pretraining_is_on_single_sums_of_non_negative_numbers():

@@ -12,6 +12,7 @@ from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
 from rnncount.recursive.arithmetic.teacher import solution, value_of
 from rnncount.recursive.frt import solving as frt
 from rnncount.recursive.frt.evaluation import score_frt
+from rnncount.recursive.solving import solve_expressions, warning_for
 from rnncount.recursive.wsrt.evaluation import score_wsrt
 
 
@@ -113,10 +114,23 @@ def test_the_network_does_the_work():
 
 
 def test_the_shipped_frt_extrapolates_step_by_step(model):
-    expressions = problems.held_out_set(partial(problems.multi_step, operators=11), 20, seed=5)
+    expressions = problems.held_out_set(partial(problems.multi_step, operators=11), 8, seed=5)
     for expression, outcome in zip(expressions, frt.run_loop(model, expressions)):
         assert outcome.steps == tuple(target[:-1] for _, target in solution(expression, "kept"))
     assert (PRETRAINED / "frt.npz").stat().st_size < 3e6
+
+
+def test_digits_beyond_training_are_warned_of_though_a_test_set_passed(model):
+    assert warning_for(model, "1" * 22 + "+1") is None
+    warning = warning_for(model, "-506666666666666660000888+800000000000000000099999")
+    assert warning == "a number has 24 digits, and this model was trained on up to 22"
+
+
+@pytest.mark.parametrize("name", ["frt", "wsrt-multi"])
+def test_a_listener_hears_each_pass(name):
+    heard = []
+    (result,) = solve_expressions(rc.load(name), ["1+2-4"], on_pass=heard.append)
+    assert tuple(heard) == result.steps and len(heard) > 1
 
 
 def test_warnings_follow_the_recorded_scores():

@@ -1,4 +1,5 @@
 import random
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,11 +8,13 @@ from helpers import TINY
 import rnncount as rc
 from rnncount.recursive.arithmetic.expressions import count_operators
 from rnncount.recursive.arithmetic.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
+from rnncount.recursive.footprint import training_bytes
 from rnncount.recursive.frt.presets import FRT_PRESETS
 from rnncount.recursive.frt.training import FrtTrainer
-from rnncount.recursive.model.decoding import greedy
+from rnncount.recursive.model.decoding import greedy, greedy_by_guessing, rewrite
 from rnncount.recursive.model.transformer import Source, Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.trainers import trainer_for
 from rnncount.recursive.wsrt import passes as wsrt
 from rnncount.recursive.wsrt.presets import WSRT_PRESETS
 from rnncount.recursive.wsrt.training import WsrtTrainer
@@ -46,6 +49,23 @@ def test_greedy_decoding_follows_the_uncached_argmax_and_stops_at_the_end():
     assert np.array_equal(output, TARGETS)
 
 
+@pytest.mark.parametrize("source", ["1+" * 30 + "1", "5-(3-$(01+3)#)" + "+7" * 20, "$99+1#", "7", "$$)#)-"])
+def test_guessing_changes_no_token_of_greedy_decoding(model, source):
+    for subject in (model, rc.load("frt")):  # one copies nothing, and one nearly everything
+        memory = subject.encode(Source(encode_sources([source])))[0]
+        for limit in (3, min(len(source) + 8, 12 if subject is model else 80)):
+            assert np.array_equal(greedy_by_guessing(subject, memory, limit, source), greedy(subject, memory, limit))
+
+
+def test_a_long_copy_takes_few_calls_of_the_decoder(monkeypatch):
+    model = rc.load("frt")
+    calls = []
+    decode_tokens = model.decode
+    monkeypatch.setattr(model, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
+    assert rewrite(model, ["$1+1#" + "+1" * 100]) == ["$2#" + "+1" * 100 + ">"]
+    assert len(calls) < 15
+
+
 def test_the_decoder_sees_neither_the_future_nor_padding(model):
     changed = TARGETS.copy()
     changed[:, 4:] = ID["9"]
@@ -66,10 +86,22 @@ def test_soft_tokens_that_are_certain_act_as_hard_ones():
 @pytest.mark.parametrize("name", [*FRT_PRESETS, *WSRT_PRESETS])
 def test_every_preset_trains(name):
     settings = {**FRT_PRESETS, **WSRT_PRESETS}[name].replace(batch_size=2)
-    trainer = (FrtTrainer if name in FRT_PRESETS else WsrtTrainer)(settings)
+    trainer = trainer_for(settings)
     batch = trainer.make_batches(random.Random(0), settings.steps - 32)[0]
     losses = [trainer.learn(batch, 1e-4, None) for _ in range(3)]
     assert losses[-1] < losses[0] and trainer.model.parameters.gradient.dtype == np.float32
+
+
+@pytest.mark.parametrize("settings", [FrtSettings(dropout=0.1), WsrtSettings(max_operators=2, batch_size=8)])
+def test_the_estimate_of_memory_is_within_a_factor_of_two(settings):
+    trainer = trainer_for(settings)
+    batches = trainer.make_batches(random.Random(0), 0)
+    largest = max(batches, key=lambda batch: getattr(batch[0], "passes", None) or batch[0].size)
+    tracemalloc.start()
+    trainer.learn(largest, 1e-4, np.random.default_rng(0))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < training_bytes(settings) < 2 * peak
 
 
 def test_table_1():

@@ -8,7 +8,7 @@ from rnncount.recursive.arithmetic.solved import Solved
 from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, STOP, strip_marks
 from rnncount.recursive.frt.steps import Example
 
-_OPERAND = re.compile(r"(?<![0-9)#])-[0-9]+|[0-9]+")
+_OPERAND = re.compile(r"(?<![0-9)#])-[0-9]+|[0-9]+")  # a minus belongs to a number unless it follows an operand
 
 
 def marked(text: str) -> str:
@@ -16,6 +16,7 @@ def marked(text: str) -> str:
 
 
 def marking(with_marks: str) -> Example:
+    """From a text to the same text with its marks."""
     return strip_marks(with_marks), with_marks + CONTINUE
 
 
@@ -33,10 +34,12 @@ def rewriting_within(rng: random.Random, problem: Solved, host: str) -> Example:
 
 
 def answering(problem: Solved) -> Example:
+    """From a question straight to its answer."""
     return problem.question, problem.answer + STOP
 
 
 def operands(questions: Sequence[str]) -> list[str]:
+    """Every number in the questions, as text."""
     return _OPERAND.findall(" ".join(questions))
 
 

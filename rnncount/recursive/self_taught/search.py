@@ -11,7 +11,8 @@ from rnncount.recursive.frt.solving import run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.outcome import Outcome
 
-LONGEST_SPAN = 8  # numbers, operators and parentheses
+SHORTEST_SPAN = 3  # pieces: numbers, operators and parentheses
+LONGEST_SPAN = 8
 _PIECE = re.compile(r"(?<![0-9)])-[0-9]+|[0-9]+|.")  # a minus belongs to a number unless it follows an operand
 
 
@@ -31,7 +32,7 @@ def markings(question: str) -> list[str]:
     pieces = _PIECE.findall(question)
     found = []
     for start in range(len(pieces)):
-        for stop in range(start + 3, min(start + LONGEST_SPAN, len(pieces)) + 1):
+        for stop in range(start + SHORTEST_SPAN, min(start + LONGEST_SPAN, len(pieces)) + 1):
             span = "".join(pieces[start:stop])
             if pieces[start] != "-" and is_well_formed(span):
                 found.append("".join([*pieces[:start], OPEN_MARK, span, CLOSE_MARK, *pieces[stop:]]))
@@ -51,19 +52,20 @@ def search(model: Transformer, problems: Sequence[Solved]) -> Findings:
         candidates = markings(problem.question)
         if _arrives(run, problem, 2 * problem.n_steps) and run.steps[0] in candidates:
             solutions[index] = run.steps[::2]
-            candidates = candidates[: candidates.index(run.steps[0])]
+            candidates = candidates[: candidates.index(run.steps[0])]  # only a span further left can do better
         untried[index] = candidates
     unaided = len(solutions)
 
-    while any(untried.values()):
+    while any(untried.values()):  # each problem's next span, all in one batch
         trying = {index: candidates.pop(0) for index, candidates in untried.items() if candidates}
         limits = [2 * problems[index].n_steps - 1 for index in trying]
         for index, limit, run in zip(trying, limits, run_loop(model, list(trying.values()), limits=limits)):
             if _arrives(run, problems[index], limit):
                 solutions[index] = (trying[index], *run.steps[1::2])
                 untried[index] = []
-    found = [marked for steps in solutions.values() for marked in steps if marked in markings(strip_marks(marked))]
-    return Findings(found, unaided, len(solutions))
+    written = [marked for steps in solutions.values() for marked in steps]
+    well_formed = [marked for marked in written if marked in markings(strip_marks(marked))]
+    return Findings(well_formed, unaided, len(solutions))
 
 
 def _arrives(run: Outcome, problem: Solved, passes: int) -> bool:

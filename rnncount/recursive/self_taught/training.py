@@ -5,7 +5,7 @@ import random
 import numpy as np
 
 from rnncount.core.arrays import Params
-from rnncount.recursive.arithmetic.solved import ProblemSource
+from rnncount.recursive.arithmetic.solved import ProblemSource, Solved
 from rnncount.recursive.arithmetic.tokens import PAD, decode, encode, strip_marks
 from rnncount.recursive.frt.steps import Example, StepTrainer
 from rnncount.recursive.self_taught import examples
@@ -23,7 +23,7 @@ _LONGEST_KEPT = 120  # characters
 _FOUND_MARKS = 0.27
 _WITHIN_A_QUESTION = 0.25
 _WHOLE_MARKS = 0.04
-_BARE_NUMBERS = 0.01
+_BARE_NUMBERS = 0.01  # such as 5, which takes no step, and (5), which takes one
 
 
 class SelfTaughtTrainer(StepTrainer):
@@ -63,7 +63,9 @@ class SelfTaughtTrainer(StepTrainer):
         return rng.sample(made, count)
 
     def _steps(self, rng: random.Random, count: int) -> list[Example]:
-        def draw(operators: int, share: float) -> list:
+        """Rewriting is learned from problems of one step alone, and marking from those and from the search."""
+
+        def draw(operators: int, share: float) -> list[Solved]:
             return self.source.draw(rng, operators, round(share * count))
 
         sizes = range(1, self.settings.max_operators)

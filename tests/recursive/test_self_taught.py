@@ -1,0 +1,188 @@
+import ast
+import random
+from collections import Counter
+from dataclasses import fields, replace
+from functools import partial
+
+import pytest
+from helpers import ROOT, TINY, assert_identical
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rnncount as rc
+from rnncount.recursive.arithmetic import problems
+from rnncount.recursive.arithmetic.expressions import count_operators
+from rnncount.recursive.arithmetic.solved import Solved
+from rnncount.recursive.arithmetic.teacher import solution
+from rnncount.recursive.arithmetic.tokens import split_at_marks, strip_marks
+from rnncount.recursive.arithmetic.worksheets import Worksheets
+from rnncount.recursive.frt import solving
+from rnncount.recursive.frt.evaluation import score_self_taught
+from rnncount.recursive.frt.presets import FRT_PRESETS
+from rnncount.recursive.frt.working import judge_working, sound_markings
+from rnncount.recursive.self_taught import training
+from rnncount.recursive.self_taught.search import Findings, markings, search
+from rnncount.recursive.trainers import trainer_for
+
+SETTINGS = FRT_PRESETS["self-taught"].replace(**TINY, batch_size=4)
+
+
+def reachable_from(module):
+    """The syntax tree of the module, and of every module of the package that it imports, directly or not."""
+    trees = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        path = ROOT / f"{name.replace('.', '/')}.py"
+        if name in trees or not path.is_file():
+            continue
+        trees[name] = ast.parse(path.read_text("utf-8"))
+        for node in ast.walk(trees[name]):
+            if isinstance(node, ast.Import):
+                waiting += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                assert not node.level
+                waiting += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+    return trees
+
+
+def names_in(tree):
+    return {getattr(node, "id", None) or getattr(node, "attr", None) for node in ast.walk(tree)}
+
+
+def test_the_learning_code_cannot_reach_the_teacher_or_evaluate_an_expression():
+    assert "rnncount.recursive.arithmetic.teacher" in reachable_from("rnncount.recursive.frt.training")
+    trees = reachable_from("rnncount.recursive.self_taught.training")
+    arithmetic = {name.rpartition(".")[2] for name in trees if ".arithmetic." in name}
+    assert arithmetic == {"expressions", "solved", "tokens"}
+    for name, tree in trees.items():
+        assert not names_in(tree) & {"eval", "exec", "literal_eval", "__import__", "import_module", "modules"}, name
+    for name in ("search", "examples"):  # they handle numbers as text alone
+        assert not names_in(trees[f"rnncount.recursive.self_taught.{name}"]) & {"float", "sum"}
+    assert [field.name for field in fields(Solved)] == ["question", "answer", "n_steps"]
+
+
+class AlwaysSeven(Worksheets):
+    def draw(self, rng, operators, count):
+        return [replace(problem, answer="7") for problem in super().draw(rng, operators, count)]
+
+
+def test_every_result_in_its_examples_is_an_answer_that_it_was_given():
+    trainer = training.SelfTaughtTrainer(SETTINGS, AlwaysSeven(8))
+    trainer.found = ["$1+2#-3"]
+    examples = trainer.examples(random.Random(0), SETTINGS.steps, 1000)
+    assert {split_at_marks(target)[1] for source, target in examples if "$" in source} == {"7"}
+    assert all(strip_marks(target[:-1]) in (source, "7") for source, target in examples if "$" not in source)
+
+
+@pytest.mark.parametrize("preset", ["self-taught", "self-taught-one-pass"])
+def test_it_trains_on_no_held_out_text_and_on_six_operators_at_most(preset):
+    trainer = trainer_for(FRT_PRESETS[preset].replace(**TINY))
+    sources = [strip_marks(source) for source, _ in trainer.examples(random.Random(0), trainer.rounds, 2000)]
+    assert max(map(count_operators, sources)) == 6
+    assert not any(map(problems.is_held_out, sources))
+
+
+def test_shuffled_worksheets_keep_the_questions_and_mix_up_the_answers():
+    right = Worksheets(8).draw(random.Random(0), 3, 100)
+    shuffled = Worksheets(8, shuffled=True).draw(random.Random(0), 3, 100)
+    assert all(problem.answer == str(eval(problem.question)) for problem in right)
+    assert [problem.question for problem in shuffled] == [problem.question for problem in right]
+    assert sum(a.answer == b.answer for a, b in zip(right, shuffled)) < 10
+
+
+def test_the_spans_to_try_include_wrong_ones_and_those_of_several_operators():
+    assert markings("9-(1+2)") == ["$9-(1+2)#", "9-$(1+2)#", "9-($1+2#)"]
+    assert "1-$-2+3#" in markings("1--2+3")
+
+
+def clumsy_pass(text):
+    """A model that rewrites any span exactly, but always marks the last one, sound or not."""
+    if "$" not in text:
+        return markings(text)[-1] + ">"
+    before, span, after = split_at_marks(text)
+    return f"{before}${eval(span)}#{after}" + (">" if before or after else "!")
+
+
+@pytest.mark.parametrize(
+    ("problem", "expected"),
+    [
+        (Solved("9-3-1", "5", 2), Findings(["$9-3#-1", "$6-1#"], unaided=0, solved=1)),
+        (Solved("9+3+1", "13", 2), Findings(["$9+3#+1", "$12+1#"], unaided=1, solved=1)),
+        (Solved("9-3-1", "7", 2), Findings(["9-$3-1#", "$9-2#"], unaided=1, solved=1)),
+        (Solved("9-3-1", "5", 1), Findings(["$9-3-1#"], unaided=0, solved=1)),
+        (Solved("9-3-1", "4", 2), Findings([], unaided=0, solved=0)),
+        (Solved("9-3-1", "5", 3), Findings([], unaided=0, solved=0)),
+    ],
+)
+def test_the_search_follows_the_given_answer_and_steps_whether_or_not_they_are_true(monkeypatch, problem, expected):
+    monkeypatch.setattr(solving, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    assert search(None, [problem]) == expected
+
+
+def test_a_run_resumes_exactly_with_what_its_search_had_found(monkeypatch, tmp_path):
+    monkeypatch.setattr(solving, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    monkeypatch.setattr(training, "SEARCH_EVERY", 32)
+    monkeypatch.setattr(training, "PROMOTION", 0.1)
+    monkeypatch.setattr("rnncount.core.runs.CHECKPOINT_SECONDS", 0)
+    settings = SETTINGS.replace(steps=36, pretrain_share=0)
+    whole = trainer_for(settings)
+    whole.train()
+    assert whole.found and whole.operators == 4
+
+    stopped = trainer_for(settings)
+    advance = stopped.advance
+
+    def advance_until_stopped(step):
+        if step == 3:
+            monkeypatch.setattr("rnncount.core.runs.CHECKPOINT_SECONDS", 60)
+            raise KeyboardInterrupt
+        return advance(step)
+
+    stopped.advance = advance_until_stopped
+    with pytest.raises(KeyboardInterrupt):
+        stopped.train(tmp_path)
+    resumed = trainer_for(settings)
+    resumed.train(tmp_path, resume=True)
+    assert_identical(resumed.state(), whole.state())
+
+
+@given(st.randoms(use_true_random=True), st.integers(1, 8))
+def test_every_sound_marking_keeps_the_value_and_the_teacher_takes_the_leftmost(rng, operators):
+    expression = problems.random_tree(rng, operators, 3, redundant=0.2)
+    for before, span, after in map(split_at_marks, sound_markings(expression)):
+        assert eval(f"{before}{eval(span)}{after}") == eval(expression)
+    working = judge_working(expression, [target[:-1] for _, target in solution(expression, "kept")])
+    assert working.fault is None and working.order["leftmost"] == working.order["choices"]
+
+
+def test_another_order_is_valid_and_is_told_apart():
+    working = judge_working("5-2-(3-9)", ["5-2-$(3-9)#", "5-2-$-6#", "$5-2#--6", "$3#--6", "$3--6#", "$9#"])
+    assert (working.valid, working.fault) == (3, None)
+    assert working.order == Counter(choices=1, deepest=1, rightmost=1)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "kind"),
+    [
+        (["19-$3+0#>", "19-$3#>", "$19-3#>", "$16#!"], "mark"),  # right only by the luck of the zero
+        (["$19-3+0#>", "$16#!"], "mark"),
+        (["$19-3#+1>", "$16#+1!"], "copy"),
+        (["$19-3#+0>", "$26#+0!"], "carry"),
+        (["$19-3#+0>", "$22#+0!"], "sign"),
+        (["$19-3#+0!"], "halt"),
+    ],
+)
+def test_a_step_that_is_no_valid_reduction_is_counted_by_kind(monkeypatch, outputs, kind):
+    script = iter(outputs)
+    monkeypatch.setattr(solving, "rewrite", lambda model, texts: [next(script)])
+    score = score_self_taught(trainer_for(SETTINGS).model, "", ["19-3+0"])
+    assert (score.steps_correct, score.steps_total, score.mistakes) == (0, 1, {kind: 1})
+
+
+def test_the_shipped_model_takes_valid_steps_far_past_its_training():
+    model = rc.load("self-taught")
+    assert model.settings == FRT_PRESETS["self-taught"]
+    expressions = problems.held_out_set(partial(problems.multi_step, operators=15), 3, seed=5)
+    score = score_self_taught(model, "", expressions)
+    assert (score.correct, score.steps_correct, score.steps_total) == (3, 45, 45)
