@@ -4,11 +4,12 @@ Dask's scheduler and workers unpickle whatever they are sent, and a worker that 
 sent only the built-in `eval` and plain data, and a missing package becomes an ordinary error that comes back to us.
 """
 
+import logging
 import time
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from rnncount.core.errors import InputError, require
@@ -17,6 +18,7 @@ from rnncount.sweeps.workers import Place, Run
 
 _CONNECT_SECONDS = 10
 _CHECK_SECONDS = 2.0
+_SPARE_RUNS = 100
 _ASK_VERSION = "__import__('rnncount').__version__"
 _UNPACK_AND_RUN = "__import__('pickle').loads(run)(settings)"
 _CLOSED = "the Dask cluster has closed, or cannot be reached; a sweep with a folder keeps the runs that had finished"
@@ -35,8 +37,14 @@ def connect(address: str) -> Iterator[Any]:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-    with client:
+    # When a scheduler dies, Dask logs pages of tracebacks and may fail to close. The sweep names the cause itself.
+    logging.disable(logging.ERROR)
+    try:
         yield client
+    finally:
+        with suppress(Exception):
+            client.close(timeout=_CONNECT_SECONDS)
+        logging.disable(logging.NOTSET)
 
 
 def is_dask(executor: object) -> bool:
@@ -61,9 +69,9 @@ def on_cluster(run: Run, client_or_executor: Any) -> Place:
     if not is_client:  # an executor gives no way to ask about its cluster
         return Place(submit)
     watch = _Watch(client_or_executor)
-    watch.check()
+    watch.capacity()
     watch.check_scheduler()
-    return Place(submit, watch.check)
+    return Place(submit, watch.capacity)
 
 
 class _Watch:
@@ -71,28 +79,31 @@ class _Watch:
 
     def __init__(self, client: Any) -> None:
         self.client = client
-        self.checked: set[str] = set()
-        self.had_workers = True
+        self.threads: dict[str, int] | None = None  # of each worker that has been checked
         self.next_check = 0.0
 
-    def check(self) -> None:
+    def capacity(self) -> int:
+        """Enough runs to keep the workers busy and an adaptive cluster growing. More would be slow to cancel."""
         require(self.client.status == "running", _CLOSED)
-        if time.monotonic() < self.next_check:
-            return
+        if time.monotonic() >= self.next_check:
+            self.check_workers()
+            self.next_check = time.monotonic() + _CHECK_SECONDS
+        return _SPARE_RUNS + 2 * sum((self.threads or {}).values())
+
+    def check_workers(self) -> None:
         try:
-            workers = set(self.client.nthreads())
-            new = sorted(workers - self.checked)
+            threads = self.client.nthreads()
+            new = [worker for worker in threads if worker not in (self.threads or {})]
             answers = self.client.run(eval, _ASK_VERSION, {}, workers=new, on_error="return") if new else {}
-        except OSError:
-            raise InputError(_CLOSED) from None
+        except Exception as error:
+            raise InputError(f"{_CLOSED} ({error})") from None
         for worker, answer in answers.items():
-            if not isinstance(answer, OSError):  # it has left, and Dask gives its runs to another
-                require(answer == VERSION, f"the Dask worker at {worker} {_fault(answer)}; install {VERSION} there")
-                self.checked.add(worker)
-        if self.had_workers and not workers:
+            has_left = isinstance(answer, OSError)  # Dask gives its runs to another
+            fault = f"the Dask worker at {worker} {_fault(answer)}; install rnncount {VERSION} there"
+            require(answer == VERSION or has_left, fault)
+        if not threads and self.threads != {}:
             warnings.warn("the Dask cluster has no workers; waiting for one to join (Ctrl-C stops)", stacklevel=1)
-        self.had_workers = bool(workers)
-        self.next_check = time.monotonic() + _CHECK_SECONDS
+        self.threads = threads
 
     def check_scheduler(self) -> None:
         try:

@@ -22,7 +22,6 @@ from rnncount.sweeps.results import Row, SweepResult, spread, tally
 from rnncount.sweeps.run import failure, measured, run_one
 from rnncount.sweeps.workers import Place, local_place
 
-_MOST_PENDING = 2000
 _POLL_SECONDS = 0.5
 _GONE = "the cluster or executor has closed, or cancelled a run; a sweep with a folder keeps the runs that had finished"
 Key = tuple[str, int]  # a condition and a seed
@@ -126,8 +125,8 @@ def _as_finished(plan: Plan, todo: list[Key], place: Place) -> Generator[tuple[K
     ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
     try:
         while waiting or pending:
-            place.check()
-            while waiting and len(pending) < _MOST_PENDING and ended.empty():
+            capacity = place.capacity()
+            while waiting and len(pending) < capacity and ended.empty():
                 condition, seed = waiting.pop()
                 try:
                     future = place.submit({**settings(condition), "seed": seed})

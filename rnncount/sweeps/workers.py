@@ -35,10 +35,10 @@ serve()
 
 @dataclass(frozen=True)
 class Place:
-    """Where runs happen. `check` is called often, and raises if they no longer can."""
+    """Where runs happen. `capacity` is how many may be pending; it is asked often, and raises if none can run."""
 
     submit: Callable[[dict[str, Any]], Future]
-    check: Callable[[], None] = lambda: None
+    capacity: Callable[[], int] = lambda: 2000
 
 
 @contextmanager
