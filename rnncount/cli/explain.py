@@ -10,15 +10,20 @@ from rnncount.core.errors import require
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", metavar="MODEL", help="plot this network's credit over time instead")
+    parser.add_argument("--html", metavar="FILE", type=Path, help="write the example as a page to step through")
     options.add_output(parser, required=False)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.model:
+        require(args.html is None, "--html shows the worked example, not a trained network; leave out one of the two")
         _plot_credit(args.model, args.out or Path("runs/explain"), args.force)
         return 0
     require(args.out is None, "--out is for the plots of a trained network; name one, as in: explain paper --out DIR")
-    _print_example()
+    if args.html is None:
+        _print_example()
+    else:
+        _write_page(args.html, args.force)
     return 0
 
 
@@ -26,6 +31,14 @@ def _print_example() -> None:
     from rnncount.teaching.explanation import explain
 
     print(explain())
+
+
+def _write_page(path: Path, force: bool) -> None:
+    from rnncount.core.files import prepare_file, write_text
+    from rnncount.teaching.explorer.page import explorer_html
+
+    write_text(prepare_file(path, force), explorer_html())
+    print(f"Wrote {path}. Open it in a browser; it needs no network.")
 
 
 def _plot_credit(model: str, out: Path, force: bool) -> None:

@@ -35,6 +35,7 @@ class WorkedExample:
     differences: Params  # central finite differences
     stepped: Params  # after one Adam step
     projected: Params
+    y_after: Array  # the readout with the projected weights
     loss_after: float
 
     @property
@@ -64,9 +65,11 @@ def worked_example(backward: Callable[[Network, Trace, Array], bptt.Adjoints] = 
     def by_name(flat: Array) -> Params:
         return named_views(flat, net.params)
 
+    def readout_at(theta: Array) -> Array:
+        return bptt.forward(net.replace(**by_name(theta)), u, no_noise).y
+
     def loss_at(theta: Array) -> float:
-        y = bptt.forward(net.replace(**by_name(theta)), u, no_noise).y
-        return squared_error(y, target)[0]
+        return squared_error(readout_at(theta), target)[0]
 
     trace = bptt.forward(net, u, no_noise)
     loss, dL_dy_direct = squared_error(trace.y, target)
@@ -99,6 +102,7 @@ def worked_example(backward: Callable[[Network, Trace, Array], bptt.Adjoints] = 
         differences=by_name((above - below) / (2 * NUDGE)),
         stepped=by_name(stepped),
         projected=by_name(projected),
+        y_after=readout_at(projected),
         loss_after=loss_at(projected),
     )
 
