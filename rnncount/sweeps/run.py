@@ -9,9 +9,9 @@ import numpy as np
 from rnncount.core.errors import require
 from rnncount.core.version import VERSION
 from rnncount.counting.analysis.behaviour import evaluate
-from rnncount.counting.analysis.claims import judge, measure
 from rnncount.counting.analysis.reach import reach
 from rnncount.counting.analysis.study import analyze
+from rnncount.counting.analysis.verdicts import assess
 from rnncount.counting.settings import Settings
 from rnncount.rnn.trainer import TrainingResult
 from rnncount.sweeps.plan import Measure
@@ -43,12 +43,12 @@ def run_one(settings: dict[str, Any], task: Any = None, send_network: bool = Fal
     }
 
 
-def measured(row: Row, own_measure: Measure) -> Row:
+def measured(row: Row, measure: Measure) -> Row:
     """`row` with the caller's figures in place of its network."""
     row = dict(row)
     network = row.pop("network")
     try:
-        found = own_measure(network)
+        found = measure(network)
         figures = found if isinstance(found, Mapping) else {"measure": found}
         for name, value in figures.items():
             require(name not in {*row, *BOOKKEEPING}, f"measure returned {name!r}, which is a column of the sweep")
@@ -72,13 +72,14 @@ def _one_value(name: str, value: Any) -> Any:
 
 
 def _counting_figures(result: TrainingResult) -> Row:
-    figures = measure(analyze(result.network))
+    assessment = assess(analyze(result.network))
     last = evaluate(result.last).summary()
     far = vars(reach(result.network))
     return {
         **{f"last_epoch_{name}": last[name] for name in ("trained_correct", "held_out_correct")},
-        **{name: np.asarray(value).item() for name, value in {**figures, **far}.items()},
-        **{f"claim_{verdict.key}": verdict.held for verdict in judge(figures)},
+        **{name: np.asarray(value).item() for name, value in {**assessment.figures, **far}.items()},
+        **{f"claim_{verdict.key}": verdict.held for verdict in assessment.verdicts},
+        **{f"verdict_{verdict.key}": verdict.verdict for verdict in assessment.verdicts},
     }
 
 

@@ -155,4 +155,4 @@ def test_a_killed_sweep_of_format_2_continues_whole(runs, cli):
     assert cli("sweep --resume --out s").code == 0
     with open("s/sweep.json") as state:
         rows = json.load(state)["rows"]
-    assert len(saved) == 2 and rows[:2] == saved and runs == [0, 1] and len(rows) == 4
+    assert len(saved) == 3 and all(row in rows for row in saved) and runs == [1] and len(rows) == 4

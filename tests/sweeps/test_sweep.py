@@ -46,6 +46,7 @@ def test_a_failed_run_does_not_end_the_sweep(tmp_path):
     failed, finished = rows_of(tmp_path / "runs.csv")
     assert failed["status"] == "failed" and "diverged" in failed["error"]
     assert (finished["status"], finished["learning_rate"], finished["version"]) == ("ok", "0.001", rc.__version__)
+    assert (finished["claim_generalises"], finished["verdict_generalises"]) == ("False", "failed")
     assert {(t.condition, t.seeds) for t in result.tallies} == {("learning_rate=1e+30", 0), ("learning_rate=0.001", 1)}
 
 
