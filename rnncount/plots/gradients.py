@@ -28,8 +28,9 @@ def credit_in_time(credit: Credit, title: str = "") -> Figure:
         paths.plot(credit.lag_ms[1:], values, line, lw=2, label=name)
     paths.set(xlabel="lag (ms)", ylabel="size of the term in one step", title="B  Its three paths")
     paths.legend()
-    for axes in (size, paths) if credit.size.any() else ():
-        logarithmic(axes.yaxis)
+    if credit.size.any():  # a logarithmic axis cannot show zeros alone
+        logarithmic(size.yaxis)
+        logarithmic(paths.yaxis)
 
     truncated.plot(credit.window_ms, credit.cosine, "o-", label="cosine with the full gradient")
     truncated.plot(credit.window_ms, credit.relative_error, "s--", label="relative error")
