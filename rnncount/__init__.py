@@ -28,6 +28,7 @@ _EXPORTS = {
     "plots.interventions": ["plot_effect"],
     "counting.analysis.behaviour": ["evaluate"],
     "counting.analysis.study": ["analyze"],
+    "counting.analysis.verdicts": ["assess"],
     "counting.export": ["export"],
     "gradients.check": ["gradcheck", "assert_gradients", "GradientReport"],
     "teaching.grading": ["grade"],
@@ -44,10 +45,15 @@ if TYPE_CHECKING:
     from rnncount.core.errors import DivergenceError, InputError  # noqa: F401
     from rnncount.counting.analysis.behaviour import evaluate  # noqa: F401
     from rnncount.counting.analysis.study import analyze  # noqa: F401
+    from rnncount.counting.analysis.verdicts import assess  # noqa: F401
     from rnncount.counting.export import export  # noqa: F401
     from rnncount.counting.recipes import recipe  # noqa: F401
     from rnncount.counting.settings import Settings  # noqa: F401
-    from rnncount.gradients.check import GradientReport, gradcheck  # noqa: F401
+    from rnncount.gradients.check import (  # noqa: F401
+        GradientReport,
+        assert_gradients,  # noqa: F401
+        gradcheck,
+    )
     from rnncount.models import load, save  # noqa: F401
     from rnncount.plots.interventions import plot_effect  # noqa: F401
     from rnncount.recursive.solving import solve  # noqa: F401
@@ -63,6 +69,7 @@ if TYPE_CHECKING:
     from rnncount.sweeps.sweep import sweep  # noqa: F401
     from rnncount.tasks.scoring import score  # noqa: F401
     from rnncount.tasks.study import analyze_task  # noqa: F401
+    from rnncount.teaching.explanation import explain  # noqa: F401
     from rnncount.teaching.grading import grade  # noqa: F401
     from rnncount.training import train  # noqa: F401
 

@@ -12,7 +12,7 @@ from rnncount.rnn.limits import check_size
 from rnncount.rnn.losses import LOSSES
 from rnncount.rnn.network import Network
 from rnncount.rnn.settings import EngineSettings
-from rnncount.rnn.task import Task, TaskFunction, draw_trials
+from rnncount.rnn.task import Task, TaskFunction, draw_trials, kept_trials
 from rnncount.rnn.trials import require_loss_fits
 
 SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be scored on
@@ -25,7 +25,7 @@ class Lessons:
     def __init__(self, task: Task | TaskFunction, settings: EngineSettings) -> None:
         self.task = task
         self.settings = settings
-        self.sample = draw_trials(task, stream(settings.seed, "sample"), SAMPLE_TRIALS)
+        self.sample = kept_trials(task, stream(settings.seed, "sample"), SAMPLE_TRIALS)
         self.stages = self.sample.stages
         one_pass = task.n_trials if isinstance(task, Task) else _FRESH_BATCHES * settings.batch_size
         self.n_trials = settings.trials_per_epoch or one_pass

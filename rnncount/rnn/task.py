@@ -1,5 +1,6 @@
 """Trials to learn from: arrays of inputs and targets."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -117,6 +118,11 @@ def draw_trials(task: Task | TaskFunction, rng: np.random.Generator, n_trials: i
     trials = task(rng, n_trials)
     require(isinstance(trials, Task), f"the task's function must return an rnncount.Task, not {type(trials).__name__}")
     return trials
+
+
+def kept_trials(task: Task | TaskFunction, rng: np.random.Generator, n_trials: int) -> Task:
+    """Trials to hold for a whole run. A function may write its next ones over the same arrays, as neurogym does."""
+    return task if isinstance(task, Task) else copy.deepcopy(draw_trials(task, rng, n_trials))
 
 
 def _refuse_unequal_lengths(name: str, value: Any) -> None:

@@ -23,7 +23,7 @@ from rnncount.rnn.network import Network
 from rnncount.rnn.optimiser import Optimiser
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.storage import load_network, save_network
-from rnncount.rnn.task import Task, TaskFunction, draw_trials
+from rnncount.rnn.task import Task, TaskFunction, kept_trials
 from rnncount.rnn.trainer import Epoch, Plan, Trainer, TrainingResult
 
 
@@ -92,7 +92,7 @@ def make_plan(
     if settings.method == "rtrl":
         check_sensitivities(start, lessons.batch_size)
     if validation is not None:
-        validation = draw_trials(validation, stream(settings.seed, "validation"), SAMPLE_TRIALS)
+        validation = kept_trials(validation, stream(settings.seed, "validation"), SAMPLE_TRIALS)
         require_task_fits(validation, start, settings.loss)
 
     provenance = {"seed": settings.seed, "settings": settings.as_dict(), **(about or {"task": "custom"})}

@@ -182,3 +182,19 @@ UNEVEN = [np.ones((3, 1)), np.ones((4, 1))]
 def test_bad_plans_are_refused(attempt, message):
     with pytest.raises(rc.InputError, match=message):
         attempt()
+
+
+def test_a_function_that_reuses_its_arrays_does_not_change_the_validation_trials():
+    inputs = np.zeros((5, 8, 1))
+
+    def reusing(rng, n_trials):
+        inputs[...] = rng.random(inputs.shape)
+        return rc.Task(inputs, inputs)
+
+    def fresh(rng, n_trials):
+        values = rng.random(inputs.shape)
+        return rc.Task(values, values)
+
+    settings = rc.recipe("general", n_neurons=5, epochs=2, trials_per_epoch=32)
+    first, second = (rc.train(settings, task, validation=task).validation_losses for task in (reusing, fresh))
+    assert np.array_equal(first, second)
