@@ -11,57 +11,67 @@ from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array
-from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid, settings_of
+from rnncount.core.errors import require
+from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.task import counting_targets
-from rnncount.plots.style import BLUE, ORANGE, VERMILION, colours_for, new_figure, styled
+from rnncount.plots.style import BLUE, ORANGE, VERMILION, StyledFigure, colours_for, styled
 
 _MAX_LABELLED_CELLS = 144
-_POINTS_A_LINE = 400
+_POINTS_A_LINE = 120
 
 
 @styled
 def figure1(study: Study, title: str = "") -> Figure:
-    figure, (a, b, c, d) = new_figure(2, 2, 13.5, 10, title)
+    """The task, the error and reaction time of every problem, and example counts, from the result of `analyze`.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.figure1(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
+    """
+    margins = {"left": 0.05, "right": 0.97, "bottom": 0.06, "top": 0.9, "wspace": 0.16, "hspace": 0.33}
+    figure, (a, b, c, d) = _panels(study, 2, 2, (13.5, 10), title, margins)
     behaviour = study.behaviour
     _schematic(a, study)
     _error_map(b, behaviour, "B")
     _heat_map(c, behaviour.grid, behaviour.reaction_ms, "C  Reaction time", "reaction time (ms)", ".0f", cmap="cividis")
-    _example_counts(d, study)
+    _example_counts(d, behaviour)
     return figure
 
 
 @styled
 def figure2(study: Study, title: str = "") -> Figure:
-    figure, axes = new_figure(2, 3, 17, 9, title)
-    lines, grid = study.number_lines, study.behaviour.grid
-    L, R = grid.u.T
+    """Activity in its first two components, and along the axes that decode L, R and the answer.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.figure2(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
+    """
+    margins = {"left": 0.055, "right": 0.98, "bottom": 0.11, "top": 0.91, "wspace": 0.22, "hspace": 0.3}
+    figure, panels = _panels(study, 2, 3, (17, 9), title, margins)
+    lines = study.number_lines
+    grid = study.behaviour.grid
+    plane = lines.components.scores
+    shares = lines.components.explained
     shown = np.unique(np.geomspace(1, grid.n_steps, _POINTS_A_LINE).astype(int)) - 1
-    plane, first = lines.components.scores, grid.steps_per_count - 1
-    columns = (
-        ("left operand L", L, lines.left),
-        ("right operand R", R, lines.right),
-        ("sum L + R", L + R, lines.total),
-    )
     styles = ["-" if trained else "--" for trained in grid.trained]
-    for k, (name, values, axis) in enumerate(columns):
-        top, bottom = axes[k], axes[k + 3]
-        colours, marked = colours_for(top, values, name), plane[first if k == 0 else -1]
+    columns = (
+        ("left operand L", grid.u[:, 0], lines.left, grid.steps_per_count - 1, f"{grid.count_ms:g} ms"),
+        ("right operand R", grid.u[:, 1], lines.right, -1, "the end"),
+        (f"answer L {grid.settings.operator} R", grid.answers, lines.total, -1, "the end"),
+    )
+    for k, (name, values, axis, step, when) in enumerate(columns):
+        top = panels[k]
+        colours = colours_for(top, values, name)
         top.add_collection(LineCollection(list(plane[shown].swapaxes(0, 1)), colors=colours, lw=0.8, ls=styles))
-        top.scatter(marked[:, 0], marked[:, 1], c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
-        if length := np.linalg.norm(axis.weights / np.maximum(np.ptp(plane, axis=(0, 1)), 1e-12)):
-            half = axis.weights / length * 0.2  # of the panel, whose two scales differ
-            arrow = {"arrowstyle": "-|>", "color": VERMILION, "lw": 3, "mutation_scale": 22}
-            centre = marked.mean(axis=0)
-            top.annotate("", centre + half, centre - half, arrowprops=arrow, zorder=4, annotation_clip=False)
-        share, when = lines.components.explained, f"{grid.count_ms:g} ms" if k == 0 else "the end"
-        top.set(xlabel=f"PC1 ({share[0]:.1%} of variance)", ylabel=f"PC2 ({share[1]:.1%})")
+        top.scatter(*plane[step].T, c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
+        _axis_arrow(top, axis.weights, plane[step].mean(axis=0), np.ptp(plane[shown], axis=(0, 1)))
+        top.set(xlabel=f"PC1 ({shares[0]:.1%} of variance)", ylabel=f"PC2 ({shares[1]:.1%})")
         top.set_title(f"{'ABC'[k]}  By {name}; dots at {when}")
 
-        colours_for(bottom, values, name)
-        for b in range(len(values)):
-            bottom.plot(grid.time_ms[shown], axis.decoded[shown, b], styles[b], color=colours[b], lw=0.9)
+        bottom = panels[k + 3]
+        paths = [np.column_stack([grid.time_ms[shown], decoded]) for decoded in axis.decoded[shown].T]
+        bottom.add_collection(LineCollection(paths, colors=colours, lw=0.9, ls=styles))
         bottom.axvline(grid.count_ms, color="0.4", ls=":")
+        bottom.autoscale_view()
         bottom.set(xlabel="time (ms)", ylabel=f"decoded {name}")
         bottom.set_title(f"{'DEF'[k]}  Along the arrow; r = {axis.correlation:.3f} at {when}")
     figure.supxlabel(
@@ -72,12 +82,38 @@ def figure2(study: Study, title: str = "") -> Figure:
 
 @styled
 def figure3(study: Study, title: str = "") -> Figure:
-    figure, (a, b, c) = new_figure(1, 3, 18, 5.6, title)
-    grid, regimes = study.behaviour.grid, study.regimes
+    """Each problem's error, the regime that it ends in, and that regime's distance from the dominant one.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.figure3(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
+    """
+    margins = {"left": 0.04, "right": 0.985, "bottom": 0.11, "top": 0.81, "wspace": 0.2}
+    figure, (a, b, c) = _panels(study, 1, 3, (18, 5.6), title, margins)
+    grid = study.behaviour.grid
+    regimes = study.regimes
     _error_map(a, study.behaviour, "A")
     _heat_map(b, grid, regimes.label, "B  Final active set (0: dominant)", "label (no order)", "d", cmap="cividis")
     _heat_map(c, grid, regimes.distance, "C  Distance to the dominant set", "neurons that differ", "d", cmap="viridis")
     return figure
+
+
+def _panels(
+    study: Study, rows: int, columns: int, inches: tuple[float, float], title: str, margins: dict[str, Any]
+) -> tuple[Figure, list[Axes]]:
+    """The margins are fixed, since finding them takes as long as the drawing."""
+    require(isinstance(study, Study), f"expected the result of rnncount.analyze, not a {type(study).__name__}")
+    figure = StyledFigure(figsize=inches, layout="none")
+    figure.suptitle(title, fontsize=15)
+    return figure, list(figure.subplots(rows, columns, gridspec_kw=margins).ravel())
+
+
+def _axis_arrow(axes: Axes, direction: Array, centre: Array, extent: Array) -> None:
+    """An arrow that spans 0.4 of the panel, whose two scales differ."""
+    length = np.linalg.norm(direction / np.maximum(extent, 1e-12))
+    if length:
+        half = 0.2 * direction / length
+        arrow = {"arrowstyle": "-|>", "color": VERMILION, "lw": 3, "mutation_scale": 22}
+        axes.annotate("", tuple(centre + half), tuple(centre - half), arrowprops=arrow, zorder=4, annotation_clip=False)
 
 
 def _error_map(axes: Axes, behaviour: Behaviour, letter: str) -> None:
@@ -88,49 +124,63 @@ def _error_map(axes: Axes, behaviour: Behaviour, letter: str) -> None:
 
 def _heat_map(axes: Axes, grid: Grid, values: Array, title: str, unit: str, form: str, **options: Any) -> None:
     table = grid.table(values)
-    image = axes.imshow(table, origin="lower", aspect="auto", **options)
-    bar = axes.figure.colorbar(image, ax=axes, label=unit)
+    labelled = table.size <= _MAX_LABELLED_CELLS
+    cells = axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in table.shape[::-1]), table, **options)
+    cells.set_rasterized(not labelled)
+    bar = axes.figure.colorbar(cells, ax=axes, label=unit, fraction=0.1, pad=0.03)
     if form == "d":
         bar.locator = MaxNLocator(integer=True)
     for axis, operands in ((axes.xaxis, grid.rights), (axes.yaxis, grid.lefts)):
         ticks = np.arange(0, len(operands), 1 + len(operands) // 14)
         axis.set_ticks(ticks, [f"{x:g}" for x in operands[ticks]])
-    for (i, j), value in np.ndenumerate(table) if table.size <= _MAX_LABELLED_CELLS else ():
-        colour = "k" if np.mean(image.to_rgba(np.array([value]))[0, :3]) > 0.5 else "w"
-        axes.text(j, i, format(value, form), ha="center", va="center", fontsize=9, color=colour)
+    if labelled:
+        light = cells.to_rgba(table)[..., :3].mean(axis=2) > 0.5
+        for (i, j), value in np.ndenumerate(table):
+            colour = "k" if light[i, j] else "w"
+            axes.text(j, i, format(value, form), ha="center", va="center", fontsize=9, color=colour)
     axes.set(xlabel="right operand R", ylabel="left operand L")
-    axes.set_title(title, pad=22)
+    axes.set_title(title, y=1, pad=22)
+    _mark_trained(axes, grid.table(grid.trained))
 
-    rows, columns = np.nonzero(grid.table(grid.trained))
-    names = {"held out": (-0.5, table.shape[1] - 0.5)}
-    if rows.size:
-        x0, x1, y0, y1 = columns.min() - 0.5, columns.max() + 0.5, rows.min() - 0.5, rows.max() + 0.5
-        outline = [withStroke(linewidth=5, foreground="w")]
-        axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color=BLUE, lw=2.5, path_effects=outline, clip_on=False)
-        names = {"trained": (x0, x1), "held out": (x1, table.shape[1] - 0.5)}
-    for name, (start, stop) in names.items():
+
+def _mark_trained(axes: Axes, trained: Array) -> None:
+    def name(text: str, start: float, stop: float, colour: str) -> None:
         if stop > start:
-            colour, above = BLUE if name == "trained" else VERMILION, axes.get_xaxis_transform()
-            axes.text((start + stop) / 2, 1.015, name, ha="center", va="bottom", color=colour, transform=above)
+            above = axes.get_xaxis_transform()
+            axes.text((start + stop) / 2, 1.015, text, ha="center", va="bottom", color=colour, transform=above)
+
+    rows, columns = np.nonzero(trained)
+    right = -0.5
+    if rows.size:
+        left, right = columns.min() - 0.5, columns.max() + 0.5
+        low, high = rows.min() - 0.5, rows.max() + 0.5
+        outline = {"color": BLUE, "lw": 2.5, "path_effects": [withStroke(linewidth=5, foreground="w")]}
+        axes.plot([left, right, right, left, left], [low, low, high, high, low], clip_on=False, **outline)  # type: ignore[arg-type]
+        name("trained", left, right, BLUE)
+    name("held out", right, trained.shape[1] - 0.5, VERMILION)
 
 
-def _example_counts(axes: Axes, study: Study) -> None:
-    behaviour, grid = study.behaviour, study.behaviour.grid
+def _example_counts(axes: Axes, behaviour: Behaviour) -> None:
+    grid = behaviour.grid
     right = grid.rights[np.abs(grid.rights - 6).argmin()]
     chosen = np.flatnonzero(grid.u[:, 1] == right)
     for k, colour in zip(chosen, colours_for(axes, grid.u[chosen, 0], "left operand L")):
-        axes.axhline(grid.u[k].sum(), color=colour, lw=0.8, ls=":")
+        axes.axhline(grid.answers[k], color=colour, lw=0.8, ls=":")
         axes.plot(grid.time_ms, behaviour.y[:, k], color=colour, lw=2)
     steps = np.maximum(np.rint(behaviour.reaction_ms[chosen] / grid.dt_ms).astype(int) - 1, 0)
     axes.plot(behaviour.reaction_ms[chosen], behaviour.y[steps, chosen], "k|", ms=11, mew=2, label="reaction time")
     status = "" if grid.trained[chosen].any() else ", all held out"
-    axes.set(xlabel="time (ms)", ylabel="readout y (dotted: the sum)", title=f"D  Counting L + {right:g}{status}")
+    axes.set(xlabel="time (ms)", ylabel="readout y (dotted: the answer)")
+    axes.set_title(f"D  Counting L {grid.settings.operator} {right:g}{status}", y=1, pad=22)
     axes.legend(loc="lower right")
 
 
 def _schematic(axes: Axes, study: Study) -> None:
-    net, grid = study.network, study.behaviour.grid
-    axes.set(xlim=(0, 10), ylim=(0, 10), title="A  Task and model")
+    net = study.network
+    grid = study.behaviour.grid
+    left, right = (7, 4) if grid.settings.strategy == "down" else (3, 4)
+    axes.set(xlim=(0, 10), ylim=(0, 10))
+    axes.set_title("A  Task and model", y=1, pad=22)
     axes.axis("off")
 
     def arrow(start: tuple, end: tuple, label: str, at: tuple, bend: float = 0) -> None:
@@ -146,16 +196,20 @@ def _schematic(axes: Axes, study: Study) -> None:
     axes.plot(*dots[:, inhibitory], "o", color=BLUE, ms=9, label=f"{net.n_neurons - net.n_excitatory} inhibitory")
     axes.legend(loc="center", bbox_to_anchor=(0.46, 0.54), ncols=2, handletextpad=0)
     box = {"boxstyle": "round,pad=0.4", "fc": "w", "ec": "0.4"}
-    axes.text(0.8, 7.6, "L = 3\nR = 4", ha="center", va="center", bbox=box)
+    axes.text(0.8, 7.6, f"L = {left}\nR = {right}", ha="center", va="center", bbox=box)
     axes.text(8.8, 7.6, "count y", ha="center", va="center", bbox=box)
     arrow((1.6, 7.6), (2.9, 7.6), "W_in", (2.2, 7.9))
     arrow((6.3, 7.6), (7.9, 7.6), "W_out", (7.1, 7.0))
-    arrow((8.8, 8.1), (5.9, 8.8), "W_fb", (8.3, 9.3), 0.4)
+    if net.W_fb.any():
+        arrow((8.8, 8.1), (5.9, 8.8), "W_fb", (8.3, 9.3), 0.4)
     arrow((3.3, 8.7), (4.1, 9.25), "W", (2.9, 9.4), -1.4)
 
-    inset, u = axes.inset_axes((0.1, 0.09, 0.85, 0.38)), np.array([[3.0, 4.0]])
-    target = counting_targets(u, grid.n_steps, grid.count_ms / grid.steps_per_count, settings_of(net))
-    inset.plot(grid.time_ms, target.ravel(), color="0.5", label="target for 3 + 4")
+    inset = axes.inset_axes((0.1, 0.06, 0.85, 0.41))
+    u = np.array([[left, right]], float)
+    delay = grid.dt_ms * round(grid.settings.count_delay_ms / grid.dt_ms)
+    whole_steps = grid.settings.replace(count_ms=grid.dt_ms * grid.steps_per_count, count_delay_ms=delay)
+    target = counting_targets(u, grid.n_steps, grid.dt_ms, whole_steps)
+    inset.plot(grid.time_ms, target.ravel(), color="0.5", label=f"target for {left} {grid.settings.operator} {right}")
     for k in np.flatnonzero((grid.u == u).all(axis=1)):
         inset.plot(grid.time_ms, study.behaviour.y[:, k], color=BLUE, lw=2, label="readout")
     inset.set(xlabel="time (ms)", ylabel="count", xlim=(0, min(grid.time_ms[-1], 10 * grid.count_ms)))
