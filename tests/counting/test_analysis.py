@@ -1,17 +1,20 @@
+import pickle
+import tracemalloc
+
 import numpy as np
 import pytest
+from helpers import random_network
 
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, jumpiness, make_grid
-from rnncount.counting.analysis.claims import judge, measure
-from rnncount.counting.analysis.fixed_points import fixed_points
-from rnncount.counting.analysis.number_lines import number_lines
+from rnncount.counting.analysis.controls import untrained
+from rnncount.counting.analysis.fixed_points import fixed_points, readout_with_gates_held
 from rnncount.counting.analysis.reach import reach
+from rnncount.counting.analysis.study import study_bytes
 from rnncount.counting.task import counting_targets
 from rnncount.rnn.analysis.regimes import regimes
-from rnncount.rnn.initial import initial_network
 
-UNTRAINED = initial_network(rc.Settings(n_neurons=10, dt_ms=10))
+UNTRAINED = untrained(rc.Settings(n_neurons=10, dt_ms=10))
 GRID = make_grid(UNTRAINED)
 
 
@@ -19,31 +22,56 @@ def ideal(shape):
     return behaviour_of(GRID, counting_targets(GRID.u, GRID.n_steps, 10, rc.Settings(target_shape=shape))[..., 0])
 
 
-@pytest.fixture(scope="module")
-def study():
-    return rc.analyze(rc.load("paper"))
-
-
 def test_a_perfect_counter():
     stairs = ideal("stairs")
-    assert stairs.correct.all() and np.array_equal(stairs.reaction_ms, 100 * GRID.u[:, 1] + 10)
-    assert np.nanmean(jumpiness(stairs)) == 1 and np.nanmean(jumpiness(ideal("ramp"))) < 0.25
+    assert stairs.correct.all()
+    assert np.array_equal(stairs.reaction_ms, 100 * GRID.u[:, 1] + 10)
+    assert np.nanmean(jumpiness(stairs)) == 1
+    assert np.nanmean(jumpiness(ideal("ramp"))) < 0.25
 
 
-def test_planted_number_lines_are_found():
-    behaviour, L = ideal("ramp"), GRID.u[:, 0]
-    retrieved = L * (1 - np.exp(-GRID.time_ms[:, None] / 10))
-    plane = np.linalg.qr(np.random.default_rng(0).normal(size=(12, 2)))[0].T
-    lines = number_lines(np.stack([retrieved, behaviour.y - L], axis=2) @ plane, behaviour)
-    assert lines.components.explained.sum() == pytest.approx(1) and lines.retrieval_speed > 2 * lines.counting_speed
-    assert min(lines.left.correlation, lines.right.correlation, lines.total.correlation) > 0.97
-    assert np.ptp(lines.right.decoded[9]) < 1e-9  # the offset of L is removed at 100 ms
+def test_working_in_blocks_gives_what_one_whole_simulation_does():
+    net = rc.load("paper").replace(noise_std=0.1)
+    study = rc.analyze(net, trial_ms=150, rng=3)
+    whole = rc.simulate(net, study.behaviour.grid.u, 150, rng=3)
+    assert np.array_equal(study.r, whole.r)
+    assert np.array_equal(study.behaviour.y, whole.y[..., 0])
+    assert np.array_equal(study.regimes.active, whole.gate[-1])
+    np.testing.assert_allclose(study.number_lines.components.scores, rc.pca(whole.r, 2).scores, atol=1e-8)
+    assert np.ptp(study.number_lines.right.decoded[99]) < 1e-9  # the offset of L is removed at 100 ms
+
+
+def test_the_rates_are_those_that_were_analysed_whatever_happens_later():
+    net = UNTRAINED.astype(np.float64)
+    rng = np.random.default_rng(0)
+    study = rc.analyze(net, rng=rng)
+    W_out = net.W_out.copy()
+    net.W[...] = 0
+    rng.random()
+    study = pickle.loads(pickle.dumps(study))
+    np.testing.assert_allclose(study.r @ W_out[0], study.behaviour.y)
+
+
+def test_an_analysis_keeps_within_its_estimate_and_far_below_the_rates():
+    net = rc.load("robust").replace(dt_ms=2)
+    tracemalloc.start()
+    study = rc.analyze(net, range(1, 21), range(1, 11))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < study_bytes(net, study.behaviour.grid) < study.r.nbytes / 2
+
+
+def test_an_analysis_that_cannot_fit_is_refused_at_once(monkeypatch):
+    monkeypatch.setattr("rnncount.core.memory._machine_limits", lambda: [10**9])
+    with pytest.raises(rc.InputError, match="analysing 10,000 problems of 2,000 steps needs about 2.7 GB"):
+        rc.analyze(rc.load("paper"), range(1000), range(10))
 
 
 def test_the_dominant_regime_comes_from_training_problems_alone():
     active = np.array([[1, 1, 0], [1, 0, 0], [1, 0, 0], [0, 1, 1], [0, 1, 1], [0, 1, 1]], bool)
     found = regimes(active, np.arange(6) < 3)
-    assert found.label.tolist() == [1, 0, 0, 2, 2, 2] and found.distance.tolist() == [1, 0, 0, 3, 3, 3]
+    assert found.label.tolist() == [1, 0, 0, 2, 2, 2]
+    assert found.distance.tolist() == [1, 0, 0, 3, 3, 3]
     assert found.seen_in_training.tolist() == [True] * 3 + [False] * 3
 
 
@@ -58,25 +86,31 @@ def test_fixed_points_of_one_neuron(w, drive, r, consistent, stable):
     assert r is None or (found.r[0, 0], found.eigenvalues[0, 0]) == pytest.approx((r, 10 * (w - 1)))
 
 
-def test_solved_fixed_points_are_where_long_trials_end(study):
-    points, net = study.fixed_points, study.network.astype(float).replace(noise_std=0, dt_ms=5)
-    assert points.stable.sum() > 70 and not study.regimes.active.all(axis=1).any()
+def test_held_gates_ignore_the_sign_of_the_drive_and_need_a_stable_regime():
+    net = rc.Network([[0.5]], [[1.0]], [[0.0]], [[1.0]])
+    u = np.array([[3.0], [-3.0]])
+    assert readout_with_gates_held(net, u, np.array([True])).tolist() == [6, -6]
+    assert readout_with_gates_held(net, u, np.array([False])).tolist() == [0, 0]
+    assert np.isnan(readout_with_gates_held(net.replace(W=[[2.0]]), u, np.array([True]))).all()
+
+
+def every_option():
+    rng = np.random.default_rng(1)
+    return random_network(rng, tonic=True, b_out=[2.0], tau_ms=rng.uniform(50, 150, 6), silenced=(1,))
+
+
+@pytest.mark.parametrize("make", [lambda: rc.load("paper"), every_option])
+def test_solved_fixed_points_are_where_long_trials_end(make):
+    net = make().astype(float).replace(noise_std=0, dt_ms=5)
+    points = rc.analyze(net).fixed_points
+    assert points.stable.sum() > 70
+    assert not points.active.all(axis=1).any()
     late = rc.evaluate(net, trial_ms=20_000).y[-1]
     np.testing.assert_allclose(points.readout[points.stable], late[points.stable], atol=1e-3)
 
 
-def test_the_shipped_paper_network_meets_the_headline_claims(study):
-    held = {verdict.key for verdict in judge(measure(study)) if verdict.held}
-    assert {"trained_accuracy", "generalises", "continuous_drift", "superposition"} <= held
-
-
-def test_claims_fail_on_an_untrained_or_dead_network():
-    for net in (UNTRAINED, rc.lesion(UNTRAINED, range(10))):
-        held = {verdict.key for verdict in judge(measure(rc.analyze(net))) if verdict.held}
-        assert not held & {"trained_accuracy", "generalises"}
-
-
 def test_the_shipped_robust_and_counter_networks_reach_far():
-    robust, counter = reach(rc.load("robust")), reach(rc.load("counter"))
-    assert (robust.right_up_to, robust.on_pace_up_to < 9) == (50, True)
-    assert counter.on_pace_up_to >= 20
+    robust = reach(rc.load("robust"))
+    assert robust.right_up_to == 50
+    assert robust.on_pace_up_to < 9
+    assert reach(rc.load("counter")).on_pace_up_to >= 20

@@ -7,7 +7,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.core.statistics import mean, median, pearson, slope, spearman
-from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, jumpiness
+from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid, jumpiness
+from rnncount.counting.analysis.number_lines import NumberLines
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.task import counting_targets
 
@@ -18,7 +19,7 @@ def measure(study: Study) -> dict[str, Any]:
     return {
         **behaviour.summary(),
         **counting_measures(behaviour),
-        **_representation(study),
+        **representation_measures(study.number_lines, behaviour.grid),
         **error_trends(behaviour),
         **_regimes(study),
         **_fixed_points(study),
@@ -44,9 +45,7 @@ def counting_measures(behaviour: Behaviour) -> dict[str, float]:
     return found
 
 
-def _representation(study: Study) -> dict[str, float]:
-    lines = study.number_lines
-    grid = study.behaviour.grid
+def representation_measures(lines: NumberLines, grid: Grid) -> dict[str, float]:
     early_total = lines.total.decoded[grid.steps_per_count - 1]
     return {
         "variance_explained": float(lines.components.explained.sum()),

@@ -1,0 +1,224 @@
+"""Each claim both ways, on cases built by hand, and the verdicts against the controls."""
+
+import numpy as np
+import pytest
+
+import rnncount as rc
+from rnncount.counting.analysis.behaviour import behaviour_of, make_grid
+from rnncount.counting.analysis.claims import CLAIMS
+from rnncount.counting.analysis.controls import measure_controls, untrained
+from rnncount.counting.analysis.findings import findings
+from rnncount.counting.analysis.measures import counting_measures, error_trends, measure, representation_measures
+from rnncount.counting.analysis.number_lines import number_lines
+from rnncount.counting.analysis.recording import record
+from rnncount.counting.analysis.verdicts import assess, judge
+
+CLAIM = {claim.key: claim for claim in CLAIMS}
+SMALL = rc.Settings(n_neurons=10, dt_ms=10)
+GRID = make_grid(untrained(SMALL))
+L, R = GRID.u.T
+t = GRID.time_ms[:, None]
+
+
+def rise(tau_ms):
+    return 1 - np.exp(-t / tau_ms)
+
+
+def counted(ms_per_count=100):
+    """What a steady count has added so far; it starts when the first count ends."""
+    return np.clip((t - 100) / ms_per_count, 0, R)
+
+
+def from_readout(y):
+    behaviour = behaviour_of(GRID, y)
+    return {**behaviour.summary(), **counting_measures(behaviour), **error_trends(behaviour)}
+
+
+def from_errors(error):
+    return from_readout(L + counted() + error)
+
+
+def from_rates(*neurons):
+    """Planted rates, turned to lie along no neuron's own axis."""
+    turn = np.linalg.qr(np.random.default_rng(0).normal(size=(12, len(neurons))))[0].T
+    r = np.stack(neurons, axis=2) @ turn
+    y = L * rise(10) + counted()
+    recording = record([(slice(0, GRID.n_steps), rc.Trace(r, y[..., None], r > 0, r))], GRID)
+    return representation_measures(number_lines(recording, behaviour_of(GRID, y)), GRID)
+
+
+def from_network(W_in, W_out, b=None, W=None):
+    N = len(W_in)
+    W = np.zeros((N, N)) if W is None else W
+    net = rc.Network(W, W_in, np.zeros((N, 1)), [W_out], b, dt_ms=10, noise_std=0)
+    return measure(rc.analyze(net))
+
+
+def with_extra_neuron(gain, bias=0.0):
+    """An adder with a neuron that wakes only at R > 5.5, and then adds `gain` to the answer for each count."""
+    return from_network([[1, 0], [0, 1], [0, 1]], [1, 1, gain], b=[0, bias, -5.5])
+
+
+def mended_by_extra_neuron():
+    """Every answer is 1 too high, unless R > 6.5 wakes two neurons that take the 1 away."""
+    return from_network([[1, 0], [0, 1], [0, 10], [0, 10]], [1, 1, -1, 1], b=[0, 1, -64, -65])
+
+
+def slow_adder():
+    """Its time constant is 10 s, so a trial ends far from its fixed point."""
+    return from_network([[0.01, 0], [0, 0.01]], [1, 1], W=0.99 * np.eye(2))
+
+
+def with_a_past():
+    """A brief early burst, which only R > 5.5 sets off, is stored for good in a neuron that is always active."""
+    W = np.zeros((5, 5))
+    W[2, 3] = -20  # neuron 3 follows R, and shuts the burst of neuron 2 off
+    W[4, 2] = 100
+    W[4, 4] = 1
+    return from_network([[1, 0], [0, 1], [0, 1], [0, 1], [0.1, 0]], [1, 1, 0, 0, 0], b=[0, 0, -5.5, 0, 0], W=W)
+
+
+def counter():
+    return from_readout(L + counted())
+
+
+def relaxer():
+    """Adds without counting. Its reaction time is nearly linear in R, at a fifth of the pace."""
+    return from_readout((L + R) * rise(100))
+
+
+def in_turn(scale=1.0):
+    return from_rates(L * rise(10), scale * counted())
+
+
+def at_once():
+    return from_rates(L * rise(100), R * rise(100))
+
+
+BOTH_WAYS = {  # a case that meets the criterion, and then cases that do not
+    "trained_accuracy": [counter, lambda: from_errors(0.6 * (L == 1) + 0.6 * (R == 1))],
+    "generalises": [lambda: from_errors(0.6 * (R == 9)), lambda: from_errors(0.6 * (R >= 8))],
+    "linear_time_trained": [counter, relaxer, lambda: from_readout(L + counted(np.where(R % 2, 200, 40)))],
+    "linear_time_held_out": [counter, relaxer, lambda: from_readout(L + counted(100 * np.minimum(5 / R, 1) ** 0.8))],
+    "same_pace": [counter, relaxer, lambda: from_readout(L + counted(60))],
+    "continuous_drift": [counter, relaxer, lambda: from_readout(L + np.floor(counted()))],
+    "two_components": [in_turn, lambda: from_rates(*(np.sin(k * t / 100) + 0 * L for k in (1, 2, 3)))],
+    "two_number_lines": [in_turn, at_once, lambda: from_rates(L * rise(10) + counted(), 0.1 * np.sin(t / 50) + 0 * L)],
+    "two_speeds": [in_turn, at_once, lambda: from_rates(L * rise(300), R * rise(10))],
+    "sum_axis": [in_turn, at_once, lambda: from_rates(L * rise(10), L * rise(300))],
+    "error_rises_with_right": [
+        lambda: from_errors(0.02 * R + 0.5 * L),  # pooling over L would hide this rise
+        lambda: from_errors(1 - 0.1 * R),
+        lambda: from_errors(1e-4 * R),
+    ],
+    "error_falls_with_left": [
+        lambda: from_errors(R - 0.01 * L),
+        lambda: from_errors(0.1 * L),
+        lambda: from_errors(1 - 1e-4 * L),
+    ],
+    "error_rises_with_distance": [lambda: with_extra_neuron(0.5), mended_by_extra_neuron],
+    "trained_regimes_generalise": [
+        lambda: from_network([[1, 0], [0, 1], [0, 1]], [1, 1, 1], b=[0, 0, -7.5]),
+        mended_by_extra_neuron,
+    ],
+    "gates_cause_errors": [
+        lambda: with_extra_neuron(0.5),
+        lambda: with_extra_neuron(0.01, bias=1),
+        lambda: with_extra_neuron(0),
+    ],
+    "stable_fixed_points": [lambda: with_extra_neuron(0), slow_adder],
+    "superposition": [slow_adder, with_a_past],
+}
+
+
+@pytest.mark.parametrize("claim", CLAIMS, ids=CLAIM)
+def test_each_claim_both_ways(claim):
+    meets, *misses = BOTH_WAYS[claim.key]
+    assert judge(claim, meets(), {}).verdict == "held"
+    for case in misses:
+        verdict = judge(claim, case(), {})
+        assert verdict.verdict == "failed"
+        assert "undefined" not in verdict.measured
+
+
+@pytest.mark.parametrize("scale", [0.02, 1, 50])
+def test_the_scale_of_a_component_does_not_decide_the_number_lines(scale):
+    found = in_turn(scale)
+    assert found["left_share"] == pytest.approx(1)
+    assert found["right_share"] == pytest.approx(1, abs=1e-4)
+    assert found["whitened_degrees"] == pytest.approx(90, abs=1)
+    assert (found["left_half_ms"], found["right_half_ms"]) == pytest.approx((10, 600), rel=0.02)
+
+
+def test_a_network_that_treats_the_operands_alike_has_shares_of_a_half():
+    found = at_once()
+    assert (found["left_share"], found["right_share"]) == pytest.approx((0.5, 0.5))
+
+
+def test_holding_the_gates_removes_exactly_the_error_of_a_neuron_that_wakes():
+    found = with_extra_neuron(0.5)
+    assert found["gates_free_error"] == pytest.approx(0.5 * (7.5 - 5.5))
+    assert found["gates_held_error"] == pytest.approx(0)
+
+
+def test_a_control_that_meets_a_criterion_makes_it_uninformative():
+    pace = CLAIM["same_pace"]
+    assert judge(pace, counter(), {"adder": relaxer(), "untrained": relaxer()}).verdict == "held"
+    assert judge(pace, relaxer(), {"adder": counter()}).verdict == "failed"
+    for name in ("adder", "untrained"):
+        verdict = judge(pace, counter(), {name: counter()})
+        assert (verdict.held, verdict.verdict) == (True, "uninformative")
+
+
+def test_the_adder_is_no_control_for_accuracy():
+    assert judge(CLAIM["generalises"], counter(), {"adder": relaxer()}).verdict == "held"
+    assert judge(CLAIM["generalises"], counter(), {"untrained": relaxer()}).verdict == "uninformative"
+
+
+def keys(net, kind, **grid):
+    return {claim.key for claim in assess(rc.analyze(net, **grid)).verdicts if claim.verdict == kind}
+
+
+def test_networks_that_do_not_count_hold_no_claim_about_counting():
+    """Other seeds and time steps than the controls', so that this is not so by construction."""
+    other_adder = rc.train(rc.recipe("adder", seed=1, dt_ms=50, epochs=150)).network
+    assert keys(other_adder, "held") == {"trained_accuracy", "generalises"}
+    other_untrained = untrained(SMALL.replace(seed=5, n_neurons=100)).replace(provenance={"settings": SMALL.as_dict()})
+    assert not keys(other_untrained, "held")
+    assert not keys(rc.lesion(untrained(SMALL), range(10)), "held")
+
+
+def test_the_shipped_paper_network():
+    assessment = assess(rc.analyze(rc.load("paper")))
+    verdict = {claim.key: claim.verdict for claim in assessment.verdicts}
+    assert verdict["generalises"] == verdict["linear_time_trained"] == verdict["two_number_lines"] == "held"
+    assert verdict["same_pace"] == verdict["error_falls_with_left"] == "failed"
+    assert verdict["error_rises_with_right"] == verdict["superposition"] == "uninformative"
+    said = " ".join(findings(assessment))
+    assert "24/36" in said
+    assert "does not go on counting" in said
+    assert "rises with R and rises with L" in said
+
+
+@pytest.mark.parametrize(
+    ("changes", "left_out", "judged"),
+    [
+        ({"strategy": "down"}, "sum_axis", "two_number_lines"),
+        ({"strategy": "larger"}, "two_speeds", "same_pace"),
+        ({"operand_code": "thermometer"}, "superposition", "stable_fixed_points"),
+        ({"show_ms": 100}, "gates_cause_errors", "continuous_drift"),
+        ({"activation": "tanh", "tau_max_ms": 200, "output_bias": True}, "stable_fixed_points", "two_speeds"),
+        ({"max_right": 9}, "generalises", "trained_accuracy"),
+    ],
+)
+def test_a_claim_that_does_not_apply_is_not_judged(changes, left_out, judged):
+    assessment = assess(rc.analyze(untrained(SMALL.replace(**changes))))
+    found = {claim.key for claim in assessment.verdicts}
+    assert left_out in assessment.not_judged
+    assert judged in found
+    assert found == CLAIM.keys() - assessment.not_judged.keys()
+
+
+def test_an_untrained_control_that_overflows_is_left_out():
+    explosive = SMALL.replace(singular_value=1e3, balance=False)
+    assert list(measure_controls(make_grid(untrained(explosive)))) == ["adder"]
