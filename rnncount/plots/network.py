@@ -8,7 +8,6 @@ from matplotlib.figure import Figure
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
-from rnncount.counting.analysis.study import Study
 from rnncount.plots.style import BLUE, VERMILION, logarithmic, new_figure, styled
 from rnncount.rnn.network import Network
 from rnncount.rnn.trials import require_network
@@ -77,23 +76,3 @@ def _matrix(axes: Axes, array: Array, bar_aspect: float) -> None:
         image, ax=axes, location="bottom", aspect=bar_aspect, ticks=[-limit, 0, limit], format="%.2g"
     )
     bar.ax.tick_params(labelsize=9)
-
-
-@styled
-def eigenvalues(study: Study, title: str = "") -> Figure:
-    figure, (spectrum, combined) = new_figure(1, 2, 13, 5.5, title)
-    points, trained, pairs = study.fixed_points, study.behaviour.grid.trained, study.superposition
-    for chosen, name, marker, colour in ((trained, "trained", "o", BLUE), (~trained, "held out", "x", VERMILION)):
-        values = np.unique(points.eigenvalues[chosen & points.consistent].round(6))
-        spectrum.plot(values.real, values.imag, marker, color=colour, mfc="none", label=name)
-    spectrum.axvline(0, color="k", lw=1)
-    spectrum.set(xlabel="real part (1/s); stable left of 0", ylabel="imaginary part (1/s)")
-    spectrum.set_title(f"Eigenvalues: {points.stable.sum()} of {trained.size} fixed points exist and are stable")
-    spectrum.legend()
-
-    combined.plot(pairs.predicted, pairs.actual, "x", color=VERMILION)
-    if pairs.problem.size:
-        combined.axline((pairs.actual[0],) * 2, slope=1, color="0.6", lw=1, zorder=0)
-    combined.set(xlabel="readout of the combined training states", ylabel="simulated final readout")
-    combined.set_title(f"Superposition: {pairs.problem.size} held-out problems in trained regimes")
-    return figure

@@ -15,7 +15,7 @@ from rnncount.counting.analysis.findings import findings
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import Assessment, Control, Verdict
 from rnncount.counting.reproduction import About
-from rnncount.plots import network, paper
+from rnncount.plots import network, paper, stability
 from rnncount.plots.page import elements, page, picture, settings_table
 from rnncount.plots.style import save_figure
 
@@ -79,7 +79,7 @@ def _drawings(study: Study, assessment: Assessment) -> dict[str, Callable[..., F
         drawings["loss"] = partial(network.loss_curve, net.provenance["losses"], net.provenance.get("kept_epoch"))
     drawings["weights"] = partial(network.weights, net)
     if "stable_fixed_points" not in assessment.not_judged:
-        drawings["eigenvalues"] = partial(network.eigenvalues, study)
+        drawings["eigenvalues"] = partial(stability.eigenvalues, study)
     return dict(drawings)
 
 

@@ -166,12 +166,3 @@ CLAIMS = (
         needs=("trained", "held out", "relu", "lasting input", "scalar"),
     ),
 )  # fmt: skip
-
-
-def judge(figures: Figures) -> list[Any]:
-    from types import SimpleNamespace
-
-    return [SimpleNamespace(key=claim.key, held=bool(claim.test(figures))) for claim in CLAIMS]
-
-
-from rnncount.counting.analysis.measures import measure  # noqa: E402, F401
