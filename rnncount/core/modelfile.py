@@ -24,6 +24,11 @@ MAX_ARRAYS = 10_000
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
 KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
 
+# The files of a run's folder.
+MODEL = "model.npz"
+CHECKPOINT = "checkpoint.npz"
+REPLACED = "replaced-model.npz"  # where an earlier model waits until the run that replaces it has finished
+
 _DIRECTORY_ENTRY = b"PK\x01\x02"  # how each entry of a zip directory starts
 
 # What zipfile, zlib and NumPy's header parser raise on damaged bytes.
@@ -74,17 +79,21 @@ def locate(model: PathLike) -> Path:
             return path
         if str(model) in names:
             return PRETRAINED / f"{model}.npz"
-        if (path / "model.npz").is_file():
-            return path / "model.npz"
-        folder = path.parent if path.name == "model.npz" else path
-        require(
-            not (folder / "checkpoint.npz").is_file(),
-            f"the run in {folder} has not finished, so it has no model; continue it with --resume, "
-            f"or name {folder / 'checkpoint.npz'} for its latest weights",
-        )
+        if (path / MODEL).is_file():
+            return path / MODEL
+        _refuse_unfinished_run(path.parent if path.name == MODEL else path)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     raise InputError(f"{model} is neither a model file nor a pretrained name ({', '.join(names)})")
+
+
+def _refuse_unfinished_run(folder: Path) -> None:
+    earlier = f". The model that it is replacing is {folder / REPLACED}" if (folder / REPLACED).is_file() else ""
+    require(
+        not (folder / CHECKPOINT).is_file(),
+        f"the run in {folder} has not finished, so it has no model; continue it with --resume, "
+        f"or name {folder / CHECKPOINT} for its latest weights{earlier}",
+    )
 
 
 def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelFile:

@@ -11,14 +11,11 @@ import numpy as np
 from rnncount.core.arrays import Params
 from rnncount.core.errors import DivergenceError, InputError, require
 from rnncount.core.files import FileInUse, PathLike, claim_folder, prepare_folder, rename
-from rnncount.core.modelfile import read_model, write_model
+from rnncount.core.modelfile import CHECKPOINT, MODEL, REPLACED, read_model, write_model
 from rnncount.core.progress import Progress
 from rnncount.core.settings import differences
 from rnncount.core.stale import clear_results
 
-MODEL = "model.npz"
-CHECKPOINT = "checkpoint.npz"
-REPLACED = "replaced-model.npz"  # where an earlier model waits until the run that replaces it has finished
 CHECKPOINT_SECONDS = 3.0
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnncount.core.errors import InputError
-from rnncount.core.files import read_text
+from rnncount.core.files import read_text, rename
 
 METRICS = "metrics.json"
 _PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
@@ -32,9 +32,11 @@ def clear_report(folder: Path) -> None:
 
 
 def clear_results(folder: Path) -> None:
-    """Remove all that any command has made from the model in `folder`."""
+    """Clear away all that any command has made from the model in `folder`."""
     clear_report(folder)
-    remove(folder, (*EXPORTS, *PICTURES))
+    for name in (*EXPORTS, *PICTURES):  # nothing marks these as ours, so they are only set aside
+        if (folder / name).is_file():
+            rename(folder / name, folder / f"replaced-{name}", known_as=folder / name)
 
 
 def remove(folder: Path, names: Iterable[str]) -> None:

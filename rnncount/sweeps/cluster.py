@@ -53,7 +53,8 @@ def is_dask(executor: object) -> bool:
 
 
 def on_cluster(run: Run, client_or_executor: Any) -> Place:
-    import cloudpickle  # comes with Dask, and can send a function from a notebook
+    # cloudpickle comes with Dask, and can send a function from a notebook.
+    import cloudpickle  # type: ignore[import-untyped]
     from distributed import Client
 
     packed = cloudpickle.dumps(run)

@@ -1,3 +1,4 @@
+import functools
 import io
 import json
 import zipfile
@@ -101,16 +102,21 @@ JSON = st.recursive(
 )
 
 
+def behaviour(model):
+    return rc.evaluate(model, [1], [1]).y[0] if isinstance(model, rc.Network) else rc.solve("1+1", model).steps
+
+
+@functools.cache
+def usual_behaviour(source):
+    return behaviour(rc.load(source))
+
+
 @given(st.sampled_from(["kind", "format_version", "network", "settings", "measured", "losses", "task"]), JSON)
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_any_description_gives_a_refusal_or_the_same_model(tmp_path, key, value):
-    for source, use in (
-        (COUNTING, lambda net: rc.evaluate(net, [1], [1]).y[0]),
-        (FRT, lambda m: rc.solve("1+1", m).steps),
-    ):
+    for source in (COUNTING, FRT):
         try:
-            model = rc.load(altered(source, tmp_path / "m.npz", {key: value}))
-            result = use(model)
+            result = behaviour(rc.load(altered(source, tmp_path / "m.npz", {key: value})))
         except rc.InputError:
             continue
-        assert np.array_equal(result, use(rc.load(source)))
+        assert np.array_equal(result, usual_behaviour(source))

@@ -91,8 +91,10 @@ def test_a_forced_run_that_diverges_neither_shows_nor_loses_the_earlier_model(cl
 def test_a_forced_run_removes_our_report_but_not_the_users_files(cli, tmp_path, no_rendering):
     assert cli(f"train {SMALL_FLAGS} --out run").code == 0
     (tmp_path / "run" / "loss.png").write_text("the user's own")
+    (tmp_path / "run" / "credit.png").write_text("perhaps ours")
     assert cli(f"train {SMALL_FLAGS} --out run --force").code == 0
     assert (tmp_path / "run" / "loss.png").read_text() == "the user's own"
+    os.remove("run/replaced-credit.png")
 
     assert cli("analyze run --left 1-3 --export --out run --force").code == 0
     (tmp_path / "run" / "notes.txt").touch()
