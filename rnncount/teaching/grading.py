@@ -1,120 +1,118 @@
-"""Gradient checks of the counting RNN: of our two implementations, and of a student's backward pass."""
+"""Grading a student's backward pass, and saying what is wrong with it."""
 
-import copy
-from collections.abc import Callable, Mapping
+import html
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, real_array, stream
 from rnncount.core.errors import require
-from rnncount.counting.settings import Settings
-from rnncount.counting.task import counting_targets
-from rnncount.gradients.check import GradientReport, gradcheck
-from rnncount.rnn import bptt
-from rnncount.rnn.gradient import loss_and_gradients
-from rnncount.rnn.losses import squared_error
-from rnncount.rnn.network import Network
-from rnncount.rnn.noise import draw_noise
-from rnncount.teaching.mistakes import Mistake, diagnose
+from rnncount.gradients.check import GradientReport
+from rnncount.teaching.attempt import Attempt, Backward
+from rnncount.teaching.borrowing import calls_into_solutions
+from rnncount.teaching.clues import explain_failure
+from rnncount.teaching.course.notebooks import starter
+from rnncount.teaching.mistakes import Mistake
+from rnncount.teaching.problems import (  # noqa: F401
+    IMPLEMENTATIONS,
+    FrozenProblem,
+    graded_problems,
+    problem_for,
+    tiny_problem,
+)
+from rnncount.teaching.small_cases import SmallestCase, smallest_failing_case
 
-IMPLEMENTATIONS: dict[str, Any] = {
-    "readable": partial(loss_and_gradients, method="readable"),
-    "kernel": loss_and_gradients,
-}
-_FULL_SIZE_STEPS = 600
-
-STARTER = '''"""Your own backward pass. Grade it with:  rnncount gradcheck --backward THIS_FILE.py:backward
-
-The forward pass has already run, from r = 0 and y = 0, with alpha = net.alpha = dt / tau:
-
-    h = r @ net.W.T + u[t] @ net.W_in.T + y @ net.W_fb.T + noise[t]
-    r = (1 - alpha) * r + alpha * np.maximum(h, 0)
-    y = r @ net.W_out.T
-    trace.r[t], trace.y[t], trace.gate[t] = r, y, h > 0
-
-    loss = np.mean((trace.y - target) ** 2)
-"""
-
-import numpy as np
+STARTER = starter("my_backward", solved=False)
 
 
-def backward(net, u, trace, target):
-    """u is (T, B, I); trace.r and trace.gate are (T, B, N); trace.y and target are (T, B, O)."""
-    T, B, N = trace.r.shape
-    grads = {name: np.zeros_like(array) for name, array in net.params.items()}  # W, W_in, W_fb, W_out
-
-    for t in reversed(range(T)):
-        r_before = trace.r[t - 1] if t else np.zeros_like(trace.r[0])
-        y_before = trace.y[t - 1] if t else np.zeros_like(trace.y[0])
-
-        # 1. dL_dy: what does y[t] feed?
-        # 2. dL_dr: what does r[t] feed?
-        # 3. dL_dh: what does h[t] feed?
-        # 4. Add this step's share to each of the four gradients.
-        raise NotImplementedError("write the backward pass here")
-
-    return grads
-'''
-
-
-class FrozenProblem:
-    """A batch with its noise fixed, in float64, so that the loss is a function of the weights alone."""
-
-    def __init__(self, net: Network, u: Array, target: Array, rng: np.random.Generator) -> None:
-        self.net, self.u, self.target = net.astype(np.float64), u, target
-        self.noise = draw_noise(self.net, len(u), u.shape[1], rng)
-        self._latest: tuple[bytes, bptt.Trace] | None = None
-
-    def trace(self, params: Params) -> bptt.Trace:
-        key = b"".join(array.tobytes() for array in params.values())
-        if self._latest is None or self._latest[0] != key:  # the loss and the gates are asked for in turn
-            self._latest = key, bptt.forward(self.net.replace(**params), self.u, self.noise)
-        return self._latest[1]
-
-    def loss(self, params: Params) -> float:
-        return squared_error(self.trace(params).y, self.target)[0]
-
-    def gradients(self, implementation: str) -> Params:
-        return IMPLEMENTATIONS[implementation](self.net, self.u, self.target, noise=self.noise)[1]
-
-    def check(self, grads: Params, **options: Any) -> GradientReport:
-        return gradcheck(self.loss, self.net.params, grads, gates_fn=lambda p: self.trace(p).gate, **options)
-
-
-def tiny_problem(seed: int = 0, tonic: bool = False) -> FrozenProblem:
-    """Every size differs and the gates switch often, so that each mistake gives a gradient of its own."""
-    T, B, N, I, O = 11, 3, 7, 4, 2
-    normal = (rng := stream(seed, "tiny problem")).normal
-    W, W_in, W_fb, W_out = (normal(0, 0.5, shape) for shape in ((N, N), (N, I), (N, O), (O, N)))
-    net = Network(W, W_in, W_fb, W_out, b=normal(0, 0.5, N) if tonic else None, dt_ms=30.0, noise_std=0.1)
-    return FrozenProblem(net, normal(size=(T, B, I)), normal(size=(T, B, O)), rng)
-
-
-def problem_for(net: Network, seed: int = 0) -> FrozenProblem:
-    """Three trials of 600 steps: additions if the network takes them, else random arrays."""
-    T, rng = _FULL_SIZE_STEPS, stream(seed, "full-size problem")
-    if (net.n_inputs, net.n_outputs) != (2, 1):
-        return FrozenProblem(net, rng.random((T, 3, net.n_inputs)), rng.random((T, 3, net.n_outputs)), rng)
-    u = rng.integers(1, (10, 6), (3, 2)).astype(float)
-    return FrozenProblem(net, np.broadcast_to(u, (T, 3, 2)), counting_targets(u, T, 1.0, Settings()), rng)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Grade:
+    """The verdict on a backward pass. It is true if `ok`, and prints, or shows in a notebook, as the feedback.
+
+    `report` is the gradient check on the first network that failed, or else on the last, and `network` gives its sizes.
+    `mistakes` are the classic ones that give exactly this gradient. If there are none, `clues` say what can be told
+    about it. `borrowed` names a backward pass of this package that the function ran.
+
+    >>> import rnncount as rc
+    >>> result = rc.grade(lambda net, u, trace, target: {name: 0 * w for name, w in net.params.items()})
+    >>> result.ok, result.smallest_case.title
+    (False, 'one step, with alpha = 1')
+    """
+
     report: GradientReport
-    mistakes: tuple[Mistake, ...]  # those that explain a wrong gradient; empty if it is right, or matches none
+    mistakes: tuple[Mistake, ...]
+    network: str = ""
+    clues: tuple[str, ...] = ()
+    smallest_case: SmallestCase | None = None
+    borrowed: str = ""
+
+    @property
+    def ok(self) -> bool:
+        return self.report.ok and not self.borrowed
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    @property
+    def diagnosis(self) -> str:
+        """The feedback without the table. Its first line can stand alone."""
+        return "\n".join(self._findings())
+
+    def _findings(self) -> Iterator[str]:
+        if self.borrowed:
+            yield f"FLAGGED: it imports and runs our solution, {self.borrowed}. Write the backward pass yourself."
+        elif self.ok:
+            yield "The gradient is right on every network."
+        for mistake in self.mistakes:
+            yield f"This matches a classic mistake: {mistake.name}.\n  Hint: {mistake.hint}."
+        yield from self.clues
+        if self.smallest_case:
+            yield str(self.smallest_case)
+
+    def __str__(self) -> str:
+        return f"On a network with {self.network}:\n{self.report}\n\n{self.diagnosis}"
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        verdict, colour = ("Passed", "#009E73") if self.ok else ("Not yet", "#D55E00")
+        return (
+            f'<div style="border-left: 4px solid {colour}; padding-left: 1em"><b>{verdict}</b>'
+            f'<pre style="white-space: pre-wrap">{html.escape(self.diagnosis)}</pre>'
+            f"<details><summary>The gradient check, on a network with {html.escape(self.network)}</summary>"
+            f"<pre>{html.escape(str(self.report))}</pre></details></div>"
+        )
 
 
-def grade(backward: Callable[..., Any], seed: int = 0) -> Grade:
-    """Check `backward(net, u, trace, target) -> grads` on a tiny network, and name its mistake if it is a classic."""
-    problem = tiny_problem(seed)
-    arguments = (problem.net, problem.u, problem.trace(problem.net.params), problem.target)
+def grade(backward: Backward, seed: int = 0) -> Grade:
+    """Check `backward(net, u, trace, target) -> grads` against finite differences, on three small ReLU networks.
+
+    u is (T, B, I), target is (T, B, O), and grads has an array for each of `net.params`. The networks differ in every
+    size and in alpha, and `seed` draws their weights. The function runs in this process, so what it raises reaches the
+    caller; `rnncount grade` gives each file a process and a time limit.
+
+    >>> import rnncount as rc
+    >>> print(rc.grade(lambda net, u, trace, target: {name: 0 * w for name, w in net.params.items()}).clues[1])
+    The gradient of W_in and W_out is zero everywhere: nothing is added to it.
+    """
+    require(callable(backward), f"grade takes the function itself, not {type(backward).__name__}")
+    problems = graded_problems(seed)
+    borrowed: list[str] = []
+
+    def watched(*arguments: Any) -> Any:
+        with calls_into_solutions() as called:
+            result = backward(*arguments)
+        borrowed.extend(called)
+        return result
+
     with np.errstate(all="ignore"):
-        result = backward(*copy.deepcopy(arguments))
-    require(isinstance(result, Mapping), f"the backward pass must return a dict of arrays, not {type(result).__name__}")
-    grads = {name: real_array(f"the gradient of {name}", value) for name, value in result.items()}
-    report = problem.check(grads)
-    return Grade(report, () if report.ok else diagnose(*arguments, grads))
+        for problem in problems:
+            attempt = Attempt(watched, problem)
+            report = problem.check(attempt.theirs)
+            if not report.ok:
+                break
+        if report.ok or borrowed:
+            return Grade(report, (), str(problem), borrowed=borrowed[0] if borrowed else "")
+        mistakes, clues = explain_failure(backward, attempt, problems[0])
+        return Grade(report, mistakes, str(problem), clues, smallest_failing_case(backward))

@@ -1,6 +1,7 @@
 """Backward passes with classic mistakes built in, to recognise a mistake by the gradient that it gives."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from rnncount.core.arrays import Array, Params
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
 from rnncount.rnn.trace import Trace
+from rnncount.teaching.attempt import agree
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Departures:
     state_before: bool = True
     summed_axes: tuple[int, ...] = ()
     factor_two: bool = True
-    window: int = 0  # above 0, truncated BPTT: nothing flows back from one window of steps into the one before
+    last_step_first: bool = True
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ class Mistake:
     forms: tuple[dict[str, Any], ...]  # the ways in which people make it
 
 
-_EDGES, _AXES = ("wrap", "edge", "closed", "open"), [(0, 1, 2), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]
+_EDGES = ("wrap", "edge", "closed", "open")
+_AXES = [(0, 1, 2), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]
 MISTAKES = (
     Mistake("feedback path dropped", "y[t] also feeds h[t+1] through W_fb", ({"feedback": False},)),
     Mistake("leak dropped", "r[t] also feeds r[t+1] directly, times (1 - alpha)", ({"leak": False},)),
@@ -77,23 +80,40 @@ MISTAKES = (
     ),
     Mistake("factor 2 missing", "the derivative of error**2 is 2 * error", ({"factor_two": False},)),
     Mistake("state off by one step", "h[t] reads r[t-1] and y[t-1], not r[t] and y[t]", ({"state_before": False},)),
+    Mistake(
+        "loop runs forward",
+        "the adjoint of step t needs that of step t + 1, so visit the steps in reverse, from last to first",
+        ({"last_step_first": False},),
+    ),
+    Mistake(
+        "no path through time",
+        "nothing reaches step t from step t + 1; carry dL_dr and dL_dh back from the last step to the first, "
+        "through the leak, W and W_fb",
+        ({"leak": False, "recurrence": False, "feedback": False},),
+    ),
 )
 
 
 def departing_gradients(net: Network, u: Array, trace: Trace, target: Array, how: Departures) -> Params:
-    alpha, gates = net.alpha, _gates(trace, how)
-    direct = squared_error(trace.y, target)[1] * int(np.prod([target.shape[axis] for axis in how.summed_axes]))
-    direct = direct if how.factor_two else direct / 2
-    W = how.recurrence * (net.W if how.transposed else net.W.T)
+    alpha = net.alpha
+    gates = _gates(trace, how)
+    direct = squared_error(trace.y, target)[1] * math.prod(target.shape[axis] for axis in how.summed_axes)
+    if not how.factor_two:
+        direct /= 2
+    leak = 1 - alpha if how.leak else 0.0
+    W = net.W if how.transposed else net.W.T
+    W = W if how.recurrence else np.zeros_like(W)
+    W_fb = net.W_fb if how.feedback else np.zeros_like(net.W_fb)
 
-    gated, into_y = np.empty_like(trace.r), np.empty_like(trace.y)
-    dL_dr = dL_dh = nothing = np.zeros_like(trace.r[0])
-    for t in reversed(range(len(target))):
-        if how.window and (t + 1) % how.window == 0:
-            dL_dr = dL_dh = nothing
-        dL_dy = direct[t] + how.feedback * (dL_dh @ net.W_fb)
-        dL_dr = dL_dy @ net.W_out + how.leak * (1 - alpha) * dL_dr + dL_dh @ W
-        gated[t], into_y[t] = dL_dr * gates[t], dL_dy if how.feedback_into_W_out else direct[t]
+    gated = np.empty_like(trace.r)
+    into_y = np.empty_like(trace.y)
+    dL_dr = dL_dh = np.zeros_like(trace.r[0])
+    steps = range(len(target))
+    for t in reversed(steps) if how.last_step_first else steps:
+        dL_dy = direct[t] + dL_dh @ W_fb
+        dL_dr = dL_dy @ net.W_out + leak * dL_dr + dL_dh @ W
+        gated[t] = dL_dr * gates[t]
+        into_y[t] = dL_dy if how.feedback_into_W_out else direct[t]
         dL_dh = gated[t] * (alpha if how.alpha_through_time else 1)
 
     def over_steps_and_trials(adjoint: Array, read: Array) -> Array:
@@ -127,6 +147,6 @@ def diagnose(net: Network, u: Array, trace: Trace, target: Array, grads: Params)
             for forms in itertools.product(*(mistake.forms for mistake in mistakes)):
                 how = Departures(**{key: value for form in forms for key, value in form.items()})
                 theirs = departing_gradients(net, u, trace, target, how)
-                if all(np.abs(grads[name] - g).max() <= 1e-7 * np.abs(g).max() for name, g in theirs.items()):
+                if all(agree(grads[name], gradient) for name, gradient in theirs.items()):
                     return mistakes
     return ()

@@ -1,0 +1,73 @@
+"""Noticing that a student's code imports or runs one of this package's own backward passes."""
+
+import ast
+import inspect
+import pkgutil
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any
+
+_PACKAGE = Path(__file__).resolve().parent.parent
+# The files and folders that compute a gradient through time, and the functions in them that a student may use.
+_SOLUTIONS = ("rnn/bptt.py", "rnn/gradient.py", "rnn/fast", "rnn/learning", "counting/bptt.py", "teaching/mistakes.py")
+_HARMLESS = ("forward", "readout")
+
+
+@contextmanager
+def calls_into_solutions() -> Iterator[list[str]]:
+    """Lists each of our backward passes that runs in the block. Calls are watched, so no spelling hides one."""
+    called: list[str] = []
+
+    def watch(frame: FrameType, event: str, _: Any) -> None:
+        if event == "call":
+            called.extend(_solution_named(frame.f_code))
+
+    earlier = sys.getprofile()
+    sys.setprofile(watch)
+    try:
+        yield called
+    finally:
+        sys.setprofile(earlier if callable(earlier) else None)
+
+
+def imported_solutions(source: str, values: Iterable[Any] = ()) -> list[str]:
+    """Our backward passes among the imports anywhere in `source`, and among the `values` that running it defined."""
+    objects = list(values)
+    for name in _imported_names(ast.parse(source)):
+        if name.startswith("rnncount."):
+            with suppress(ImportError, AttributeError, ValueError):
+                objects.append(pkgutil.resolve_name(name))
+
+    found = []
+    for item in objects:
+        if inspect.isfunction(item):
+            found += _solution_named(item.__code__)
+        elif inspect.ismodule(item) and _solution_in(getattr(item, "__file__", None) or ""):
+            found.append(item.__name__)
+    return found
+
+
+def _imported_names(tree: ast.AST) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}".removesuffix(".*") for alias in node.names)
+
+
+def _solution_named(code: CodeType) -> list[str]:
+    """The dotted name of the function, if it is part of a backward pass of ours."""
+    if "rnncount" not in code.co_filename or code.co_name in _HARMLESS or code.co_name.startswith("<"):
+        return []
+    module = _solution_in(code.co_filename)
+    return [f"{module}.{code.co_name}"] if module else []
+
+
+def _solution_in(filename: str) -> str | None:
+    path = Path(filename).resolve()
+    if not any(path.is_relative_to(_PACKAGE / solution) for solution in _SOLUTIONS):
+        return None
+    return ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")

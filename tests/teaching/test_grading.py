@@ -1,0 +1,192 @@
+import cProfile
+import re
+
+import numpy as np
+import pytest
+from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
+
+import rnncount as rc
+from rnncount.teaching.mistakes import MISTAKES
+from rnncount.teaching.problems import graded_problems, tiny_problem
+from rnncount.teaching.small_cases import CASES
+
+CLASSIC = [
+    ("e + carry_y", "e", "feedback path dropped", "the feedback alone"),
+    ("(1 - a) * dr + ", "", "leak dropped", "the leak alone"),
+    (" + net.W.T @ dh", "", "recurrent path dropped", "W alone"),
+    (" * on[t]", "", "ReLU gate dropped", "closed gates"),
+    ("on[t]", "(r[t] > 0)", "ReLU gate taken from the rate", "closed at step 1"),
+    ("on[t]", "on[t - 1]", "ReLU gate off by one step", "closed at step 1"),
+    ("on[t]", "on[max(t - 1, 0)]", "ReLU gate off by one step", "closed at step 1"),
+    ("on[t]", "on[min(t + 1, T - 1)]", "ReLU gate off by one step", "closed at step 1"),
+    ("a * dr * on", "dr * on", "dt/tau missing", "alpha = 0.25"),
+    ("net.W.T @ dh", "net.W @ dh", "W not transposed", "W alone"),
+    ("np.outer(dy, r[t])", "np.outer(e, r[t])", "W_out's path through the feedback missed", "the feedback alone"),
+    (" / target.size", "", "sum for mean", "two trials"),
+    (" / target.size", " / (T * B)", "sum for mean", "two outputs"),
+    ("e = 2 * ", "e = ", "factor 2 missing", "alpha = 1"),
+    ("[t - 1] * (t > 0)", "[t]", "state off by one step", "alpha = 1"),
+    ("range(T - 1, -1, -1)", "range(T)", "loop runs forward", "the leak alone"),
+    (
+        "            e = ",
+        "            carry_r = carry_y = 0\n            e = ",
+        "no path through time",
+        "the leak alone",
+    ),
+]
+# What was changed, a part of the clue, and a part of the title of the smallest case.
+OTHERS = [
+    ("trace.y[t] - target[t]", "target[t] - trace.y[t]", "W, W_in, W_fb and W_out has the wrong sign", "alpha = 1"),
+    ('"W_fb"] +=', '"W_fb"] -=', "of W_fb has the wrong sign", "no leak, recurrence or feedback"),
+    ("] +=", "] =", "W_in and W_out holds the share of step 0 alone", "no leak, recurrence or feedback"),
+    ('"W"] +=', '"W"] =', "of W is zero everywhere. Either nothing is added to it, or = in", "no leak, recurrence"),
+    (" if t else 0 * trace.r[0]", "", "of W is wrong at t = 0 alone: there r[t-1] is r[-1]", "alpha = 1"),
+    ("dh.T @ r_before", "r_before.T @ dh", "of W is transposed", "no leak, recurrence or feedback"),
+    ("dh.T @ r_before", "dh.T @ trace.r[t]", "of W is off by one step: it reads r[t], but", "alpha = 1"),
+    ("dy.T @ trace.r[t]", "dy.T @ r_before", "of W_out is off by one step: it reads r[t-1], but", "alpha = 1"),
+    ("trace.r[t - 1] if", "trace.r[t - 2] if", "of W is off by one step: it reads r[t-2]", "no leak, recurrence"),
+    ("0 * trace.y[0]", "trace.y[0]", "of W_fb reads y[0] at t = 0", "alpha = 1"),
+    ("range(T)", "range(1, T)", "W_in and W_out lacks the share of step 0", "alpha = 1"),
+    ("dh.T @ u[t]", "dh.T @ u[t] / B", "3 is the number of trials", "two trials"),
+    ("alpha = net.alpha", "alpha = 0.01", "stays the same when net.alpha changes", "alpha = 1"),
+    ("(1 - alpha) * dr", "alpha * dr", "All four gradients are wrong", "no leak, recurrence"),
+    ("+ dh @ net.W_fb", "- dh @ net.W_fb", "All four gradients are wrong", "the feedback alone"),
+    ("+ dh @ net.W\n", "+ alpha * dh @ net.W\n", "All four gradients are wrong", "leak, recurrence and feedback"),
+    ("(1 - alpha) * dr", "(1 - alpha) * dr * trace.gate[t]", "All four gradients are wrong", "three steps"),
+    ("dh.T @ u[t]", "dr.T @ u[t]", "look at what you add to W_in", "alpha = 0.25"),
+    ("dh.T @", "dr.T @", "W_out is right, so dL_dy is right", "alpha = 0.25"),
+    (
+        "trace.gate[t]",
+        "(r_before @ net.W.T + u[t] @ net.W_in.T + y_before @ net.W_fb.T > 0)",
+        "none of the classic mistakes",
+        "noise",
+    ),
+    ("dh.T @ u[t]", "dh.T @ u[t] / 0", "of W_in is NaN or infinite", "alpha = 1"),
+]
+
+
+def function(source):
+    namespace = {}
+    exec(source, namespace)
+    return namespace["backward"]
+
+
+@pytest.mark.parametrize(("source", "seed"), [(BY_ROWS, 0), (BY_TRIALS, 1), (RECURSIVE, 2)], ids=range(3))
+def test_right_answers_pass_however_they_are_written(source, seed):
+    result = rc.grade(function(source), seed)
+    assert result and result.report.ok
+    assert (result.mistakes, result.clues, result.smallest_case) == ((), (), None)
+
+
+@pytest.mark.parametrize(("right", "wrong", "name", "case"), CLASSIC)
+def test_a_classic_mistake_is_named_with_its_smallest_case(right, wrong, name, case):
+    result = rc.grade(function(changed(BY_TRIALS, right, wrong)))
+    assert not result and not result.report.ok
+    assert [mistake.name for mistake in result.mistakes] == [name]
+    assert case in result.smallest_case.title
+
+
+def test_every_classic_mistake_is_tried():
+    assert {name for _, _, name, _ in CLASSIC} == {mistake.name for mistake in MISTAKES}
+
+
+def test_two_mistakes_at_once_are_both_named():
+    result = rc.grade(function(BY_TRIALS.replace(" * on[t]", "").replace(" / target.size", "")))
+    assert [mistake.name for mistake in result.mistakes] == ["ReLU gate dropped", "sum for mean"]
+
+
+@pytest.mark.parametrize(("right", "wrong", "clue", "case"), OTHERS)
+def test_another_mistake_gets_a_clue_and_its_smallest_case(right, wrong, clue, case):
+    result = rc.grade(function(changed(BY_ROWS, right, wrong)))
+    assert not result and not result.mistakes
+    assert clue in result.diagnosis
+    assert case in result.smallest_case.title
+
+
+def test_the_smallest_case_shows_numbers_that_a_pencil_gives():
+    result = rc.grade(function(changed(BY_ROWS, "dy = 2 * ", "dy = ")))
+    # r = W_in·u = [2, 1], y = 0.6·2 + 0.8·1 = 2, and dL/dW_out = 2·(2 − 1.5)·r.
+    assert "t = 0: u = [2], h = [2, 1], r = [2, 1], y = [2], target = [1.5]" in result.smallest_case.numbers
+    assert "gradient of W_out: yours is [[1, 0.5]], expected [[2, 1]]" in result.smallest_case.numbers
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.title)
+def test_a_right_answer_is_right_on_every_small_case(case):
+    problem = case.problem()
+    grads = function(BY_ROWS)(problem.net, problem.u, problem.trace(problem.net.params), problem.target)
+    assert problem.check(grads).ok
+    assert grads["W_in"].any() or case.closed_at == 0
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("net.alpha", "0.3"), ("net.alpha", "net.dt_ms / 100"), ("net.alpha", "30 / net.tau_ms"), ("(1 - alpha)", "0.7")],
+)
+def test_alpha_written_in_fails(right, wrong):
+    result = rc.grade(function(changed(BY_ROWS, right, wrong)))
+    assert not result.report.ok
+    assert [mistake.name for mistake in result.mistakes] == ["alpha written in"]
+
+
+def test_a_size_written_in_fails():
+    assert "Take every size from the arrays" in rc.grade(function(changed(BY_ROWS, "target.size", "66"))).diagnosis
+
+
+def test_gradients_kept_from_call_to_call_are_noticed():
+    source = changed(BY_ROWS, "    return grads", "    calls.append(1)\n    grads['W'] *= len(calls)\n    return grads")
+    assert "Two calls with the same arguments" in rc.grade(function("calls = []" + source)).diagnosis
+
+
+def test_no_size_or_constant_is_shared_by_two_networks():
+    rows = [(*p.u.shape, p.net.n_neurons, p.net.n_outputs, p.net.dt_ms, p.net.tau_ms) for p in graded_problems()]
+    assert all(len(set(column)) == len(rows) for column in zip(*rows))
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "message"),
+    [
+        ("return grads", "return None", "dict of arrays, not NoneType"),
+        (
+            "return grads",
+            "return {k: g.T for k, g in grads.items()}",
+            "(4, 7), but W_in has shape (7, 4): it is transp",
+        ),
+        ("return grads", "return {k: g[None] for k, g in grads.items()}", "Sum it over the steps"),
+        ("return grads", "return {'d' + k: g for k, g in grads.items()}", "must have the keys ['W', 'W_in'"),
+    ],
+)
+def test_a_result_of_the_wrong_form_is_refused_with_its_cause(right, wrong, message):
+    with pytest.raises(rc.InputError, match=re.escape(message)):
+        rc.grade(function(changed(BY_ROWS, right, wrong)))
+
+
+@pytest.mark.parametrize(
+    "module",
+    ["__import__('sys').modules['rnncount.rnn.bp' + 'tt']", "__import__('rnncount.counting.bptt').counting.bptt"],
+)
+def test_running_our_backward_pass_is_flagged_though_its_gradient_is_right(module):
+    result = rc.grade(function(BORROWED.format(imports="", module=module)))
+    assert result.report.ok and not result
+    assert "FLAGGED" in result.diagnosis and result.borrowed == "rnncount.rnn.bptt.backward"
+
+
+def test_using_our_forward_pass_is_not_flagged():
+    source = changed(BY_ROWS, "    dr = dh", "    rc.simulate(net, u, T, rng=0)\n    dr = dh")
+    with cProfile.Profile():  # the grader watches calls by the same means
+        assert rc.grade(function("import rnncount as rc" + source))
+
+
+def test_a_grade_shows_in_a_notebook_with_its_text_escaped():
+    result = rc.grade(function(changed(BY_TRIALS, " * on[t]", "")))
+    assert "ReLU gate dropped" in repr(result) and "WRONG" in repr(result)
+    assert "wherever h &lt;= 0" in result._repr_html_() and "Not yet" in result._repr_html_()
+
+
+def test_adjoints_are_derivatives_with_respect_to_the_pre_activation():
+    p = tiny_problem()
+    dL_dh = rc.adjoints(p.net, p.u, p.target, noise=p.noise).dL_dh
+
+    def loss(noise):
+        return rc.loss_and_gradients(p.net, p.u, p.target, noise=noise["xi"])[0]
+
+    assert np.any(dL_dh) and rc.gradcheck(loss, {"xi": p.noise}, {"xi": dL_dh}).ok
