@@ -1,0 +1,70 @@
+"""The students' and the instructor's copies of the course, both made from the sources in this folder.
+
+In a source, each ```python block is a code cell, and each heading starts a text cell. Two things are for the instructor
+alone: code between `# BEGIN SOLUTION` and `# END SOLUTION`, and a quotation that starts with `> **Answer.**`.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+NOTEBOOKS = ("1-plain-rnn", "2-counting-rnn", "3-vanishing-gradients", "4-other-ways")
+STARTERS = ("my_backward", "my_training")
+
+_CODE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+_HEADING = re.compile(r"^(?=#+ )", re.MULTILINE)
+_SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION\n", re.DOTALL | re.MULTILINE)
+_ANSWER = re.compile(r"^> \*\*Answer\.\*\*.*\n(?:>.*\n)*", re.MULTILINE)
+_LEFT_OPEN = r'\1raise NotImplementedError("replace this line with your code")\n'
+_METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def course_files(solved: bool) -> dict[str, str]:
+    """The text of each file of the course, by its name."""
+    return {
+        "README.md": _source("README.md"),
+        **{f"{name}.ipynb": notebook(name, solved) for name in NOTEBOOKS},
+        **{f"{name}.py": starter(name, solved) for name in STARTERS},
+    }
+
+
+def notebook(name: str, solved: bool) -> str:
+    """A notebook in Jupyter's format 4.5."""
+    cells = []
+    for number, (kind, text) in enumerate(_cells(name, solved)):
+        cell: dict[str, Any] = {"cell_type": kind, "id": f"cell-{number}", "metadata": {}}
+        if kind == "code":
+            cell.update(execution_count=None, outputs=[])
+        cells.append({**cell, "source": text.splitlines(keepends=True)})
+    return json.dumps({"cells": cells, "metadata": _METADATA, "nbformat": 4, "nbformat_minor": 5}, indent=1) + "\n"
+
+
+def starter(name: str, solved: bool) -> str:
+    """A Python file, in whose source `$backward` stands for the cell of the second notebook that defines `backward`."""
+    functions = {}
+    for kind, text in _cells(NOTEBOOKS[1], solved):
+        if kind == "code" and text.startswith("def "):
+            functions[text.removeprefix("def ").partition("(")[0]] = text
+    return Template(_source(f"{name}.txt")).substitute(functions)
+
+
+def _cells(name: str, solved: bool) -> Iterator[tuple[str, str]]:
+    """The kind and the text of each cell."""
+    text = _SOLUTION.sub(r"\2" if solved else _LEFT_OPEN, _source(f"{name}.md"))
+    if not solved:
+        text = _ANSWER.sub("", text)
+    for index, part in enumerate(_CODE.split(text)):
+        if index % 2:  # the split puts the code between the pieces of text
+            yield "code", part.strip()
+        else:
+            yield from (("markdown", section.strip()) for section in _HEADING.split(part) if section.strip())
+
+
+def _source(name: str) -> str:
+    return (files(__package__) / name).read_text("utf-8")
