@@ -36,5 +36,21 @@ def no_rendering(monkeypatch):
 
 
 @pytest.fixture
+def saved_figures(monkeypatch):
+    """Every figure that is saved, in order. They are still rendered."""
+    from matplotlib.figure import Figure
+
+    figures = []
+    savefig = Figure.savefig
+
+    def watched(figure, file, **options):
+        figures.append(figure)
+        savefig(figure, file, **options)
+
+    monkeypatch.setattr(Figure, "savefig", watched)
+    return figures
+
+
+@pytest.fixture
 def short_test_sets(monkeypatch):
     monkeypatch.setattr("rnncount.recursive.frt.evaluation.OPERATOR_COUNTS", (3, 10))

@@ -17,6 +17,7 @@ SHORTER = {
     "reproduce": "--epochs 1 --dt-ms 50 --n-neurons 10",
     "train": "--epochs 1 --dt-ms 50 --n-neurons 10",
     "sweep": "--epochs 1 --dt-ms 50 --n-neurons 10 --seeds 0",
+    "methods": "--seeds 0 --epochs 1 --n-neurons 5 --steps 4,8",
     "frt train": f"--steps 1 {TINY_FLAGS}",
     "wsrt train": f"--steps 1 {TINY_FLAGS}",
     "frt evaluate": "--count 1",
@@ -30,6 +31,22 @@ def run_example(cli, line):
     result = cli("", *words, *shorter.split())
     assert result.code == 0, f"{line}\n{result.err}"
     return result.out
+
+
+def is_drawn(figure):
+    """Whether every panel that is switched on shows some finite data. Axes, titles and reference lines do not count."""
+
+    def values(axes):
+        yield from (line.get_xydata().sum(axis=1) for line in axes.lines if line.get_transform() == axes.transData)
+        yield from (image.get_array() for image in axes.images)
+        yield from (path.vertices for collection in axes.collections for path in collection.get_paths())
+        yield from (bar.datavalues for bar in axes.containers if hasattr(bar, "datavalues"))
+
+    def shows_data(axes):
+        return any(np.isfinite(np.asarray(array, float)).any() for array in values(axes))
+
+    panels = [axes for axes in figure.axes if axes.axison and axes.get_label() != "<colorbar>"]
+    return bool(panels) and all(map(shows_data, panels))
 
 
 def random_network(rng, N=6, I=2, O=1, tonic=False, **constants):

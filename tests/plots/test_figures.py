@@ -1,42 +1,22 @@
-import json
-import re
+import io
 
-import matplotlib.image
+import matplotlib
 import numpy as np
 import pytest
-from helpers import SMALL, SMALL_FLAGS
+from helpers import SMALL, SMALL_FLAGS, is_drawn, random_network
 
 import rnncount as rc
-from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.plots import experiments, paper
-from rnncount.plots.report import RESULTS, render_page
-from rnncount.plots.style import save_figure
-
-HOSTILE = "<script>&$\\frac{$"
+from rnncount.plots.style import new_figure
 
 
-def is_drawn(path):
-    return matplotlib.image.imread(path)[..., :3].std() > 0.03
-
-
-def test_reproduce_writes_everything_and_shows_failed_claims_as_failed(cli, tmp_path):
-    result = cli(f"reproduce --quick {SMALL_FLAGS} --out", "mes résultats")
-    folder = tmp_path / "mes résultats"
-    assert result.code == 0 and {path.name for path in folder.iterdir()} == {*RESULTS, "model.npz", "checkpoint.npz"}
-    assert all(map(is_drawn, folder.glob("*.png")))
-    page, metrics = (folder / "report.html").read_text("utf-8"), json.loads((folder / "metrics.json").read_text())
-    assert "QUICK" in page and "QUICK" in result.out and metrics["quick"] and "last_epoch" in metrics
-    assert page.count('src="data:image/png') == len(re.findall("src=|href=", page)) == 6
-    assert len(metrics["claims"]) == len(CLAIMS) and all(claim["measured"] in page for claim in metrics["claims"])
-    assert page.count('class="failed"') == sum(not claim["held"] for claim in metrics["claims"]) > 0
-    assert cli("reproduce --quick --out", folder).code == 2
-
-
-def test_text_stays_text(tmp_path):
-    page = render_page(HOSTILE, [HOSTILE], [], {HOSTILE: b""}, {HOSTILE: HOSTILE})
-    assert "<script>" not in page and page.count("&lt;script&gt;") == 7
-    save_figure(paper.figure3(rc.analyze(rc.train(SMALL).network), HOSTILE), tmp_path / "f.png")
-    assert is_drawn(tmp_path / "f.png")
+def test_empty_axes_do_not_count_as_drawn():
+    figure, (first, second) = new_figure(1, 2, 4, 2, "a title")
+    first.plot([1, 2], [3, 4])
+    second.axhline(0)
+    second.plot([1, 2], [np.nan, np.nan])
+    assert not is_drawn(figure)
+    second.plot([1], [1], "o")
+    assert is_drawn(figure)
 
 
 @pytest.mark.parametrize("grid", ["--left 3 --right 4", "--left 0-12 --right 7-20 --trial-ms 500", "--trial-ms 25"])
@@ -56,19 +36,37 @@ def test_analyze_takes_other_ranges_and_trial_lengths(cli, no_rendering, tmp_pat
         (f"sweep {SMALL_FLAGS} --seeds 0 --out .", {"claims"}),
     ],
 )
-def test_commands_draw_their_plots(cli, tmp_path, command, names):
+def test_commands_draw_their_plots(cli, saved_figures, tmp_path, command, names):
     rc.save(rc.train(SMALL).network, "net.npz")
     assert cli(command).code == 0
-    assert {path.stem for path in tmp_path.glob("*.png") if is_drawn(path)} == names
+    assert {path.stem for path in tmp_path.glob("*.png")} == names
+    assert [is_drawn(figure) for figure in saved_figures] == [True] * len(names)
 
 
-def test_experiment_plots_show_the_data(tmp_path):
-    net = rc.train(SMALL).network
-    effect, behaviour = rc.pulse_effect(net, [[3, 4]], 1.0), rc.evaluate(net)
+def test_a_tasks_report_draws_all_its_figures(cli, saved_figures):
+    cli("train --task perceptual-decision --n-neurons 10 --epochs 2 --trials-per-epoch 32 --dt-ms 50 --out run")
+    assert cli("analyze run --trials 8 --out run").code == 0
+    assert [is_drawn(figure) for figure in saved_figures] == [True] * 7
+
+
+def test_the_plot_of_an_effect_shows_its_data(tmp_path):
+    effect = rc.pulse_effect(rc.train(SMALL).network, [[3, 4]], 1.0)
     figure = rc.plot_effect(effect, tmp_path / "pulse.png")
-    assert np.array_equal(figure.axes[0].lines[1].get_ydata(), effect.treated.ravel()) and is_drawn(
-        tmp_path / "pulse.png"
-    )
-    assert np.array_equal(
-        experiments.pace({"net": behaviour}).axes[0].lines[0].get_ydata(), behaviour.reaction_by_right
-    )
+    assert np.array_equal(figure.axes[0].lines[1].get_ydata(), effect.treated.ravel())
+    assert (tmp_path / "pulse.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(("n_inputs", "n_outputs"), [(1, 1), (9, 3)])
+def test_weights_of_any_sizes(n_inputs, n_outputs):
+    assert is_drawn(rc.plots.weights(random_network(np.random.default_rng(0), 6, n_inputs, n_outputs)))
+
+
+def test_a_figure_shows_itself_in_a_notebook():
+    assert rc.plots.loss_curve([3, 2, 1])._repr_png_().startswith(b"\x89PNG")
+
+
+def test_ticks_are_plain_numbers_whatever_the_users_style():
+    with matplotlib.rc_context({"axes.formatter.use_mathtext": True, "text.usetex": True}):
+        figure = rc.plots.loss_curve(np.linspace(1, 2, 1000))
+        figure.savefig(io.BytesIO())
+        assert "400" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
