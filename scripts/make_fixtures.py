@@ -1,37 +1,25 @@
-"""Writes a tiny model and a half-way checkpoint of each kind into tests/data/format<N>, once for each format version.
+"""Writes a tiny RNN and its half-way checkpoint into tests/data/format<N>, once for each format version.
 
-Never replace a released version's fixtures: they stand for the files that users have saved.
+They use what the newest format added. Never replace a released version's fixtures: they stand for users' files.
 """
 
 from pathlib import Path
 
 import rnncount as rc
 from rnncount.core.modelfile import FORMAT_VERSION, write_model
-from rnncount.recursive.frt.training import FrtTrainer
-from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.wsrt.training import WsrtTrainer
-from rnncount.rnn.training import CountingTrainer
+from rnncount.counting.task import counting_task
+from rnncount.rnn.trainer import Trainer
+from rnncount.rnn.training import make_plan
 
 folder = Path(__file__).parent.parent / "tests" / "data" / f"format{FORMAT_VERSION}"
 folder.mkdir()
-tiny = {
-    "width": 4,
-    "heads": 2,
-    "feed_forward": 4,
-    "encoder_layers": 1,
-    "decoder_layers": 1,
-    "steps": 4,
-    "batch_size": 2,
-}
-trainers = {
-    "counting": CountingTrainer(rc.Settings(n_neurons=5, dt_ms=50, tonic_std=0.5, stages=(1, 2), epochs=2)),
-    "frt": FrtTrainer(FrtSettings(**tiny)),
-    "wsrt": WsrtTrainer(WsrtSettings(**tiny)),
-}
-for kind, trainer in trainers.items():
-    for index in range(4):
-        if index == 2:
-            write_model(folder / f"{kind}-checkpoint.npz", {**trainer.meta(), "rounds_done": 2}, trainer.state())
-        trainer.advance(index)
-    rc.save(trainer.result().network if kind == "counting" else trainer.model, folder / f"{kind}-model.npz")
+settings = rc.Settings(
+    n_neurons=5, dt_ms=50, tonic_std=0.5, stages=(1, 2), epochs=2, activation="tanh", output_bias=True, tau_max_ms=200
+)
+trainer = Trainer(make_plan(settings, counting_task(settings), about={"task": "counting"}))
+for index in range(4):
+    if index == 2:
+        write_model(folder / "counting-checkpoint.npz", {**trainer.meta(), "rounds_done": 2}, trainer.state())
+    trainer.advance(index)
+rc.save(trainer.result().network, folder / "counting-model.npz")
 print(f"Wrote {folder}")
