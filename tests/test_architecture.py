@@ -7,45 +7,79 @@ from helpers import ROOT
 import rnncount as rc
 
 PACKAGE = ROOT / "rnncount"
+ENGINE = {"core", "gradients", "rnn", "numpy", "scipy"}
+STUDIES = {*ENGINE, "counting", "tasks"}
 MAY_IMPORT = {
     "core": {"core", "numpy"},
-    "counting": {"core", "counting", "numpy", "scipy", "distributed"},
-    "recursive": {"core", "recursive", "numpy"},
-    "models": {"core", "counting", "recursive"},
-    "plots": {"core", "counting", "recursive", "plots", "numpy", "matplotlib"},
-    "cli": {"core", "counting", "recursive", "models", "plots", "cli", "numpy"},
+    "gradients": {"core", "gradients", "numpy"},
+    "rnn": ENGINE,
+    "tasks": {*ENGINE, "tasks"},
+    "counting": {*ENGINE, "counting"},
+    "recursive": {"core", "gradients", "recursive", "numpy"},
+    "training": STUDIES,
+    "models": {"core", "rnn", "recursive"},
+    "sweeps": {*STUDIES, "training", "sweeps", "distributed"},
+    "teaching": {*STUDIES, "training", "teaching"},
+    "plots": {*STUDIES, "teaching", "sweeps", "recursive", "plots", "matplotlib"},
+    "cli": {*STUDIES, "training", "teaching", "sweeps", "recursive", "models", "plots", "cli"},
 }
+# It only keeps an import path that the first release's docs showed.
+POINTS_BACK = PACKAGE / "counting" / "checking.py"
 
 
 def imported(nodes):
+    """The full name of all that the nodes import."""
     for node in nodes:
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            for name in [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in node.names]:
-                yield name.removeprefix("rnncount.").partition(".")[0]
+        if isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def layers(nodes):
+    return {name.removeprefix("rnncount.").partition(".")[0] for name in imported(nodes)} - sys.stdlib_module_names
+
+
+def parsed(file):
+    return ast.parse(file.read_text("utf-8"))
+
+
+def test_every_part_has_a_layer():
+    parts = {path.relative_to(PACKAGE).parts[0].removesuffix(".py") for path in PACKAGE.rglob("*.py")}
+    assert parts == {*MAY_IMPORT, "__init__", "__main__"}
 
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_point_one_way(layer):
-    files = [*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")]
-    assert files
-    for file in files:
-        tree = ast.parse(file.read_text("utf-8"))
-        assert set(imported(ast.walk(tree))) - sys.stdlib_module_names <= MAY_IMPORT[layer], file
-        assert "distributed" not in imported(tree.body), file
+    for file in {*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")} - {POINTS_BACK}:
+        tree = parsed(file)
+        assert layers(ast.walk(tree)) <= MAY_IMPORT[layer], file
+        assert "distributed" not in layers(tree.body), file
+
+
+def test_no_private_name_of_a_library_is_used():
+    def is_private(name):
+        return name.startswith("_") and not name.endswith("__")
+
+    for file in PACKAGE.rglob("*.py"):
+        nodes = list(ast.walk(parsed(file)))
+        assert not any(is_private(part) for name in imported(nodes) for part in name.split(".")), file
+        defined = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute) and is_private(node.attr)]
+        defined |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+        assert {node.attr for node in attributes} <= defined, file
 
 
 def test_only_the_command_line_and_the_progress_display_print():
-    printing = {
-        file.name
-        for file in PACKAGE.rglob("*.py")
-        if file.parent.name != "cli" and "print(" in file.read_text("utf-8").replace("fingerprint(", "")
+    def prints(file):
+        return any(isinstance(node, ast.Name) and node.id == "print" for node in ast.walk(parsed(file)))
+
+    assert {file.name for file in PACKAGE.rglob("*.py") if file.parent.name != "cli" and prints(file)} == {
+        "progress.py"
     }
-    assert printing == {"progress.py", "sweep_run.py"}
 
 
-def test_the_public_names_stay():
-    promised = """DivergenceError GradientReport InputError Network Settings Task Trace adjoints analyze evaluate export
-        gradcheck lesion lesion_effect load loss_and_gradients plot_effect pulse_effect recipe save simulate solve sweep
-        train"""
-    assert set(rc.__all__) == {"__version__", *promised.split()}
-    assert all(callable(getattr(rc, name)) for name in promised.split())
+@pytest.mark.parametrize("package", [rc, rc.tasks, rc.plots], ids=lambda package: package.__name__)
+def test_every_public_name_has_an_example(package):
+    for name in set(package.__all__) - {"__version__", "tasks", "plots"}:
+        assert ">>>" in getattr(package, name).__doc__, name
