@@ -4,7 +4,8 @@ import dataclasses
 
 from rnncount.cli.options import show_value
 from rnncount.counting.recipes import RECIPES
-from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
+from rnncount.recursive.frt.presets import FRT_PRESETS
+from rnncount.recursive.wsrt.presets import WSRT_PRESETS
 
 INTRODUCTION = """# Settings
 
@@ -24,5 +25,5 @@ def section(title, word, named):
 
 
 print(INTRODUCTION)
-for part in (("Counting RNN", "recipe", RECIPES), ("FRT", "preset", FRT_PRESETS), ("WSRT", "preset", WSRT_PRESETS)):
+for part in (("RNN", "recipe", RECIPES), ("FRT", "preset", FRT_PRESETS), ("WSRT", "preset", WSRT_PRESETS)):
     print(*section(*part), sep="\n")

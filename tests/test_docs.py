@@ -14,6 +14,9 @@ from rnncount.cli.main import COMMANDS
 from rnncount.core.settings import read_config
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "rnncount" / "pretrained" / "README.md"]
+PAGES.append(ROOT / "CONTRIBUTING.md")
+PAGES.append(ROOT / "CHANGELOG.md")
+README = PAGES[0].read_text("utf-8")
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -50,16 +53,38 @@ def test_links(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-def test_docstrings():
-    results = [
-        doctest.testmod(importlib.import_module(module.name))
-        for module in pkgutil.walk_packages(rnncount.__path__, "rnncount.")
-    ]
+def test_docstrings(no_rendering, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    names = [module.name for module in pkgutil.walk_packages(rnncount.__path__, "rnncount.")]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.failed for result in results) == 0 < sum(result.attempted for result in results)
 
 
-def test_the_references_are_current(capsys):
-    runpy.run_path(str(ROOT / "scripts" / "settings_reference.py"))
-    assert capsys.readouterr().out == (ROOT / "docs" / "settings.md").read_text("utf-8")
+@pytest.mark.parametrize("page", ["settings", "api"])
+def test_the_references_are_current(capsys, page):
+    runpy.run_path(str(ROOT / "scripts" / f"{page}_reference.py"), run_name="__main__")
+    assert capsys.readouterr().out == (ROOT / "docs" / f"{page}.md").read_text("utf-8")
+
+
+def test_every_command_and_page_is_listed():
     commands = (ROOT / "docs" / "commands.md").read_text("utf-8")
-    assert all(f"`{name}" in commands for name in COMMANDS)
+    assert [name for name in COMMANDS if f"`{name}" not in commands] == []
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name}" not in README] == []
+
+
+def unsupported_numbers(readme):
+    """The numbers in each bullet of the README's results that no page linked from that bullet gives."""
+
+    def numbers(text):
+        return set(re.findall(r"\d+(?:[,./]\d+)*%?", re.sub(r"\]\([^)]*\)", "", text)))
+
+    bullets = re.findall(r"^- \*\*.*?(?=^\S|\Z)", readme, re.DOTALL | re.MULTILINE)
+    assert bullets
+    for bullet in bullets:
+        pages = "".join((ROOT / path).read_text("utf-8") for path in re.findall(r"\]\((docs/[^)#]*)", bullet))
+        yield from numbers(bullet) - numbers(pages)
+
+
+def test_the_readmes_numbers_are_those_of_the_pages_that_it_cites():
+    assert list(unsupported_numbers(README)) == []
+    assert list(unsupported_numbers("- **Speed** is [77.7 times](docs/benchmarks.md) that of JAX.")) == ["77.7"]
