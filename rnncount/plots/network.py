@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
-from rnncount.plots.style import BLUE, VERMILION, logarithmic, new_figure, styled
+from rnncount.plots.style import VERMILION, logarithmic, new_figure, styled
 from rnncount.rnn.network import Network
 from rnncount.rnn.trials import require_network
 

@@ -62,7 +62,7 @@ def figure2(study: Study, title: str = "") -> Figure:
         top = panels[k]
         colours = colours_for(top, values, name)
         top.add_collection(LineCollection(list(plane[shown].swapaxes(0, 1)), colors=colours, lw=0.8, ls=styles))
-        top.scatter(*plane[step].T, c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
+        top.scatter(plane[step, :, 0], plane[step, :, 1], c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
         _axis_arrow(top, axis.weights, plane[step].mean(axis=0), np.ptp(plane[shown], axis=(0, 1)))
         top.set(xlabel=f"PC1 ({shares[0]:.1%} of variance)", ylabel=f"PC2 ({shares[1]:.1%})")
         top.set_title(f"{'ABC'[k]}  By {name}; dots at {when}")
@@ -102,7 +102,7 @@ def _panels(
 ) -> tuple[Figure, list[Axes]]:
     """The margins are fixed, since finding them takes as long as the drawing."""
     require(isinstance(study, Study), f"expected the result of rnncount.analyze, not a {type(study).__name__}")
-    figure = StyledFigure(figsize=inches, layout="none")
+    figure = StyledFigure(figsize=inches)
     figure.suptitle(title, fontsize=15)
     return figure, list(figure.subplots(rows, columns, gridspec_kw=margins).ravel())
 

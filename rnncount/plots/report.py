@@ -121,8 +121,7 @@ def _claim_row(claim: Verdict) -> str:
 def _control_cell(control: Control | None) -> str:
     if control is None:
         return elements("td", "its activity overflowed")
+    remark = "meets the criterion" if control.held else "does not meet it"
     if not control.counts:
         remark = "no control here"
-    else:
-        remark = "meets the criterion" if control.held else "does not meet it"
     return f"<td>{elements('span', control.measured)}{elements('small', remark)}</td>"
