@@ -34,11 +34,10 @@ if __name__ == "__main__":
         questions = problems.held_out_set(partial(problems.multi_step, operators=10), 1000)
         Path(work, "questions.txt").write_text("\n".join(questions))
         for name in args.names:
-            began, arguments = time.perf_counter(), [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
+            arguments = [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
+            began = time.perf_counter()
             process = subprocess.Popen(arguments, cwd=work, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
             _, status, usage = os.wait4(process.pid, 0)
-            seconds, megabytes = (
-                time.perf_counter() - began,
-                usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977),
-            )
+            seconds = time.perf_counter() - began
+            megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977)
             print(f"{COMMANDS[name]:<66}{seconds:7.1f} s{megabytes:7.0f} MB{'  FAILED' if status else ''}", flush=True)

@@ -20,7 +20,15 @@ def load(model: PathLike) -> Network | Transformer:
 
 
 def save(model: Network | Transformer, path: PathLike) -> None:
-    """Write `model` to exactly `path`, atomically, replacing any file that is there."""
+    """Write `model` to exactly `path`, atomically, replacing any file that is there.
+
+    >>> import tempfile
+    >>> import rnncount as rc
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rc.save(rc.load("paper"), f"{folder}/mine.npz")
+    ...     rc.load(f"{folder}/mine.npz").n_neurons
+    100
+    """
     if isinstance(model, Network):
         save_network(model, path)
     elif isinstance(model, Transformer):

@@ -23,7 +23,8 @@ figures = {
     "frt-accuracy": transformer.accuracy(accuracy_curves(rc.load("frt")), ""),
 }
 for name, figure in figures.items():
-    save_figure(figure, path := folder / f"{name}.png")
+    path = folder / f"{name}.png"
+    save_figure(figure, path)
     small = Image.open(path).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
     small.save(path, optimize=True)
     print(f"Wrote {path}")

@@ -37,7 +37,7 @@ def is_drawn(figure):
     """Whether every panel that is switched on shows some finite data. Axes, titles and reference lines do not count."""
 
     def values(axes):
-        yield from (line.get_xydata().sum(axis=1) for line in axes.lines if line.get_transform() == axes.transData)
+        yield from (line.get_xydata().sum(axis=1) for line in axes.lines if line.get_transform() is axes.transData)
         yield from (image.get_array() for image in axes.images)
         yield from (path.vertices for collection in axes.collections for path in collection.get_paths())
         yield from (bar.datavalues for bar in axes.containers if hasattr(bar, "datavalues"))

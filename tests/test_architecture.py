@@ -59,7 +59,7 @@ def test_imports_point_one_way(layer):
 
 def test_no_private_name_of_a_library_is_used():
     def is_private(name):
-        return name.startswith("_") and not name.endswith("__")
+        return name.startswith("_") and not name.endswith("__") and name != "_exit"  # os._exit is documented
 
     for file in PACKAGE.rglob("*.py"):
         nodes = list(ast.walk(parsed(file)))

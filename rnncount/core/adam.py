@@ -26,7 +26,10 @@ class Adam:
         self, theta: Array, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8, weight_decay: float = 0.0
     ) -> None:
         self.theta = theta
-        self.beta1, self.beta2, self.epsilon, self.weight_decay = beta1, beta2, epsilon, weight_decay
+        self.beta1 = beta1
+        self.beta2 = beta2
+        self.epsilon = epsilon
+        self.weight_decay = weight_decay
         self.reset()
 
     def reset(self) -> None:
@@ -62,5 +65,8 @@ class Adam:
 
 def clip_norm(g: Array, limit: float) -> None:
     """Shrink `g` in place to a length of at most `limit`. A limit of 0 switches clipping off."""
-    if limit and (norm := math.sqrt(float(g @ g))) > limit:
+    if not limit:
+        return
+    norm = math.sqrt(float(g @ g))
+    if norm > limit:
         g *= limit / norm

@@ -2,11 +2,23 @@
 
 
 class InputError(ValueError):
-    """An argument, setting or file cannot be used. The command line exits with 2."""
+    """An argument, setting or file cannot be used. The message names the cause. The command line exits with 2.
+
+    >>> import rnncount as rc
+    >>> rc.Settings(epochs=0)
+    Traceback (most recent call last):
+    rnncount.core.errors.InputError: epochs must be at least 1, not 0
+    """
 
 
 class DivergenceError(ArithmeticError):
-    """A simulation or a training run left the finite numbers. The command line exits with 1."""
+    """A simulation or a training run left the finite numbers. The command line exits with 1.
+
+    >>> import rnncount as rc
+    >>> rc.simulate(rc.Network(W=[[1e6]], W_in=[[1.0]], W_fb=[[0.0]], W_out=[[1.0]]), [[1]], 200)
+    Traceback (most recent call last):
+    rnncount.core.errors.DivergenceError: the activity overflowed float64: the network is unstable on these inputs
+    """
 
 
 def require(condition: object, message: str) -> None:

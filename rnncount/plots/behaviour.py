@@ -38,7 +38,7 @@ def trials(
     """
     require(isinstance(task, Task), f"expected trials, as an rnncount.Task, not {type(task).__name__}")
     y = finite_array("y", y)
-    T, B = task.n_steps, task.n_trials
+    T, B = task.targets.shape[:2]
     require(y.ndim == 3 and y.shape[:2] == (T, B), f"y has shape {y.shape}, but the trials need ({T}, {B}, outputs)")
     n_shown = min(whole_number("n_shown", n_shown), B)
     inputs = np.broadcast_to(task.inputs, (T, B, task.n_inputs))

@@ -68,7 +68,8 @@ def psychometric(
 def _fit(stimulus: Array, chose: Array) -> tuple[float, float]:
     from scipy.optimize import minimize  # slow to import, and training does not need it
 
-    yes, no = stimulus[chose], stimulus[~chose]
+    yes = stimulus[chose]
+    no = stimulus[~chose]
     if not (yes.size and no.size and yes.min() < no.max() and no.min() < yes.max()):
         return math.nan, math.nan
     standardised = (stimulus - stimulus.mean()) / stimulus.std()
