@@ -37,8 +37,8 @@ CODES = {"scalar": scalar, "log": logarithmic, "tuning": tuning, "thermometer": 
 def encode(u: Array, settings: Settings) -> Array:
     """Pairs [L, R], (B, 2), as inputs, (B, I): the lines of L, and then those of R.
 
-    >>> encode(np.array([[2, 1]]), Settings(operand_code="thermometer", code_max=3, max_left=3, max_right=2))
-    array([[1, 1, 0, 1, 0, 0]])
+    >>> encode(np.array([[3, 1]]), Settings(operand_code="thermometer")).tolist()
+    [[1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0]]
     """
     code = settings.operand_code
     require(code == "scalar" or u.min() >= 0, f"the {code} code has no negative numbers, such as {u.min():g}")

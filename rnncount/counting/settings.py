@@ -39,9 +39,15 @@ class CountingSettings(NetworkSettings):
 
     _: KW_ONLY  # the positions of the settings above are part of the interface
     operand_code: str = setting("scalar", "how an operand becomes input", choices=("scalar", "log", *_LINE_CODES))
-    code_max: int = setting(9, "lines for each operand in the tuning and thermometer codes", 1, MAX_OPERAND)
+    code_max: int = setting(9, "lines for each operand in the tuning and thermometer codes", 9, MAX_OPERAND)
     tuning_width: float = setting(0.25, "standard deviation of a tuning curve, in log(1 + n)", positive=True)
     show_ms: float = setting(0.0, "above 0, the operands are removed after this time")
+    smooth_ms: float = setting(0.0, "above 0, the target follows the count with this time constant")
+    inhibitory_right: bool = setting(False, "the right operand reaches inhibitory neurons only")
+    practice_epochs: int = setting(0, "epochs on the bare answer, after the last stage", high=10_000)
+    inhibitory_gain: float = setting(
+        0.0, "above 0, each neuron's inhibitory weights are held at this times its excitatory ones", high=100
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,6 +60,14 @@ class CountingSettings(NetworkSettings):
             self.refuse_unused(["tuning_width"], f"with the {self.operand_code} code")
         largest = max(self.max_left, self.max_right)
         require(largest <= self.largest_operand, f"training shows {largest}, so code_max must be at least that")
+        if self.target_shape == "answer":
+            self.refuse_unused(["count_delay_ms"], "when the target is the answer throughout")
+        if self.inhibitory_right:
+            require(self.n_excitatory < self.n_neurons, "inhibitory_right needs some inhibitory neurons")
+        if self.inhibitory_gain:
+            require(self.dale, "inhibitory_gain needs Dale's law, which tells excitation from inhibition")
+            require(0 < self.n_excitatory < self.n_neurons, "inhibitory_gain needs neurons of both kinds")
+            require("W" not in self.frozen, "inhibitory_gain rescales W at every step, so W cannot be frozen")
 
     @property
     def largest_operand(self) -> float:
@@ -85,6 +99,9 @@ class Settings(EngineSettings, CountingSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.smooth_ms:
+            step_ms = max(self.dt_ms, self.train_dt_ms)
+            require(self.smooth_ms >= step_ms, f"smooth_ms = {self.smooth_ms:g} is below the {step_ms:g} ms time step")
         if len(self.stages) == 1:
             self.refuse_unused(["carry_adam"], "with a single stage")
 

@@ -17,6 +17,11 @@ def problems(lefts: Iterable[float], rights: Iterable[float]) -> Array:
     return np.stack(np.meshgrid(list(lefts), list(rights), indexing="ij"), axis=-1).reshape(-1, 2).astype(float)
 
 
+def trained_rights(settings: Settings) -> Array:
+    """The right operands of training, in rising order. They end on `max_right`, whatever their spacing."""
+    return np.arange(settings.max_right, settings.right_step / 2, -settings.right_step)[::-1]
+
+
 def is_trained(u: Array, settings: Settings) -> Array:
     """Which problems lie inside the training range."""
     L, R = u.T
@@ -69,21 +74,35 @@ def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -
     elif settings.target_shape == "answer":
         elapsed = np.full(n_steps, np.inf)
     counted = np.minimum(elapsed[:, None], counts_of(u, settings))
-    return (start_of(u, settings) + _direction(settings) * counted)[..., None]
+    target = start_of(u, settings) + _direction(settings) * counted
+    if settings.smooth_ms:
+        target = _smoothed(target, dt_ms / settings.smooth_ms)
+    return target[..., None]
+
+
+def _smoothed(target: Array, alpha: float) -> Array:
+    """What a leaky neuron would make of the target, from a rate of zero."""
+    smooth = np.empty(target.shape)
+    state = np.zeros(target.shape[1])
+    for t, value in enumerate(target):
+        state = (1 - alpha) * state + alpha * value
+        smooth[t] = state
+    return smooth
 
 
 def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
     """The training problems of `settings`: by default the 45 with L in 1–9 and R in 1–5."""
     dt_ms = dt_ms or settings.dt_ms
-    rights = np.arange(settings.max_right, settings.right_step / 2, -settings.right_step)[::-1]
     per_count = steps_in("count_ms", settings.count_ms, dt_ms)
     n_steps = steps_in("trial_ms", settings.trial_ms, dt_ms)
     require(
         max(settings.stages) * per_count <= n_steps,
         f"a stage of {max(settings.stages)} counts is longer than trial_ms = {settings.trial_ms:g}",
     )
-    check_size(n_steps, settings.max_left * len(rights), 1, "outputs")
-    u = problems(range(settings.min_left, settings.max_left + 1), rights)
+    lefts = range(settings.min_left, settings.max_left + 1)
+    rights = trained_rights(settings)
+    check_size(n_steps, len(lefts) * len(rights), 1, "outputs")
+    u = problems(lefts, rights)
     grace = steps_in("grace_ms", settings.grace_ms, dt_ms)
     mask = np.arange(n_steps) >= grace if grace else None
     inputs = counting_inputs(u, n_steps, dt_ms, settings)

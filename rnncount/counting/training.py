@@ -1,26 +1,121 @@
 """Training on the counting task."""
 
+import dataclasses
+import functools
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
+from rnncount.core.arrays import Params
+from rnncount.core.memory import require_memory
+from rnncount.counting.imbalance import HeldGain
 from rnncount.counting.settings import Settings
-from rnncount.counting.task import counting_task
+from rnncount.counting.task import counting_task, trained_rights
+from rnncount.rnn.constraints import connections
+from rnncount.rnn.initial import settings_around
 from rnncount.rnn.lessons import Lessons
+from rnncount.rnn.limits import steps_in
+from rnncount.rnn.network import Network
 from rnncount.rnn.task import Task
-from rnncount.rnn.trainer import TrainingResult
+from rnncount.rnn.trainer import Epoch, TrainingResult
 from rnncount.rnn.training import train_on
 
-
-def checked_tasks(settings: Settings) -> tuple[Task, Task]:
-    """The task at the network's time step, and at that of the gradients. Cheap, whatever the network's size."""
-    coarse = counting_task(settings, settings.train_dt_ms)
-    Lessons(coarse, settings)  # refuses a batch that is too large
-    return counting_task(settings), coarse
+# Measured bytes for one number of each kind, with the copies that are held beside it.
+_TARGET_BYTES = 26
+_INPUT_BYTES = 12
+_READOUT_BYTES = 16
+_STATE_BYTES = 112
 
 
 def train(settings: Settings, **options: Any) -> TrainingResult:
     """`rnncount.train` on the counting task."""
     task, coarse = checked_tasks(settings)
+    init = options.get("init")
+    if init is not None:
+        settings = settings_around(init, settings)
+        _warn_if_code_changes(init, settings)
+    if settings.inhibitory_right:
+        options["masks"] = wiring(settings, options.get("masks"))
+    if settings.inhibitory_gain:
+        options["optimiser"] = HeldGain
+    if settings.practice_epochs:
+        options["afterwards"] = functools.partial(_practise, settings, dict(options))
     about: dict[str, Any] = {"task": "counting"}
     if settings.is_variant:
-        about["variant"] = True  # the file then takes format 2, so that the first release does not score it as an adder
+        about["variant"] = True  # the file then takes format 2, so that the first release does not run it as an adder
     return train_on(settings, task, coarse=coarse, about=about, **options)
+
+
+def checked_tasks(settings: Settings) -> tuple[Task, Task]:
+    """The task at the network's time step, and at that of the gradients. What would not fit is refused first."""
+    n_problems = (settings.max_left - settings.min_left + 1) * len(trained_rights(settings))
+    n_steps = steps_in("trial_ms", settings.trial_ms, settings.dt_ms)
+    work = f"training on {n_problems:,} problems of {n_steps:,} steps"
+    require_memory(n_problems * _bytes_a_problem(settings, n_steps), work)
+
+    task = counting_task(settings)
+    coarse = counting_task(settings, settings.train_dt_ms) if settings.train_dt_ms else task
+    Lessons(coarse, settings)  # refuses a batch that is too large
+    return task, coarse
+
+
+def _bytes_a_problem(settings: Settings, n_steps: int) -> float:
+    coarse_steps = settings.trial_ms / settings.train_dt_ms if settings.train_dt_ms else 0
+    steps_of_input = n_steps + coarse_steps if settings.show_ms else 2
+    size = _TARGET_BYTES * (n_steps + coarse_steps) + _INPUT_BYTES * steps_of_input * settings.n_inputs
+    if settings.keep != "last":  # whole trials are run to choose the weights
+        size += _READOUT_BYTES * n_steps + _STATE_BYTES * (settings.n_neurons + settings.n_inputs)
+    return size
+
+
+def wiring(settings: Settings, masks: Mapping[str, Any] | None = None) -> Params:
+    """Which weights exist in a counting network: those that both the settings and the caller's masks allow."""
+    allowed = connections(settings, settings.n_inputs, 1, masks)
+    if settings.inhibitory_right:
+        first_line_of_right = settings.n_inputs // 2
+        allowed["W_in"][: settings.n_excitatory, first_line_of_right:] = False
+    return allowed
+
+
+def _warn_if_code_changes(init: Network, settings: Settings) -> None:
+    code = init.provenance.get("settings", {}).get("operand_code", "scalar")
+    if code != settings.operand_code:
+        change = f"the network to start from knows the {code} code, but operand_code is {settings.operand_code}"
+        warnings.warn(change, stacklevel=4)
+
+
+def practice_settings(settings: Settings) -> Settings:
+    """The same problems for `practice_epochs` epochs, with the answer as the target from the start of the trial.
+
+    The step size stays constant, so a short practice is the beginning of a longer one.
+
+    >>> practice_settings(Settings(practice_epochs=30)).stages
+    (6,)
+    """
+    return settings.replace(
+        target_shape="answer",
+        count_delay_ms=0,
+        stages=settings.stages[-1:],
+        epochs=settings.practice_epochs,
+        practice_epochs=0,
+        carry_adam=True,
+        cosine_decay=False,
+        keep="last",
+        check_every=Settings.check_every,
+    )
+
+
+def _practise(settings: Settings, options: Mapping[str, Any], taught: TrainingResult) -> TrainingResult:
+    """Fine-tune the weights that were kept. Practice has no checkpoints: a resumed run does it again."""
+    if taught.stopped:
+        return taught
+    same = {name: options[name] for name in ("masks", "frozen", "validation", "progress") if name in options}
+    callback = options.get("callback")
+
+    def as_one_more_stage(epoch: Epoch) -> object:
+        return callback and callback(dataclasses.replace(epoch, stage=len(settings.stages) + 1))
+
+    practised = train(practice_settings(settings), init=taught.network, callback=as_one_more_stage, **same)
+    practice_losses = practised.network.provenance["losses"][0]
+    network = practised.network.replace(provenance={**taught.network.provenance, "practice_losses": practice_losses})
+    return dataclasses.replace(taught, network=network, last=network, stopped=practised.stopped)

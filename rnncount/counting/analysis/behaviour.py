@@ -9,17 +9,21 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
+from rnncount.core.memory import require_memory
 from rnncount.core.statistics import mean, slope
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import answer_of, counting_inputs, counts_of, is_trained, problems, start_of
-from rnncount.rnn.limits import check_size, steps_in
+from rnncount.rnn.limits import steps_in
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import readout
 
 TOLERANCE = 0.5  # an answer this close rounds to the right one
 DIGITS = range(1, 10)
 _SETTLING_COUNTS = 10
+_COPIES_OF_READOUT = 4  # held at once while reaction times are found
+_COPIES_OF_INPUT = 3  # of one that changes in time
+_COPIES_OF_STATE = 28  # of the rates and the inputs, in one block of the simulation
 
 
 @dataclass(frozen=True)
@@ -142,11 +146,20 @@ def make_grid(
         trial_ms = net.dt_ms * np.ceil(round(default_trial_ms(settings, R.max()) / net.dt_ms, 6))
     require(trial_ms > 0, f"trial_ms must be above 0, not {trial_ms:g}")
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
-    check_size(n_steps, L.size * R.size, 8)  # the analysis makes several arrays the size of the readout
+    n_problems = L.size * R.size
+    needed = n_problems * _bytes_a_problem(net, settings, n_steps)
+    require_memory(needed, f"testing {n_problems:,} problems for {n_steps:,} steps each")
     u = problems(L, R)
     encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
     _warn_unless_taught_to_count(net)
     return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings)
+
+
+def _bytes_a_problem(net: Network, settings: Settings, n_steps: int) -> int:
+    changing_lines = net.n_inputs if settings.show_ms else 0
+    over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
+    in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
+    return (over_time + in_a_block) * net.dtype.itemsize
 
 
 def _warn_unless_taught_to_count(net: Network) -> None:

@@ -22,7 +22,7 @@ class Reach:
 def reach(net: Network) -> Reach:
     """Test R up to 50, or as far as the network's code can show."""
     farthest = int(min(FARTHEST, settings_of(net).largest_operand))
-    behaviour = evaluate(net, DIGITS[:farthest], range(1, farthest + 1))
+    behaviour = evaluate(net, DIGITS, range(1, farthest + 1))
     grid = behaviour.grid
     right = np.asarray(grid.table(behaviour.correct).all(axis=0))
     taught_ms = grid.count_ms * grid.table(grid.counts).mean(axis=0)
