@@ -16,6 +16,7 @@ from rnncount.rnn.limits import non_negative, whole_number
 from rnncount.rnn.losses import LOSSES, weight_penalty
 from rnncount.rnn.network import MATRICES, Network
 from rnncount.rnn.trials import (
+    GRADIENT_ARRAYS,
     checked_input,
     checked_noise,
     checked_start,
@@ -66,7 +67,7 @@ def loss_and_gradients(
     chosen = choose_method(method, window)
     l1 = non_negative("weight_l1", weight_l1)
     l2 = non_negative("weight_l2", weight_l2)
-    stored = method not in learning.METHODS
+    stored = GRADIENT_ARRAYS.get(method, 0)
     batch = checked_batch(net, u, target, rng, noise, mask, r0, loss, rate_penalty, stored)
     with np.errstate(over="ignore", invalid="ignore"):
         return penalised(chosen, net, batch, l1, l2)
@@ -109,7 +110,7 @@ def checked_batch(
     r0: Any = None,
     loss: str = "squared",
     rate_penalty: float = 0.0,
-    stored: bool = True,
+    stored: int = GRADIENT_ARRAYS["readable"],
 ) -> Batch:
     require_network(net)
     require_known("loss", loss, LOSSES)

@@ -6,14 +6,13 @@ import numpy as np
 
 from rnncount.core.arrays import Array, finite_array, stream
 from rnncount.core.errors import require
-from rnncount.rnn import learning
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.limits import check_size
+from rnncount.rnn.limits import check_states
 from rnncount.rnn.losses import LOSSES
 from rnncount.rnn.network import Network
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.task import Task, TaskFunction, draw_trials, kept_trials
-from rnncount.rnn.trials import require_loss_fits
+from rnncount.rnn.trials import GRADIENT_ARRAYS, require_loss_fits
 
 SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be scored on
 _FRESH_BATCHES = 10
@@ -30,8 +29,9 @@ class Lessons:
         one_pass = task.n_trials if isinstance(task, Task) else _FRESH_BATCHES * settings.batch_size
         self.n_trials = settings.trials_per_epoch or one_pass
         self.batch_size = min(settings.batch_size, self.n_trials)
-        if settings.method not in learning.METHODS:  # which never hold every step
-            check_size(max(self.stages), self.batch_size, settings.n_neurons)
+        if settings.method in GRADIENT_ARRAYS:
+            bytes_each = GRADIENT_ARRAYS[settings.method] * np.dtype(settings.dtype).itemsize
+            check_states(max(self.stages), self.batch_size, settings.n_neurons, bytes_each)
 
     def batches(self, net: Network, stage: int, rng: np.random.Generator) -> Iterator[Batch]:
         starts = range(0, self.n_trials, self.batch_size)

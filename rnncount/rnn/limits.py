@@ -4,10 +4,12 @@ import math
 import numbers
 
 from rnncount.core.errors import require
+from rnncount.core.memory import require_memory
 
 MAX_NEURONS = 4096
 MAX_STEPS = 1_000_000
 MAX_STATES = 500_000_000  # steps × trials × neurons held in memory at once
+_SURELY_FITS = 10**8  # bytes; asking the system costs more than a small simulation
 
 
 def non_negative(name: str, value: object) -> float:
@@ -46,3 +48,11 @@ def check_size(n_steps: int, n_trials: int, width: int, of: str = "neurons") -> 
         n_steps * n_trials * width <= MAX_STATES,
         f"{n_steps:,} steps x {n_trials:,} trials x {width:,} {of} is above the limit of {MAX_STATES:,} states",
     )
+
+
+def check_states(n_steps: int, n_trials: int, n_neurons: int, bytes_each: int) -> None:
+    """Refuse to hold every step of a batch if that is beyond the limit, or beyond this machine."""
+    check_size(n_steps, n_trials, n_neurons)
+    n_bytes = n_steps * n_trials * n_neurons * bytes_each
+    if n_bytes > _SURELY_FITS:
+        require_memory(n_bytes, f"holding {n_steps:,} steps of {n_trials:,} trials of {n_neurons:,} neurons")

@@ -41,6 +41,6 @@ def readout(net: Network, u: Any, n_steps: int, rng: Seed = None, any_noise: boo
 
     With `any_noise` the noise has the right distribution, but not the values that `simulate` draws from `rng`.
     """
-    u = checked_input(net, u, n_steps, stored=False)
+    u = checked_input(net, u, n_steps, stored=0)
     with np.errstate(over="ignore", invalid="ignore"):
         return kernel.readout(net, u, rng, any_noise)

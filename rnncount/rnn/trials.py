@@ -6,16 +6,20 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array, masked_entries, real_array
 from rnncount.core.errors import DivergenceError, require
-from rnncount.rnn.limits import check_size, whole_number
+from rnncount.rnn.limits import check_size, check_states, whole_number
 from rnncount.rnn.network import Network
+
+# Arrays of (T, B, N) that are held at once, about.
+SIMULATION_ARRAYS = 4
+GRADIENT_ARRAYS = {"bptt": 2, "readable": 6}  # the other methods never hold every step
 
 
 def require_network(net: Any) -> None:
     require(isinstance(net, Network), f"expected an rnncount.Network, not {type(net).__name__}")
 
 
-def checked_input(net: Network, u: Any, n_steps: int, stored: bool = True) -> Array:
-    """`u` as (T, B, I). `stored` says whether every step's rates will be held in memory."""
+def checked_input(net: Network, u: Any, n_steps: int, stored: int = SIMULATION_ARRAYS) -> Array:
+    """`u` as (T, B, I). `stored` is the number of arrays of (T, B, N) that will be held in memory."""
     require_network(net)
     n_steps = whole_number("the number of steps", n_steps)
     u = finite_array("u", u, net.dtype)
@@ -23,7 +27,7 @@ def checked_input(net: Network, u: Any, n_steps: int, stored: bool = True) -> Ar
     fits = u.ndim in (2, 3) and u.size and u.shape[-1] == I and (u.ndim == 2 or len(u) == n_steps)
     require(fits, f"u has shape {u.shape}, but it must be (trials, {I}) or ({n_steps}, trials, {I})")
     if stored:
-        check_size(n_steps, u.shape[-2], net.n_neurons)
+        check_states(n_steps, u.shape[-2], net.n_neurons, stored * net.dtype.itemsize)
     else:
         check_size(n_steps, u.shape[-2], net.n_outputs, "outputs")
     return np.broadcast_to(u, (n_steps, *u.shape[-2:]))

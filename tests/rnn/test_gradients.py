@@ -136,3 +136,16 @@ def test_sizes_beyond_the_limits_are_refused():
 def test_overflow_is_explained(implementation):
     with pytest.raises(rc.DivergenceError, match="unstable"):
         implementation(NET.replace(W=np.full((6, 6), 1e6), W_in=np.ones((6, 2))), [[1, 1]], np.ones((200, 1, 1)))
+
+
+def test_work_beyond_the_machines_memory_is_refused_before_it_starts(monkeypatch):
+    monkeypatch.setattr("rnncount.core.memory._machine_limits", lambda: [10**9])
+    task = rc.Task(np.ones((1000, 2)), np.ones((2000, 1000, 1)))
+    net = rc.load("paper")
+    for work in (
+        lambda: rc.simulate(net, task.inputs, 2000),
+        lambda: rc.loss_and_gradients(net, task.inputs, task.targets),
+        lambda: rc.train(rc.Settings(batch_size=1000), task),
+    ):
+        with pytest.raises(rc.InputError, match=r"2,000 steps of 1,000 trials of 100 neurons needs about \d.\d GB"):
+            work()

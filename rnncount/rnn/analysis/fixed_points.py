@@ -8,6 +8,7 @@ from scipy import linalg
 
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require
+from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.flow import Flow, settle, solve
 from rnncount.rnn.limits import non_negative
@@ -121,6 +122,7 @@ def _is_isolated(flow: Flow, r: Array, scale: float) -> bool:
 
 def _linearised(net: Network, flow: Flow, r: Array, scale: float) -> FixedPoints:
     P, N = r.shape
+    require_memory(P * N * N * np.dtype(complex).itemsize, f"holding the eigenvectors of {P:,} points")
     per_second = 1000 / np.broadcast_to(net.tau_ms, N)
     eigenvalues = np.empty((P, N), complex)
     eigenvectors = np.empty((P, N, N), complex)
