@@ -6,6 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rnncount.plots.style import BLUE, GREEN, ORANGE, VERMILION, new_figure, styled
+from rnncount.rnn.limits import whole_number
 
 _STEPS = 4
 _ROWS = {"u": 0, "h": 1, "r": 2, "y": 3}
@@ -26,14 +27,20 @@ class _Edge:
 
 @styled
 def unrolled_graph(
-    leak: bool = False, feedback: bool = False, backward: bool = False, window: int | None = None
+    activation: str = "tanh",
+    *,
+    leak: bool = False,
+    feedback: bool = False,
+    backward: bool = False,
+    window: int | None = None,
 ) -> Figure:
     """Four steps of a network, with an arrow for each use of a value, or with `backward` for each term of an adjoint.
 
     `window` leaves out the arrows that truncated BPTT cuts.
 
-    >>> figure = unrolled_graph(leak=True, feedback=True)
+    >>> figure = unrolled_graph("relu", leak=True, feedback=True)
     """
+    window = _STEPS if window is None else whole_number("window", window)
     title = (
         "The backward pass: adjoints flow against the arrows of the forward pass" if backward else "The forward pass"
     )
@@ -43,7 +50,7 @@ def unrolled_graph(
 
     edges = [
         _Edge("u", "h", "W_in"),
-        _Edge("h", "r", "α·f" if leak else "tanh"),
+        _Edge("h", "r", f"α·{activation}" if leak else activation),
         _Edge("r", "y", "W_out"),
         _Edge("r", "h", "W", BLUE, steps=1),
     ]
@@ -53,7 +60,7 @@ def unrolled_graph(
         edges.append(_Edge("y", "h", "W_fb", ORANGE, steps=1, label_at=0.28))
 
     for t in range(_STEPS):
-        cut = window is not None and (t + 1) % window == 0 and t + 1 < _STEPS
+        cut = (t + 1) % window == 0 and t + 1 < _STEPS
         if cut:
             axes.plot([t + 0.5] * 2, [0.4, 3.2], "--", color=VERMILION, lw=2)
             axes.text(t + 0.5, 0.3, "cut", color=VERMILION, ha="center", va="top")
