@@ -21,6 +21,13 @@ def step_sizes(errors: StepSizeErrors, name: str) -> Figure:
 
 @styled
 def credit_in_time(credit: Credit, title: str = "") -> Figure:
+    """The adjoint against lag, its three paths, and how near truncated BPTT comes to the full gradient.
+
+    >>> import rnncount as rc
+    >>> from rnncount.teaching.credit import credit_assignment
+    >>> len(credit_in_time(credit_assignment(rc.load("paper").replace(dt_ms=50))).axes)
+    3
+    """
     figure, (size, paths, truncated) = new_figure(1, 3, 17, 5.2, title)
     size.plot(credit.lag_ms, credit.size, lw=2)
     size.set(xlabel="lag (ms)", ylabel="|∂y(end) / ∂r(end − lag)|", title="A  Size of the adjoint")

@@ -30,7 +30,16 @@ class Credit:
 
 
 def credit_assignment(net: Network, rng: Seed = 0) -> Credit:
-    """Follow the last readout's adjoint back through six counts, on the problems with L in 1–9 and R in 1–5."""
+    """Follow the last readout's adjoint back through six counts, on the problems with L in 1–9 and R in 1–5.
+
+    The result has the adjoint's `size` at each of `lag_ms`, (T,), and its leak, recurrent and feedback `paths`, each
+    (T − 1,). For each of `window_ms` it has the `cosine` and the `relative_error` of truncated BPTT's gradient.
+
+    >>> import rnncount as rc
+    >>> credit = credit_assignment(rc.load("paper").replace(dt_ms=50))
+    >>> credit.size.shape, float(credit.cosine[-1].round(6))
+    ((12,), 1.0)
+    """
     net = net.astype(np.float64)
     settings = settings_of(net)
     grid = make_grid(net, rights=range(1, 6))

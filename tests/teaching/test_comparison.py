@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from helpers import is_drawn
 
 from rnncount.core.errors import DivergenceError
 from rnncount.plots.methods import methods_compared
@@ -18,10 +19,11 @@ def little_timing(monkeypatch):
     monkeypatch.setattr(comparison, "_TIMED_SECONDS", 1e-3)
 
 
-def test_the_command_draws_and_records_every_method(cli, tmp_path):
+def test_the_command_draws_and_records_every_method(cli, tmp_path, saved_figures):
     result = cli(f"methods --out here {SHORT}")
     assert result.code == 0
     assert (tmp_path / "here" / "methods.png").read_bytes().startswith(b"\x89PNG")
+    assert is_drawn(*saved_figures)
     numbers = json.loads((tmp_path / "here" / "methods.json").read_text())
     assert numbers["seeds"] == [0, 3]
     assert all(name in result.out for name in numbers["runs"])

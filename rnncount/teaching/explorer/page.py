@@ -23,11 +23,7 @@ _SCRIPTS = ("dom.js", "graph.js", "panels.js", "gain.js", "main.js")
 
 
 def explorer_html() -> str:
-    """The whole page. It fetches nothing.
-
-    >>> explorer_html().startswith("<!doctype html>")
-    True
-    """
+    """The whole page. It fetches nothing."""
     # `vars` gives the fields of a dataclass.
     data = json.dumps(page_data(), default=vars, ensure_ascii=False, separators=(",", ":"))
     scripts = "\n".join(map(_read, _SCRIPTS))
