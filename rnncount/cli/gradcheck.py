@@ -1,15 +1,11 @@
 """rnncount gradcheck"""
 
 import argparse
-import runpy
-import sys
-import traceback
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from rnncount.cli import options
-from rnncount.core.errors import InputError, require
+from rnncount.core.errors import require
 from rnncount.core.files import prepare_file, write_text
 
 _FULL_SIZE_ENTRIES = 12
@@ -32,20 +28,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     require(not (args.plot and (args.starter or args.backward)), "--plot cannot go with --starter or --backward")
     if args.starter:
-        from rnncount.teaching.grading import STARTER
+        from rnncount.teaching.course.notebooks import starter
 
-        write_text(prepare_file(args.starter, args.force), STARTER)
+        write_text(prepare_file(args.starter, args.force), starter("my_backward", solved=False))
         print(f"Wrote {args.starter}. Fill it in, then run: rnncount gradcheck --backward {args.starter}:backward")
         return 0
-    return _grade(args.backward, args.seed) if args.backward else _check_our_own(args)
+    if args.backward:
+        from rnncount.cli.grade import grade_one
+
+        return grade_one(args.backward, args.seed)
+    return _check_our_own(args)
 
 
 def _check_our_own(args: argparse.Namespace) -> int:
-    from rnncount.gradients.check import errors_by_step
+    from rnncount.gradients.step_sizes import errors_by_step
     from rnncount.models import load
     from rnncount.recursive import checking as recursive
     from rnncount.rnn.network import Network
-    from rnncount.teaching import grading as counting
+    from rnncount.teaching import problems as counting
 
     if args.plot:
         from rnncount.plots.style import figure_format
@@ -88,37 +88,3 @@ def _check_our_own(args: argparse.Namespace) -> int:
         save_figure(step_sizes(errors, name), args.plot)
         print(f"Wrote {args.plot}.")
     return 0 if all(reports.values()) else 1
-
-
-def _grade(where: str, seed: int) -> int:
-    from rnncount.teaching.grading import grade
-
-    file, _, name = where.rpartition(":")
-    if not (file and name.isidentifier()):  # a Windows path has a colon of its own
-        file, name = where, "backward"
-    require(Path(file).is_file(), f"there is no file {file}; write one with --starter")
-    sys.path.insert(0, str(Path(file).resolve().parent))
-    function: Any = _guarded(runpy.run_path, file)(file).get(name)
-    require(callable(function), f"{file} defines no function {name!r}")
-
-    result = grade(_guarded(function, file), seed)
-    print(result.report)
-    for mistake in result.mistakes:
-        print(f"This matches a classic mistake: {mistake.name}.\n  Hint: {mistake.hint}.")
-    if not result.report.ok and not result.mistakes:
-        print("It matches none of the classic mistakes. Compare your steps with those of `rnncount explain`.")
-    return 0 if result.report.ok else 1
-
-
-def _guarded(function: Callable, file: str) -> Callable:
-    """Turns whatever the student's code raises into one message with its line."""
-
-    def call(*arguments: Any) -> Any:
-        try:
-            return function(*arguments)
-        except (Exception, SystemExit) as error:
-            lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == file]
-            place = f"{file}, line {lines[-1]}" if lines else file
-            raise InputError(f"{place}: {type(error).__name__}: {error}") from None
-
-    return call

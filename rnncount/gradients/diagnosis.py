@@ -53,7 +53,7 @@ def diagnose(
     truths = {}
     for name in trusted:
         values = np.asarray(trusted[name], float)
-        rounding = 1e-13 * np.nanmax(np.abs(values), initial=0.0)
+        rounding = 1e-13 * np.abs(values[np.isfinite(values)]).max(initial=0.0)
         truths[name] = _Truth(values, tolerance * np.abs(values) + (rounding if errors is None else errors[name]))
 
     sentences = {}
