@@ -73,8 +73,8 @@ def gradcheck(
     rounding = measure_rounding(problem, random)
 
     # Until slopes have been measured, the claimed ones decide what is worth more calls.
-    steepest = max(float(np.abs(g[np.isfinite(g)]).max(initial=0.0)) for g in problem.claimed.values())
-    standard = Standard(steepest, rounding.single)
+    largest_claim = max(float(np.abs(g[np.isfinite(g)]).max(initial=0.0)) for g in problem.claimed.values())
+    standard = Standard(largest_claim, rounding.single)
     total = sum(x.size if x.size <= max_entries else max_entries + directions for x in problem.point.values())
     done = itertools.count(1)
     probes = {}
@@ -85,11 +85,11 @@ def gradcheck(
             probes[path] = prober.probe_all(max_entries, directions, lambda: bar.update(next(done), label))  # noqa: B023
 
     unread = [path for path in probes if _never_moved_the_loss(probes[path]) and reads_the_original(problem, path)]
-    steepest = max(probe.slope.swing for found in probes.values() for probe in found)
-    if not steepest and not any(g.any() for g in problem.claimed.values()):
+    steepest: float | None = max(probe.slope.swing for found in probes.values() for probe in found)
+    if not steepest:
         steepest = steepness_beyond(problem, random)
     problem.require_repeatable()
-    standard = Standard(steepest, rounding.single)
+    standard = Standard(steepest or 0.0, rounding.single)
 
     checks = {}
     for path, found in probes.items():
@@ -97,7 +97,7 @@ def gradcheck(
         check = judge_array(names[path], x.size, int(np.isinf(x).sum()), found, standard)
         if path in unread:
             check = _unchecked(check, "the loss reads your own array and ignores its argument; pass in_place=True")
-        elif not steepest and found and _never_moved_the_loss(found):
+        elif not steepest and found and _never_moved_the_loss(found) and (steepest is None or not check.failed):
             hint = "" if in_place else f"; {_IN_PLACE}"
             check = _unchecked(check, f"the loss never changed: it is constant, or rounding hides all change{hint}")
         checks[names[path]] = _with_impossible_entries(check, x, problem.claimed[path])

@@ -165,7 +165,7 @@ def _missing(g: Array, truth: _Truth) -> str | None:
 
 def _shifted(g: Array, truth: _Truth) -> str | None:
     for axis, length in enumerate(g.shape):
-        places = np.indices(g.shape, sparse=True)[axis]
+        places: Array = np.indices(g.shape, sparse=True)[axis]
         for shift in _SHIFTS:
             # What a shift pushes over the edge may wrap round or be lost.
             kept = (places + shift >= 0) & (places + shift < length)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rnncount.gradients.problem import Problem
-from rnncount.gradients.rounding import HIGHEST_ROUNDING, edge_of_flat, sizes
+from rnncount.gradients.rounding import edge_of_flat, sizes
 from rnncount.gradients.trees import Path
 
 
@@ -24,8 +24,11 @@ def reads_the_original(problem: Problem, path: Path) -> bool:
     return arguments.while_changed(moves, lambda: problem.loss({})) != problem.centre
 
 
-def steepness_beyond(problem: Problem, rng: np.random.Generator) -> float:
-    """The slope past the edge of a true flat, such as a hinge that is met. 0 if there is no sign of one."""
+def steepness_beyond(problem: Problem, rng: np.random.Generator) -> float | None:
+    """The slope past the edge of a true flat, such as a hinge that is met.
+
+    0 if the flat ends in a stair, which may be rounding, and None if it has no end.
+    """
     spans = {path: np.maximum(sizes(x), 1.0) for path, x in problem.point.items()}
     longest = max(float(span.max(initial=1.0)) for span in spans.values())
     for reach in (1.0, -1.0, 30.0, -30.0):
@@ -34,8 +37,8 @@ def steepness_beyond(problem: Problem, rng: np.random.Generator) -> float:
                 direction = {path: reach * span * shares(span.shape) for path, span in spans.items()}
             change = _change_along(problem, direction)
             if 0 < change(1.0) < math.inf:
-                return change(1.0) / abs(reach) / longest if _has_a_clean_edge(change) else 0.0
-    return 0.0
+                return change(1.0) / abs(reach) / longest if _ends_in_a_ramp(change) else 0.0
+    return None
 
 
 def _change_along(problem: Problem, direction: dict) -> Callable[[float], float]:
@@ -47,7 +50,6 @@ def _change_along(problem: Problem, direction: dict) -> Callable[[float], float]
     return change
 
 
-def _has_a_clean_edge(change: Callable[[float], float]) -> bool:
-    """A true flat ends in a ramp or a cliff. One that rounding has made ends in a low, wide stair."""
+def _ends_in_a_ramp(change: Callable[[float], float]) -> bool:
     edge = edge_of_flat(change, 1.0)
-    return change(edge + 1e-5) != change(edge) or change(edge) >= HIGHEST_ROUNDING
+    return change(edge + 1e-5) != change(edge)

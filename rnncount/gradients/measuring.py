@@ -11,6 +11,7 @@ from rnncount.gradients.rounding import HIGHEST_ROUNDING, edge_of_flat, jump_wit
 from rnncount.gradients.slopes import Claim, Slope
 
 COARSEST = 0.01  # a pass leaves no room for an error this large
+_WIDEST_STAIR = 0.01  # across wider ones, as those of round(x), the mean slope is no evidence for a claim
 
 
 class Effort(enum.IntEnum):
@@ -29,16 +30,21 @@ def measure_slope(line: Line, claim: Claim, effort: Effort) -> Slope:
         return _from_one_side(line, claim) or search.slope()
     if effort is Effort.LOW and search.best.smooth and claim.gap(search.best.value) > 1000 * search.best.error:
         return _allow_for_curvature(search)
+    on_wide_stairs = False
     for _ in range(3):
         slope = _allow_for_curvature(search)
         noise = _second_look_at_noise(search, slope)
         if noise <= 1.5 * line.rung(search.best.level).noise:
             break
+        if slope.value == 0 and noise > _WIDEST_STAIR * claim.size > 0:
+            on_wide_stairs = True
         line.noise = Noise(noise)
         search = Search(line, claim)
     else:
         return replace(search.slope(), doubt=math.inf)
 
+    if on_wide_stairs and not claim.refuted_by(slope):
+        return Slope(0.0, 0.0, math.inf, trouble="the loss moves in stairs, which may be rounding or may be meant")
     if effort > Effort.LOW and search.best.smooth and _is_blurred(slope, claim) and not claim.refuted_by(slope):
         wanted = COARSEST / 2 * claim.scale(slope.value) if effort is Effort.HIGH else math.inf
         return refine(line, slope, line.rung(search.best.level).step, wanted)

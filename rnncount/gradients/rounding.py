@@ -54,17 +54,21 @@ def measure_rounding(problem: Problem, rng: np.random.Generator) -> Rounding:
             break
         losses = found
         scatter = _scatter(_TICKS, losses, degree=3)
-        if len(set(losses)) > len(losses) // 2:
+        if _registers(losses):
             break
 
     single = problem.loss_precision >= SINGLE or _looks_single(problem, losses, scatter)
     precision = max(problem.loss_precision, SINGLE if single else EPSILON)
     size = max(2.5 * scatter, precision * abs(problem.centre))
-    if len(set(losses)) > len(losses) // 2:
+    if _registers(losses):
         return Rounding(Noise(size, at_loss=float(np.abs(losses).max())), single)
     return Rounding(
         Noise(size or EPSILON), single
     )  # a loss that stays at 0 is most often a difference of numbers near 1
+
+
+def _registers(losses: Array) -> bool:
+    return len(set(losses)) > len(_TICKS) // 2
 
 
 def _looks_single(problem: Problem, losses: Array, scatter: float) -> bool:

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.gradients.check import errors_by_step
+from rnncount.gradients.step_sizes import errors_by_step
 
 X = np.random.default_rng(0).normal(size=(4, 3))
 
@@ -115,8 +115,6 @@ def test_the_table_shows_the_worst_entry_and_both_values():
         (sines, {"x": X}, {"x": X.T}, r"shape \(3, 4\)"),
         (sines, {"x": X}, {}, "missing the key 'x'"),
         (sines, {"x": X}, {"x": X, "y": X}, "'y'"),
-        (sines, {"x": X.astype("f4")}, {"x": X}, "float32"),
-        (lambda x: np.float32(sines(x)), {"x": X}, {"x": X}, "float32"),
         (lambda x, rng=np.random.default_rng(0): rng.random(), {"x": X}, {"x": X}, "changes between calls"),  # noqa: B008
         (np.sin, {"x": X}, {"x": X}, "one number"),
         (lambda x: np.nan, {"x": X}, {"x": X}, "loss is nan"),

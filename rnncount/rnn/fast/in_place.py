@@ -1,5 +1,7 @@
 """The functions of `activations.py`, written into memory that is handed to them. `zero` is zeros in the shape of h."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from rnncount.core.arrays import Array
@@ -54,7 +56,7 @@ def linear_slope(h: Array, out: Array) -> None:
     out[...] = 1
 
 
-FUNCTIONS = {"relu": np.maximum, "tanh": tanh, "softplus": softplus, "sigmoid": sigmoid, "linear": linear}
+FUNCTIONS: dict[str, Callable] = {"relu": np.maximum, "tanh": tanh, "softplus": softplus, "sigmoid": sigmoid, "linear": linear}
 SLOPES = {
     "relu": relu_slope,
     "tanh": tanh_slope,

@@ -1,0 +1,116 @@
+"""A pass means that the gradient was tested, and "wrong" is never said of a right one."""
+
+import math
+import runpy
+
+import numpy as np
+import pytest
+from helpers import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rnncount as rc
+
+CASES = runpy.run_path(str(ROOT / "benchmarks" / "gradient_cases.py"))
+ORDINARY = CASES["ordinary"](0)
+AWKWARD = CASES["awkward"](0)
+BEYOND_FLOAT64 = {"offset of 1e16", "softmax, margin 50", "softmax, margin 30", "log-sum-exp, margin 30"}
+
+
+def outcome(f, x, g, **options):
+    return rc.gradcheck(f, x, g, **options).outcome
+
+
+@pytest.mark.parametrize("case", ORDINARY + AWKWARD, ids=lambda case: case.name)
+def test_a_right_gradient_passes_and_no_planted_error_does(case):
+    hidden = case.name in BEYOND_FLOAT64
+    assert outcome(case.f, case.x, case.gradient) == ("cannot tell" if hidden else "right")
+    for error, gradient in CASES["planted"](case).items():
+        assert outcome(case.f, case.x, gradient) in (("wrong", "cannot tell") if hidden else ("wrong",)), error
+
+
+@pytest.mark.parametrize("case", ORDINARY, ids=lambda case: case.name)
+def test_an_ordinary_check_costs_at_most_twice_a_central_difference(case):
+    calls = []
+    rc.gradcheck(lambda x: calls.append(x) or case.f(x), case.x, case.gradient)
+    assert len(calls) <= 2 * (2 * min(case.x.size, 204) + 16)
+
+
+@given(
+    loss_power=st.integers(-20, 20),
+    size_power=st.integers(-9, 9),
+    offset=st.sampled_from([0, 1, 1e4, 1e8, 1e11, 1e14, 1e17]),
+    gap=st.sampled_from([0, 1e-14, 1e-9, 1e-5, 1e-2, 1]),
+    factor=st.sampled_from([0, -1, 2, 1.02]),
+    seed=st.integers(0, 10_000),
+)
+def test_no_scale_offset_or_kink_gives_a_miss_or_a_false_alarm(loss_power, size_power, offset, gap, factor, seed):
+    rng = np.random.default_rng(seed)
+    height = 10.0**loss_power
+    size = 10.0**size_power
+    x = size * rng.uniform(-1.2, 1.2, 4)
+    kink = x[0] - size * gap * rng.choice([-1, 1])
+
+    def f(v):
+        return height * (offset + np.sin(v / size).sum() + max(v[0] - kink, 0) / size)
+
+    right = height * (np.cos(x / size) + [x[0] > kink, 0, 0, 0]) / size
+    wrong = right * [1, 1, factor, 1]
+    assert outcome(f, x, right) in (("right",) if offset <= 1e4 else ("right", "cannot tell"))
+    assert outcome(f, x, wrong) in (("wrong",) if offset <= 1e8 else ("wrong", "cannot tell"))
+
+
+def test_the_steepest_entry_is_not_skipped():
+    x = np.array([1e-7, 0.5, 0.5])
+    assert rc.gradcheck(lambda x: np.log(x).sum(), x, [-1e7, 2, 2]).parameters["x"].worst == (0,)
+
+
+def test_a_zero_does_not_pass_for_a_slope_that_the_first_step_cannot_see():
+    assert outcome(lambda b: (b - 1) ** 2, 1e-12, 0.0) == "wrong"
+    assert outcome(lambda x: 1e11 + np.sin(x).sum(), np.arange(3.0), np.zeros(3)) == "wrong"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_kinks_do_not_hide_a_missing_row(seed):
+    rng = np.random.default_rng(seed)
+    x, c = rng.normal(size=(2, 100, 100))
+    x.flat[rng.choice(x.size, 5, replace=False)] = 0
+    g = c * (x > 0)
+    assert outcome(lambda x: np.sum(np.maximum(x, 0) * c), x, g, rng=seed, max_entries=20) == "right"
+    g[-1] = 0
+    assert outcome(lambda x: np.sum(np.maximum(x, 0) * c), x, g, rng=seed, max_entries=20) == "wrong"
+
+
+def test_a_loss_that_is_flat_at_zero_passes_only_with_a_zero_gradient():
+    def hinge(x):
+        return np.maximum(1 - x, 0).sum()
+
+    assert outcome(hinge, [3.0, 2.0], [0, 0]) == "right"
+    assert outcome(hinge, [3.0, 2.0], [-1, -1]) == "wrong"
+
+
+@pytest.mark.parametrize("stairs", [np.round, lambda x: np.floor(16 * x) / 16, lambda x: (1e16 + x) - 1e16])
+def test_the_mean_slope_of_stairs_is_neither_passed_nor_failed(stairs):
+    assert outcome(lambda x: stairs(x).sum(), [1.4, 2.2], [1, 1]) == "cannot tell"
+    assert outcome(lambda x: stairs(x).sum(), [1.4, 2.2], [0, 0]) == "cannot tell"
+
+
+@pytest.mark.parametrize("margin", [30, 50, 800])
+def test_a_confident_softmax_still_shows_a_label_that_was_not_subtracted(margin):
+    z = np.array([margin, 0, -1.0])
+    assert outcome(lambda z: CASES["log_sum_exp"](z) - z[0], z, CASES["softmax"](z)) == "wrong"
+
+
+def test_a_function_may_raise_outside_its_domain():
+    assert outcome(lambda x: math.sqrt(x[0]) + math.log(x[1]), [4.0, 1e-170], [0.25, 1e170]) == "right"
+
+
+def test_a_doubt_has_its_reason_and_the_last_line_counts_what_was_verified():
+    x = np.arange(3.0)
+    assert (
+        str(rc.gradcheck(lambda x: np.sin(x).sum(), x, np.cos)).splitlines()[-1].startswith("passed: verified 3 of 3")
+    )
+    report = rc.gradcheck(lambda x: 1e17 + np.sin(x).sum(), x, np.cos)
+    assert not report
+    assert "rounding" in report.parameters["x"].reason
+    assert str(report).splitlines()[-1] == "NOT VERIFIED: cannot tell for x; verified 0 of 3 entries"
