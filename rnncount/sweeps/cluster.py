@@ -53,11 +53,10 @@ def is_dask(executor: object) -> bool:
 
 
 def on_cluster(run: Run, client_or_executor: Any) -> Place:
-    # cloudpickle comes with Dask, and can send a function from a notebook.
-    import cloudpickle  # type: ignore[import-untyped]
     from distributed import Client
+    from distributed.protocol.pickle import dumps
 
-    packed = cloudpickle.dumps(run)
+    packed = dumps(run)  # unlike the standard pickle, Dask's can send a function from a notebook
     is_client = isinstance(client_or_executor, Client)
     executor = client_or_executor.get_executor(pure=False) if is_client else client_or_executor
 

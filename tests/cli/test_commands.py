@@ -9,7 +9,7 @@ from helpers import DATA, SMALL_FLAGS
 
 import rnncount as rc
 from rnncount.cli.main import COMMANDS
-from rnncount.teaching import grading as checking
+from rnncount.teaching.problems import IMPLEMENTATIONS
 
 PROGRAM = [sys.executable, "-m", "rnncount"]
 
@@ -108,7 +108,7 @@ def test_gradcheck_covers_every_model_and_can_fail(cli, monkeypatch):
         loss, grads = rc.loss_and_gradients(*args, **options)
         return loss, {**grads, "W_fb": 1.02 * grads["W_fb"]}
 
-    monkeypatch.setitem(checking.IMPLEMENTATIONS, "kernel", skewed)
+    monkeypatch.setitem(IMPLEMENTATIONS, "kernel", skewed)
     result = cli("gradcheck", DATA / "format1" / "counting-model.npz")
     assert result.code == 1 and "wrong gradient for W_fb" in result.out
 

@@ -15,8 +15,8 @@ from rnncount.core.threads import ONE_THREAD, thread_defaults
 def test_a_random_py_and_a_notebooks_backend_do_no_harm(tmp_path):
     (tmp_path / "random.py").write_text("raise SystemExit('the wrong random')")
     environment = {**os.environ, "MPLBACKEND": "no such backend"}
-    words = "sweep --task flip-flop --n-neurons 3 --epochs 1 --trials-per-epoch 1 --dt-ms 100 --seeds 0 --out s".split()
-    command = [sys.executable, "-m", "rnncount", *words]
+    words = "sweep --task flip-flop --n-neurons 3 --epochs 1 --trials-per-epoch 1 --dt-ms 100 --seeds 0 --out s"
+    command = [sys.executable, "-m", "rnncount", *words.split()]
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "s" / "spread.png").read_bytes().startswith(b"\x89PNG")

@@ -29,9 +29,11 @@ asyncio.run(serve())
 
 @pytest.fixture
 def client():
-    with distributed.LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster:
-        with distributed.Client(cluster, set_as_default=False) as client:
-            yield client
+    with (
+        distributed.LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
 
 
 @pytest.fixture
