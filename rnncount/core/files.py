@@ -11,7 +11,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,9 +31,15 @@ class FileInUse(InputError):
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write under a temporary name and rename, so that `path` is always either the old file or the whole new one.
 
-    A symbolic link is followed, and a file that is replaced keeps its permissions.
+    A symbolic link is followed, and a file that is replaced keeps its permissions, even if `vacate` came in between.
     """
     try:
+        placeholder = _placeholder(Path(path))
+        if os.path.lexists(placeholder) and not os.path.lexists(path):
+            with atomic_write(placeholder) as file:
+                yield file
+            rename(placeholder, Path(path), known_as=path)
+            return
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be renamed over
             with open(path, "wb") as file:
                 yield file
@@ -54,6 +60,27 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
 
 
+def vacate(path: Path) -> None:
+    """Remove a file. If it is a link or has permissions of its own, a hidden placeholder keeps that for the next."""
+    placeholder = _placeholder(path)
+    if path.is_symlink():
+        os.replace(path, placeholder)
+    elif path.exists():
+        mode = path.stat().st_mode
+        path.unlink()
+        placeholder.unlink(missing_ok=True)
+        placeholder.touch()
+        if placeholder.stat().st_mode == mode:
+            placeholder.unlink()
+        else:
+            with suppress(OSError):  # the disk has no permissions
+                placeholder.chmod(mode)
+
+
+def _placeholder(path: Path) -> Path:
+    return path.parent / f".{path.name}.placeholder"
+
+
 def rename(source: Path, target: Path, known_as: PathLike) -> None:
     """Replace `target`, waiting out a virus scanner or a reader that holds either file for a moment."""
     for pause in RETRY_SECONDS:
@@ -65,10 +92,24 @@ def rename(source: Path, target: Path, known_as: PathLike) -> None:
 
 @contextmanager
 def claim_folder(folder: PathLike) -> Iterator[Path]:
-    """Make `folder` and be its only writer until the block ends. A second writer is refused; blocks may nest."""
-    folder = prepare_folder(folder)
-    with locked(folder):
-        yield folder
+    """Make `folder` and be its only writer until the block ends. A second writer is refused; blocks may nest.
+
+    Work that fails before it has written anything leaves no empty folder behind.
+    """
+    folder = Path(folder)
+    made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
+    prepare_folder(folder)
+    with ExitStack() as on_failure:
+        with locked(folder):
+            on_failure.callback(_remove_if_empty, made)
+            yield folder
+        on_failure.pop_all()
+
+
+def _remove_if_empty(folders: Iterable[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:
@@ -113,13 +154,13 @@ def to_json(value: Any, indent: int | None = 2) -> str:
     return json.dumps(plain(value), indent=indent)
 
 
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8") -> None:
     def inert(cell: Any) -> Any:
         # A spreadsheet would run text that starts like a formula.
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
     with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
+        text = io.TextIOWrapper(file, encoding=encoding, errors="backslashreplace", newline="")
         writer = csv.writer(text)
         writer.writerow(map(inert, header))
         writer.writerows(map(inert, row) for row in rows)

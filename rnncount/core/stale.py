@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rnncount.core.errors import InputError
-from rnncount.core.files import read_text, rename
+from rnncount.core.files import read_text, rename, vacate
 
 METRICS = "metrics.json"
 _PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
@@ -42,7 +42,7 @@ def clear_results(folder: Path) -> None:
 def remove(folder: Path, names: Iterable[str]) -> None:
     for path in (folder / name for name in names):
         try:
-            path.unlink(missing_ok=True)
+            vacate(path)
         except OSError as error:
             raise InputError(
                 f"cannot remove the earlier {path}: {error.strerror}; close any program that has it open"

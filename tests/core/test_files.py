@@ -10,6 +10,7 @@ import pytest
 from surroundings import hold_open, posix_only
 
 import rnncount as rc
+from rnncount.core import stale
 from rnncount.core.files import atomic_write, claim_folder, prepare_folder, read_text, to_json, write_csv, write_text
 
 
@@ -53,6 +54,14 @@ def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
     (tmp_path / "link").symlink_to("real")
     write_text(tmp_path / "link", "new")
     assert (tmp_path / "link").is_symlink() and real.read_text() == "new" and real.stat().st_mode & 0o777 == 0o600
+
+
+@posix_only
+def test_a_link_that_is_cleared_away_shows_nothing_stale_and_loses_nothing(tmp_path):
+    (tmp_path / "real").write_text("old")
+    (tmp_path / "link").symlink_to("real")
+    stale.remove(tmp_path, ["link"])
+    assert not os.path.lexists(tmp_path / "link") and (tmp_path / "real").read_text() == "old"
 
 
 @posix_only

@@ -145,3 +145,29 @@ def test_files_of_every_released_format_open_whole_and_resume(cli, tmp_path, ver
     # Adam scales up even rounding error, which is all the gradient that some biases get.
     matrices = [name for name, array in weights.items() if array.ndim == 2]
     assert_close({name: read_model(".").weights[name] for name in matrices}, {k: weights[k] for k in matrices}, 1e-3)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("command", "linked", "private"),
+    [
+        (f"reproduce {SMALL_FLAGS}", "report.html", "metrics.json"),
+        ("sweep --task flip-flop --n-neurons 3 --epochs 1 --dt-ms 100 --seeds 0", "spread.csv", "spread.png"),
+    ],
+    ids=["report", "sweep"],
+)
+def test_results_that_are_cleared_first_keep_their_links_and_permissions(
+    cli, tmp_path, no_rendering, monkeypatch, command, linked, private
+):
+    monkeypatch.setattr("rnncount.sweeps.workers._can_be_sent", lambda run: False)  # spares starting a worker
+    assert cli(f"{command} --out run").code == 0
+    names = sorted(os.listdir("run"))
+    (tmp_path / "published").write_text("old")
+    os.remove(f"run/{linked}")
+    os.symlink("../published", f"run/{linked}")
+    os.chmod(f"run/{private}", 0o600)
+
+    assert cli(f"{command} --out run --force").code == 0
+    assert os.path.islink(f"run/{linked}") and (tmp_path / "published").read_text() != "old"
+    assert os.stat(f"run/{private}").st_mode & 0o777 == 0o600
+    assert sorted(os.listdir("run")) == names
