@@ -1,13 +1,16 @@
 """rnncount grade"""
 
 import argparse
+import itertools
 import os
+from contextlib import closing
 from pathlib import Path
 
 from rnncount.cli import options
 from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
-from rnncount.core.files import prepare_file, write_csv
+from rnncount.core.files import FileInUse, prepare_file, write_csv
+from rnncount.core.threads import usable_cores
 from rnncount.teaching.submissions import TIME_LIMIT, Request, files_in, grade_file, grade_files, printable
 
 _LONGEST_TIME_LIMIT = 3600
@@ -41,19 +44,33 @@ def run(args: argparse.Namespace) -> int:
     names = [printable(file.relative_to(args.folder).as_posix()) for file in files]
     width = max(map(len, names))
     requests = [Request(str(file), args.function, args.seed, args.time_limit) for file in files]
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(usable_cores(), _MOST_WORKERS)
     rows = []
-    for name, verdict in zip(names, grade_files(requests, workers)):
-        rows.append((name, verdict.passed, verdict.diagnosis))
-        headline = verdict.diagnosis.partition("\n")[0]
-        print(f"{name:<{width}}  {'passed' if verdict.passed else 'FAILED'}  {headline}", flush=True)
+    with closing(grade_files(requests, workers)) as verdicts:
+        for name, verdict in zip(names, verdicts):
+            rows.append((name, verdict.passed, verdict.diagnosis))
+            headline = verdict.diagnosis.partition("\n")[0]
+            print(f"{name:<{width}}  {'passed' if verdict.passed else 'FAILED'}  {headline}", flush=True)
 
     n_passed = sum(passed for _, passed, _ in rows)
     print(f"{n_passed} of {len(rows)} passed.")
     if args.csv:
-        write_csv(args.csv, ("file", "passed", "diagnosis"), rows)
+        _write_grades(args.csv, rows)
         print(f"Wrote {args.csv}, with each diagnosis in full.")
     return 0 if n_passed == len(rows) else 1
+
+
+def _write_grades(path: Path, rows: list[tuple[str, bool, str]]) -> None:
+    """Last week's grades may well be open in a spreadsheet. This week's then go beside them."""
+    header = ("file", "passed", "diagnosis")
+    encoding = "utf-8-sig"  # without the mark, Excel garbles the students' names
+    try:
+        write_csv(path, header, rows, encoding)
+    except FileInUse as error:
+        numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+        spare = next(other for other in numbered if not os.path.lexists(other))
+        write_csv(spare, header, rows, encoding)
+        raise InputError(f"{error}; the new grades are in {spare}") from None
 
 
 def _python_files(folder: Path, csv: Path | None) -> list[Path]:
@@ -76,7 +93,7 @@ def grade_one(where: str, seed: int) -> int:
         file = where
         name = "backward"
     require(Path(file).is_file(), f"there is no file {file}; write one with --starter")
-    verdict = grade_file(Request(file, name, seed, working_folder=os.getcwd()))
+    verdict = grade_file(Request(file, name, seed, TIME_LIMIT, working_folder=os.getcwd()))
     if verdict.output:
         print(verdict.output)
     if not verdict.table:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rnncount.core.threads import ONE_THREAD
+from rnncount.core.threads import ONE_THREAD, usable_cores
 from rnncount.rnn.limits import whole_number
 from rnncount.sweeps.results import Row
 from rnncount.sweeps.run import failure
@@ -44,9 +44,7 @@ class Place:
 @contextmanager
 def local_place(run: Run, workers: int | None) -> Iterator[Place]:
     """A worker that dies fails only its own run, and is replaced. In a process pool it would fail them all."""
-    if workers is None:
-        workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = whole_number("workers", workers)
+    workers = usable_cores() if workers is None else whole_number("workers", workers)
     if not _can_be_sent(run):
         if workers > 1:
             warnings.warn(

@@ -8,6 +8,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, real_array
 from rnncount.core.errors import require
+from rnncount.rnn import bptt
+from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
 from rnncount.teaching.problems import FrozenProblem
 
@@ -21,7 +23,8 @@ class Attempt:
         self.problem = problem
         self.trace = problem.trace(problem.net.params)
         self.theirs = self.again(backward, problem.net)
-        self.right = problem.gradients("readable")
+        self.adjoints = bptt.backward(problem.net, self.trace, squared_error(self.trace.y, problem.target)[1])
+        self.right = bptt.gradients(problem.net, problem.u, self.trace, self.adjoints)
         self.wrong = [name for name in self.right if not agree(self.theirs[name], self.right[name])]
 
     def again(self, backward: Backward, net: Network) -> Params:

@@ -12,7 +12,15 @@ from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The files and folders that compute a gradient through time, and the functions in them that a student may use.
-_SOLUTIONS = ("rnn/bptt.py", "rnn/gradient.py", "rnn/fast", "rnn/learning", "counting/bptt.py", "teaching/mistakes.py")
+_SOLUTIONS = (
+    "rnn/bptt.py",
+    "rnn/gradient.py",
+    "rnn/fast",
+    "rnn/learning",
+    "counting/bptt.py",
+    "teaching/mistakes.py",
+    "teaching/course/notebooks.py",  # it gives the text of the solved exercise
+)
 _HARMLESS = ("forward", "readout")
 
 

@@ -12,18 +12,9 @@ from rnncount.gradients.check import GradientReport
 from rnncount.teaching.attempt import Attempt, Backward
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.clues import explain_failure
-from rnncount.teaching.course.notebooks import starter
 from rnncount.teaching.mistakes import Mistake
-from rnncount.teaching.problems import (  # noqa: F401
-    IMPLEMENTATIONS,
-    FrozenProblem,
-    graded_problems,
-    problem_for,
-    tiny_problem,
-)
+from rnncount.teaching.problems import graded_problems
 from rnncount.teaching.small_cases import SmallestCase, smallest_failing_case
-
-STARTER = starter("my_backward", solved=False)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,6 +1,5 @@
 """Batches with their noise frozen, on which a gradient of the counting network can be checked."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,11 @@ from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets
 from rnncount.gradients.check import GradientReport, gradcheck
 from rnncount.rnn import bptt
-from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import MATRICES, Network, shapes_of
 from rnncount.rnn.noise import draw_noise
 
-IMPLEMENTATIONS: dict[str, Any] = {
-    "readable": partial(loss_and_gradients, method="readable"),
-    "kernel": loss_and_gradients,
-}
+IMPLEMENTATIONS = {"readable": "readable", "kernel": "bptt"}  # the method of each
 _FULL_SIZE_STEPS = 600
 
 
@@ -42,7 +37,10 @@ class FrozenProblem:
         return squared_error(self.trace(params).y, self.target)[0]
 
     def gradients(self, implementation: str) -> Params:
-        return IMPLEMENTATIONS[implementation](self.net, self.u, self.target, noise=self.noise)[1]
+        from rnncount.rnn.gradient import loss_and_gradients  # it loads SciPy, which grading a file need not wait for
+
+        method = IMPLEMENTATIONS[implementation]
+        return loss_and_gradients(self.net, self.u, self.target, noise=self.noise, method=method)[1]
 
     def check(self, grads: Params, **options: Any) -> GradientReport:
         return gradcheck(self.loss, self.net.params, grads, gates_fn=lambda p: self.trace(p).gate, **options)

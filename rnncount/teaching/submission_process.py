@@ -2,6 +2,7 @@
 
 import faulthandler
 import importlib.util
+import inspect
 import json
 import os
 import sys
@@ -33,7 +34,7 @@ def judge(request: Request) -> Verdict:
         result = grade(namespace[request.function], request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
         return Verdict(False, _flag(imported) + _describe(error, path.name))
-    flag = "" if result.borrowed else _flag(imported)
+    flag = "" if result.borrowed else _flag(imported) + _flag_neighbour(namespace[request.function], path)
     return Verdict(result.ok, flag + result.diagnosis, f"On a network with {result.network}:\n{result.report}")
 
 
@@ -62,13 +63,19 @@ def _flag(imported: list[str]) -> str:
     return f"FLAGGED: it imports our solution, {imported[0]}.\n" if imported else ""
 
 
+def _flag_neighbour(function: object, path: Path) -> str:
+    """The files of a class lie in one folder, where each can import any other."""
+    source = Path(function.__code__.co_filename) if inspect.isfunction(function) else Path()
+    return f"FLAGGED: it takes its function from {source.name}.\n" if source.parent == path.parent else ""
+
+
 def _describe(error: BaseException, name: str) -> str:
     """One line for whatever went wrong, with the student's own line if there is one."""
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _CODE_NAME]
     message = str(error)
     if isinstance(error, SyntaxError) and error.filename == _CODE_NAME:
         lines = [error.lineno]
-        message = error.msg
+        message = f"{error.msg}: {error.text}" if error.text else error.msg
     if isinstance(error, SystemExit):
         message = f"the file exits, with {error.code!r}, before it is graded"
     message = " ".join(message[:_LONGEST_MESSAGE].split())

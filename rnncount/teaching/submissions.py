@@ -10,7 +10,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,6 +22,7 @@ from rnncount.core.threads import ONE_THREAD
 
 TIME_LIMIT = 10.0
 _START_SECONDS = 30.0  # for Python and NumPy to load; the process times the student's code itself
+_POLL_SECONDS = 0.02
 _KEPT_OUTPUT_BYTES = 4000
 _LONGEST_DIAGNOSIS = 4000
 _IGNORED_FOLDERS = ("__pycache__", "__MACOSX")
@@ -56,16 +58,20 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def grade_files(requests: Sequence[Request], workers: int) -> Iterator[Verdict]:
-    """The verdicts in the order of the requests, `workers` files at a time."""
+def grade_files(requests: Sequence[Request], workers: int) -> Generator[Verdict, None, None]:
+    """The verdicts in the order of the requests, `workers` files at a time. Closing it stops the files that run."""
+    stop = threading.Event()
     with ThreadPoolExecutor(workers) as pool:
-        yield from pool.map(grade_file, requests)
+        try:
+            yield from pool.map(lambda request: grade_file(request, stop), requests)
+        finally:
+            stop.set()
 
 
-def grade_file(request: Request) -> Verdict:
+def grade_file(request: Request, stop: threading.Event | None = None) -> Verdict:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name)
-        code, output = _run(replace(request, file=os.path.abspath(request.file)), scratch)
+        code, output = _run(replace(request, file=os.path.abspath(request.file)), scratch, stop or threading.Event())
         result = scratch / "verdict.json"
         if result.exists():
             verdict = Verdict(**json.loads(result.read_text("utf-8")))
@@ -79,7 +85,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text.replace("\r\n", "\n"))
 
 
-def _run(request: Request, scratch: Path) -> tuple[int | None, str]:
+def _run(request: Request, scratch: Path, stop: threading.Event) -> tuple[int | None, str]:
     """The exit code of the grading process, or None if it had to be stopped, and the start of its output."""
     search_path = [str(Path(__file__).resolve().parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(search_path), "MPLBACKEND": "agg"}
@@ -95,10 +101,11 @@ def _run(request: Request, scratch: Path) -> tuple[int | None, str]:
     kept = bytearray()
     reader = threading.Thread(target=_drain, args=(process.stdout, kept), daemon=True)
     reader.start()
+    deadline = time.monotonic() + request.time_limit + _START_SECONDS
     try:
-        code = process.wait(request.time_limit + _START_SECONDS)
-    except subprocess.TimeoutExpired:
-        code = None
+        while process.poll() is None and time.monotonic() < deadline and not stop.is_set():
+            time.sleep(_POLL_SECONDS)
+        code = process.poll()
     finally:
         _end(process)
     reader.join(timeout=1)

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.rnn import bptt
-from rnncount.rnn.losses import squared_error
 from rnncount.teaching.attempt import Attempt, agree
 
 _ADD_UP = "Every step uses the same weights, so add each share with += where = would overwrite the one before."
@@ -31,8 +29,7 @@ def _slips(attempt: Attempt, name: str) -> Iterator[tuple[str, Array]]:
     """What each slip is, and the gradient that it gives."""
     problem = attempt.problem
     trace = attempt.trace
-    adjoints = bptt.backward(problem.net, trace, squared_error(trace.y, problem.target)[1])
-    adjoint = adjoints.dL_dy if name == "W_out" else adjoints.dL_dh
+    adjoint = attempt.adjoints.dL_dy if name == "W_out" else attempt.adjoints.dL_dh
     symbol, values, lag = {
         "W": ("r", trace.r, 1),
         "W_in": ("u", problem.u, 0),
@@ -45,6 +42,10 @@ def _slips(attempt: Attempt, name: str) -> Iterator[tuple[str, Array]]:
 
     shares = shares_of(_delayed(values, lag))
     yield from _parts_left_out(shares)
+
+    limit = np.abs(attempt.theirs[name]).max()
+    clipped = f"is clipped at {limit:g}. Return the gradient as it is: clipping belongs to the training loop."
+    yield clipped, attempt.right[name].clip(-limit, limit)
 
     if lag:
         wrapped = np.roll(values, 1, axis=0)

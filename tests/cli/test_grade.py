@@ -1,10 +1,13 @@
 import csv
 import os
+import time
 
 import pytest
 from students import BORROWED, BY_ROWS, BY_TRIALS, changed
+from surroundings import hold_open
 
 from rnncount.teaching.borrowing import imported_solutions
+from rnncount.teaching.submissions import Request, Verdict, grade_files
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
 SELF_TEST = "\nimport rnncount as rc\nassert rc.grade(backward).ok\nif __name__ == '__main__':\n    raise SystemExit\n"
@@ -20,10 +23,11 @@ CLASS = {
         "FLAGGED: it imports and runs our solution",
     ),
     "compares.py": ("from rnncount.rnn.bptt import backward as ours" + BY_ROWS, True, "FLAGGED: it imports our"),
+    "copies.py": ("from compares import backward", True, "FLAGGED: it takes its function from compares.py"),
     "dies.py": ("import os\nprint('passed')\nos._exit(0)", False, "ended the Python process, with exit code 0"),
     "exits.py": ("def backward(*_):\n    raise SystemExit(0)", False, "line 2: SystemExit"),
     "floods.py": (FLOOD + BY_ROWS, True, "right"),
-    "numpy.py": ("def backward(:", False, "numpy.py, line 1: SyntaxError"),
+    "numpy.py": ("def backward(:", False, "numpy.py, line 1: SyntaxError: invalid syntax: def backward(:"),
     "self_test.py": (BY_ROWS + SELF_TEST + "open('litter.txt', 'w').close()", True, "The gradient is right"),
     "shift_jis.py": (("# coding: shift_jis\n# 、。" + BY_ROWS).encode("shift_jis"), True, "right"),
 }
@@ -52,16 +56,39 @@ def test_each_file_of_a_class_gets_its_own_row(cli, tmp_path):
     for (name, passed, diagnosis), (_, passes, part) in zip(rows, CLASS.values()):
         assert passed == str(passes) and part in diagnosis, name
         assert ("FLAGGED" in diagnosis) == ("FLAGGED" in part), name
-    assert result.code == 1 and "5 of 12 passed" in result.out and "late.ipynb" in result.err
+    assert result.code == 1 and "6 of 13 passed" in result.out and "late.ipynb" in result.err
     assert len(result.out) < 3000 and "\x1b" not in result.out
     assert sorted(tmp_path.rglob("*")) == sorted([*before, tmp_path / "grades.csv"])
 
 
 def test_a_loop_that_catches_everything_is_stopped_at_its_line(cli, tmp_path):
     loop = "def backward(*_):\n    while True:\n        try: sum(iter(int, 1))\n        except BaseException: pass"
-    hand_in(tmp_path, {"loops.py": loop})
+    hand_in(tmp_path, {"loops.py": loop + "\nbackward()"})  # at once, so that even a busy machine gets there in time
     assert cli("grade . --csv grades.csv --time-limit 1").code == 1
     assert "still running at the time limit of 1 s, at line 3" in rows_of(tmp_path / "grades.csv")[1][2]
+
+
+def test_an_interrupted_class_does_not_wait_for_a_file_that_is_running(tmp_path):
+    started = tmp_path / "started"
+    sleeps = f"import time\nopen({str(started)!r}, 'w').close()\ntime.sleep(60)\nopen({str(started)!r}, 'w').write('x')"
+    hand_in(tmp_path, {"a.py": "", "b.py": sleeps})
+    verdicts = grade_files([Request(str(tmp_path / name), time_limit=100) for name in ("a.py", "b.py")], workers=2)
+    next(verdicts)
+    while not started.exists():
+        time.sleep(0.01)
+    verdicts.close()
+    assert started.read_text() == ""
+
+
+def test_grades_open_in_excel_and_go_beside_a_table_that_it_holds(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rnncount.teaching.submissions.grade_file", lambda *_: Verdict(True, "right"))
+    hand_in(tmp_path, {"in/Zoë.py": "", "grades.csv": "old", "grades-2.csv": "older"})
+    hold_open(monkeypatch, "grades.csv")
+    result = cli("grade in --csv grades.csv --force")
+    assert result.code == 2 and "has it open; the new grades are in grades-3.csv" in result.err
+    assert (tmp_path / "grades-3.csv").read_bytes() == "file,passed,diagnosis\r\nZoë.py,True,right\r\n".encode(
+        "utf-8-sig"
+    )
 
 
 @pytest.mark.parametrize(
@@ -95,6 +122,7 @@ def test_bad_input_is_refused_before_any_file_runs(cli, tmp_path, words, message
         ("def f():\n    from rnncount import loss_and_gradients", True),
         ("from rnncount.rnn.learning import rtrl", True),
         ("from rnncount.teaching.mistakes import departing_gradients", True),
+        ("from rnncount.teaching.course.notebooks import starter", True),
         ("import rnncount as rc", False),
         ("from rnncount.counting.checking import grade", False),
         ("from rnncount.counting.bptt import Trace, forward, squared_error", False),
@@ -106,7 +134,8 @@ def test_which_imports_are_of_our_solution(source, flagged):
     assert bool(imported_solutions(source)) == flagged
 
 
-def test_from_starter_to_grade_of_one_file(cli, tmp_path):
+def test_from_starter_to_grade_of_one_file(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rnncount.cli.grade.TIME_LIMIT", 100)
     assert cli("gradcheck --starter mine.py").code == 0
     assert "already exists" in cli("gradcheck --starter mine.py").err
     unfinished = cli("gradcheck --backward mine.py:backward")

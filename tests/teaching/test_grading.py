@@ -7,7 +7,7 @@ from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 
 import rnncount as rc
 from rnncount.teaching.mistakes import MISTAKES
-from rnncount.teaching.problems import graded_problems, tiny_problem
+from rnncount.teaching.problems import FrozenProblem, graded_problems, tiny_problem
 from rnncount.teaching.small_cases import CASES
 
 CLASSIC = [
@@ -61,8 +61,27 @@ OTHERS = [
         "none of the classic mistakes",
         "noise",
     ),
+    ("return grads", "return {k: g.clip(-0.1, 0.1) for k, g in grads.items()}", "is clipped at 0.1", "alpha = 1"),
     ("dh.T @ u[t]", "dh.T @ u[t] / 0", "of W_in is NaN or infinite", "alpha = 1"),
 ]
+
+
+@pytest.fixture(autouse=True, scope="module")
+def shared_forward_passes():
+    """Every test here takes finite differences of the same few problems, so each forward pass is run once."""
+    traces = {}
+    trace = FrozenProblem.trace
+
+    def remembered(problem, params):
+        arrays = (problem.u, problem.noise, *params.values())
+        key = (str(problem), *(array.tobytes() for array in arrays if array is not None))
+        if key not in traces:
+            traces[key] = trace(problem, params)
+        return traces[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(FrozenProblem, "trace", remembered)
+        yield
 
 
 def function(source):
