@@ -42,16 +42,17 @@ def _write_page(path: Path, force: bool) -> None:
 
 
 def _plot_credit(model: str, out: Path, force: bool) -> None:
-    from rnncount.core.files import prepare_file
+    from rnncount.core.files import claim_folder, prepare_file
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
     from rnncount.rnn.storage import load_network
     from rnncount.teaching.credit import credit_assignment
 
     net = load_network(model)
-    path = prepare_file(out / "credit.png", force)
-    credit = credit_assignment(net)
-    save_figure(credit_in_time(credit, f"Credit over time in {Path(model).name}"), path)
+    with claim_folder(out):
+        path = prepare_file(out / "credit.png", force)
+        credit = credit_assignment(net)
+        save_figure(credit_in_time(credit, f"Credit over time in {Path(model).name}"), path)
 
     rows = [("window (ms)", "cosine", "relative error")]
     for window, cosine, error in zip(credit.window_ms, credit.cosine, credit.relative_error):

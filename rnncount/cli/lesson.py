@@ -5,7 +5,6 @@ import argparse
 from rnncount.cli import options
 from rnncount.core.files import claim_folder, prepare_folder, write_text
 from rnncount.teaching.course.notebooks import course_files
-from rnncount.teaching.explorer.page import explorer_html
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    from rnncount.teaching.explorer.page import explorer_html
+
     files = {**course_files(solved=args.solutions), "explorer.html": explorer_html()}
     with claim_folder(args.out) as folder:
         prepare_folder(folder, files, args.force)

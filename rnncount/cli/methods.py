@@ -1,16 +1,16 @@
 """rnncount methods"""
 
 import argparse
+import statistics
 from collections.abc import Iterable
 from dataclasses import asdict
-
-from numpy import median
+from typing import Any
 
 from rnncount.cli import options
 from rnncount.cli.printing import print_table
 from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_folder, to_json, write_text
-from rnncount.teaching.comparison import SETTINGS, Comparison, compare_methods
+from rnncount.teaching.comparison_settings import SETTINGS
 
 _FIGURE = "methods.png"
 _NUMBERS = "methods.json"
@@ -33,6 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from rnncount.plots.methods import methods_compared
     from rnncount.plots.style import save_figure
+    from rnncount.teaching.comparison import compare_methods
 
     settings = SETTINGS.replace(**{name: getattr(args, name) for name in _SETTINGS})
     seeds = sorted(set(options.whole_numbers(args.seeds, "--seeds")))
@@ -41,14 +42,16 @@ def run(args: argparse.Namespace) -> int:
     with claim_folder(args.out) as folder:
         prepare_folder(folder, [_FIGURE, _NUMBERS], args.force)
         comparison = compare_methods(settings, seeds, steps, progress=True)
+        _print_summary(comparison)  # first, in case a file cannot be written
         write_text(folder / _NUMBERS, to_json(asdict(comparison)))
         save_figure(methods_compared(comparison), folder / _FIGURE)
-    _print_summary(comparison)
     print(f"Wrote {folder / _FIGURE} and {folder / _NUMBERS}.")
     return 0
 
 
-def _print_summary(comparison: Comparison) -> None:
+def _print_summary(comparison: Any) -> None:
+    from numpy import median
+
     trained = f"right of {comparison.n_trained} trained"
     held_out = f"of {comparison.n_held_out} held out"
     rows = [("method", "error", "cosine", "ms", "MB", "last loss", trained, held_out)]
@@ -75,4 +78,4 @@ def _print_summary(comparison: Comparison) -> None:
 
 def _spread(counts: Iterable[int]) -> str:
     ordered = sorted(counts)
-    return f"{median(ordered):g} ({ordered[0]}-{ordered[-1]})"
+    return f"{statistics.median(ordered):g} ({ordered[0]}-{ordered[-1]})"

@@ -90,7 +90,7 @@ def whole_numbers(text: str, flag: str) -> list[int]:
 
 
 def add_grid(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a file, or paper, robust or counter")
+    parser.add_argument("model", metavar="MODEL", help="a file, a run's folder, or a shipped name such as paper")
     parser.add_argument("--left", default="1-9", metavar="RANGE", help="left operands (default: 1-9)")
     parser.add_argument("--right", default="1-9", metavar="RANGE", help="right operands (default: 1-9)")
     add_trial(parser)

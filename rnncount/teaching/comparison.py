@@ -22,17 +22,6 @@ from rnncount.rnn.learning.rtrl import check_sensitivities
 from rnncount.rnn.limits import check_size
 from rnncount.teaching.credit import cosine, relative_error
 
-# Small and coarse, so that even RTRL trains in seconds. A count is two steps.
-SETTINGS = Settings(
-    n_neurons=16,
-    dt_ms=50,
-    stages=(2, 4, 6, 10),
-    epochs=60,
-    batch_size=15,
-    learning_rate=0.01,
-    cosine_decay=True,
-    keep="last",
-)
 SIZES = (8, 16, 32, 64)  # the numbers of neurons that are timed
 _TIMED_SECONDS = 0.05
 _ARRAYS_HELD = 10  # each of (T, B, N), at the peak of the readable BPTT

@@ -9,7 +9,7 @@ from helpers import DATA, SMALL_FLAGS
 
 import rnncount as rc
 from rnncount.cli.main import COMMANDS
-from rnncount.teaching.problems import IMPLEMENTATIONS
+from rnncount.rnn.gradient import loss_and_gradients
 
 PROGRAM = [sys.executable, "-m", "rnncount"]
 
@@ -60,6 +60,7 @@ def test_a_console_that_is_not_utf8_and_standard_input():
         ("train --out x --config missing.ini", "cannot read missing.ini"),
         ("train --out x --seed -1", "seed must be at least 0"),
         ("train --out x --resume --force", "only one"),
+        ("methods --out runs/x --n-neurons 300", "RTRL would hold"),
         ("train", "--out"),
         ("evaluate file", "the file is empty"),
         ("evaluate frt", "it holds an FRT"),
@@ -105,10 +106,10 @@ def test_gradcheck_covers_every_model_and_can_fail(cli, monkeypatch):
     assert result.code == 0 and result.out.count("passed") == 5
 
     def skewed(*args, **options):
-        loss, grads = rc.loss_and_gradients(*args, **options)
-        return loss, {**grads, "W_fb": 1.02 * grads["W_fb"]}
+        loss, grads = loss_and_gradients(*args, **options)
+        return loss, {**grads, "W_fb": 1.02 * grads["W_fb"]} if options["method"] == "bptt" else grads
 
-    monkeypatch.setitem(IMPLEMENTATIONS, "kernel", skewed)
+    monkeypatch.setattr("rnncount.rnn.gradient.loss_and_gradients", skewed)
     result = cli("gradcheck", DATA / "format1" / "counting-model.npz")
     assert result.code == 1 and "wrong gradient for W_fb" in result.out
 

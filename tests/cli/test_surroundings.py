@@ -6,9 +6,11 @@ import subprocess
 import sys
 import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from rnncount.core.files import claim_folder
 from rnncount.core.threads import ONE_THREAD, thread_defaults
 
 
@@ -40,7 +42,7 @@ class PressedInDestructor:
 
 def in_a_destructor(args):
     PressedInDestructor()
-    for _ in range(500):
+    for _ in range(6000):  # it is stopped after two of these, unless the machine is busy
         time.sleep(0.01)
     print("carried on")
 
@@ -72,3 +74,14 @@ def test_a_command_that_cannot_resume_does_not_advise_it(cli, monkeypatch):
 
 def test_a_misspelt_required_flag_is_named(cli):
     assert "unknown option --ot; the nearest is --out" in cli("train --ot=x").err
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["train", "reproduce", "analyze paper", "explain paper", "methods", "lesson", "sweep", "frt train", "wsrt plot"],
+)
+def test_no_command_writes_into_a_folder_that_another_holds(cli, tmp_path, command):
+    with claim_folder("held"), ThreadPoolExecutor(1) as other:
+        result = other.submit(cli, f"{command} --out held --force").result()
+    assert result.code == 2 and "held is in use" in result.err
+    assert os.listdir("held") == []

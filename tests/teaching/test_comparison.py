@@ -9,6 +9,7 @@ from helpers import is_drawn
 from rnncount.core.errors import DivergenceError
 from rnncount.plots.methods import methods_compared
 from rnncount.teaching import comparison
+from rnncount.teaching.comparison_settings import SETTINGS
 
 SHORT = "--seeds 0,3 --epochs 2 --n-neurons 5 --steps 8,128"
 
@@ -41,7 +42,7 @@ def test_the_command_draws_and_records_every_method(cli, tmp_path, saved_figures
 
 def test_bptt_learns_to_count_and_the_local_rule_does_not(monkeypatch):
     monkeypatch.setattr(comparison, "CONTENDERS", (comparison.CONTENDERS[0], comparison.CONTENDERS[-1]))
-    (by_bptt,), (by_local_rule,) = comparison.compare_methods(comparison.SETTINGS, [0], [4]).runs.values()
+    (by_bptt,), (by_local_rule,) = comparison.compare_methods(SETTINGS, [0], [4]).runs.values()
     assert by_bptt.trained_right == 45 > by_local_rule.trained_right
     assert by_bptt.losses[-1] < by_local_rule.losses[-1] / 2
 
@@ -51,7 +52,7 @@ def test_a_run_that_diverges_counts_as_getting_nothing_right(monkeypatch):
         raise DivergenceError("training diverged")
 
     monkeypatch.setattr(comparison, "train", diverge)
-    found = comparison.compare_methods(comparison.SETTINGS.replace(n_neurons=5), [0], [4])
+    found = comparison.compare_methods(SETTINGS.replace(n_neurons=5), [0], [4])
     assert np.isnan(found.runs["RTRL"][0].losses).all()
     answers = methods_compared(found).axes[-1]
     assert [line.get_xdata()[0] for line in answers.lines[:-1]] == [0] * len(found.runs)

@@ -28,7 +28,9 @@ def tab():
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        yield browser.new_page(offline=True)
+        page = browser.new_page(offline=True)
+        page.set_default_timeout(120_000)  # for a busy machine
+        yield page
         browser.close()
 
 
