@@ -15,6 +15,13 @@ import rnncount as rc
 
 # With a checkpoint after every round, many kills land in the middle of a save.
 PROGRAM = "from rnncount.core import runs; runs.CHECKPOINT_SECONDS = 0; import rnncount.cli.main as m; exit(m.main())"
+# A trainer that is to be killed waits before its last checkpoint, so that even a late kill finds it unfinished.
+NEVER_FINISH = """
+import sys
+from rnncount.core import runs
+save = runs._save
+runs._save = lambda trainer, path, done: sys.stdin.read() if done == trainer.rounds else save(trainer, path, done)
+"""
 TINY = "--width 8 --heads 2 --feed-forward 8 --encoder-layers 1 --decoder-layers 1 --batch-size 4 --dropout 0.1"
 
 
@@ -27,9 +34,9 @@ def commands(kills):
     }
 
 
-def start(command, folder):
-    arguments = [sys.executable, "-c", PROGRAM, *command.split(), "--resume", "--out", str(folder)]
-    return subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+def start(command, folder, prelude=""):
+    arguments = [sys.executable, "-c", prelude + PROGRAM, *command.split(), "--resume", "--out", str(folder)]
+    return subprocess.Popen(arguments, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
 def result(folder):
@@ -55,13 +62,13 @@ def survives(name, kills, work, rng):
     landed = 0
     for _ in range(kills):
         before = modified(state)
-        process = start(command, broken)
+        process = start(command, broken, NEVER_FINISH)
         while process.poll() is None and modified(state) in (before, None):  # past its start-up
             time.sleep(0.002)
         time.sleep(rng.uniform(0, 0.2 if name == "sweep" else 0.06))
         landed += process.poll() is None
         process.kill()
-        process.wait()
+        process.communicate()
         if name != "sweep":
             rc.load(state)
     finished = [start(command, folder).wait() == 0 for folder in (broken, unbroken)]
