@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from rnncount.core.errors import require
 from rnncount.plots.style import BLUE, MARKERS, PALETTE, new_figure, styled
 from rnncount.sweeps.results import Spread, Tally
 
@@ -14,7 +15,15 @@ _PANELS_ACROSS = 4
 
 @styled
 def claims_held(tallies: Sequence[Tally]) -> Figure:
-    """The share of seeds in which each claim held. A marker is hollow where a control mostly did as well."""
+    """The share of seeds in which each claim held. A marker is hollow where a control mostly did as well.
+
+    `tallies` are those of a sweep of the counting task.
+
+    >>> import rnncount as rc
+    >>> result = rc.sweep(rc.Settings(n_neurons=10, dt_ms=50, stages=(1,), epochs=1), [0], workers=1)
+    >>> figure = claims_held(result.tallies)
+    """
+    require(tallies, "there are no tallies to draw: only a sweep that judges the counting claims has them")
     conditions = list(dict.fromkeys(tally.condition for tally in tallies))
     claims = list(dict.fromkeys(tally.claim for tally in tallies))
     figure, (axes,) = new_figure(1, 1, 12, min(1.8 + len(claims) * (0.28 + 0.09 * len(conditions)), 40))
@@ -42,7 +51,15 @@ def claims_held(tallies: Sequence[Tally]) -> Figure:
 
 @styled
 def spread_over_seeds(spreads: Sequence[Spread]) -> Figure:
-    """A panel for each measured column: its median and range over the seeds, in each condition."""
+    """A panel for each measured column: its median and range over the seeds, in each condition.
+
+    >>> import rnncount as rc
+    >>> settings = rc.recipe("general", n_neurons=5, epochs=1, trials_per_epoch=32)
+    >>> result = rc.sweep(settings, [0, 1], task="flip-flop", measure=lambda net: net.W.max(), workers=1)
+    >>> [axes.get_xlabel() for axes in spread_over_seeds(result.spreads).axes]
+    ['final_loss', 'measure']
+    """
+    require(spreads, "there are no spreads to draw: no run of the sweep has finished")
     conditions = list(dict.fromkeys(spread.condition for spread in spreads))
     columns = list(dict.fromkeys(spread.column for spread in spreads))
     across = min(len(columns), _PANELS_ACROSS)
