@@ -4,6 +4,7 @@ import ast
 import inspect
 import pkgutil
 import sys
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -30,8 +31,9 @@ def calls_into_solutions() -> Iterator[list[str]]:
     called: list[str] = []
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
-        if event == "call":
-            called.extend(_solution_named(frame.f_code))
+        names = _solution_named(frame.f_code) if event == "call" else []
+        if names and not _is_part_of_an_import(frame):
+            called.extend(names)
 
     earlier = sys.getprofile()
     sys.setprofile(watch)
@@ -39,6 +41,12 @@ def calls_into_solutions() -> Iterator[list[str]]:
         yield called
     finally:
         sys.setprofile(earlier if callable(earlier) else None)
+
+
+def _is_part_of_an_import(frame: FrameType) -> bool:
+    """Loading one of our modules runs its class bodies and some set-up, which computes no gradient."""
+    callers = (caller.f_code for caller, _ in traceback.walk_stack(frame))
+    return any(code.co_name == "<module>" and _solution_in(code.co_filename) for code in callers)
 
 
 def imported_solutions(source: str, values: Iterable[Any] = ()) -> list[str]:

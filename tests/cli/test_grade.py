@@ -11,6 +11,8 @@ from rnncount.teaching.submissions import Request, Verdict, grade_files
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
 SELF_TEST = "\nimport rnncount as rc\nassert rc.grade(backward).ok\nif __name__ == '__main__':\n    raise SystemExit\n"
+# Our kernel is first loaded in the middle of this backward pass, which is not borrowing it.
+SIMULATES = changed(BY_ROWS, "    dr = dh", "    import rnncount\n    rnncount.simulate(net, u, T)\n    dr = dh")
 # Each file, whether it passes, and a part of its diagnosis.
 CLASS = {
     "=SUM(1).py": ("raise ValueError('\\x1b[2J, \"a\"\\n\\ud800' + 'b' * 10**6)", False, '\\x1b[2J, "a" \\ud800bbb'),
@@ -29,7 +31,7 @@ CLASS = {
     "floods.py": (FLOOD + BY_ROWS, True, "right"),
     "numpy.py": ("def backward(:", False, "numpy.py, line 1: SyntaxError: invalid syntax: def backward(:"),
     "self_test.py": (BY_ROWS + SELF_TEST + "open('litter.txt', 'w').close()", True, "The gradient is right"),
-    "shift_jis.py": (("# coding: shift_jis\n# 、。" + BY_ROWS).encode("shift_jis"), True, "right"),
+    "shift_jis.py": (("# coding: shift_jis\n# 、。" + SIMULATES).encode("shift_jis"), True, "right"),
 }
 
 
