@@ -5,7 +5,7 @@ from pathlib import Path
 from PIL import Image
 
 import rnncount as rc
-from rnncount.plots import experiments, gradients, paper, transformer
+from rnncount.plots import gradients, paper, transformer
 from rnncount.plots.style import save_figure
 from rnncount.recursive.frt.evaluation import accuracy_curves
 from rnncount.teaching.credit import credit_assignment
@@ -18,7 +18,7 @@ figures = {
     "figure1": paper.figure1(study),
     "figure2": paper.figure2(study),
     "figure3": paper.figure3(study),
-    "pace": experiments.pace(behaviours),
+    "pace": rc.plots.pace(behaviours),
     "credit": gradients.credit_in_time(credit_assignment(study.network)),
     "frt-accuracy": transformer.accuracy(accuracy_curves(rc.load("frt")), ""),
 }

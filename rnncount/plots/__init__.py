@@ -12,6 +12,9 @@ _EXPORTS = {
     "dynamics": ["trajectories", "fixed_points"],
     "network": ["loss_curve", "weights"],
     "paper": ["figure1", "figure2", "figure3"],
+    "stability": ["eigenvalues"],
+    "pace_of_counting": ["pace"],
+    "sweeps": ["claims_held", "spread_over_seeds"],
 }
 _HOME = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = list(_HOME)
@@ -20,7 +23,10 @@ if TYPE_CHECKING:
     from rnncount.plots.behaviour import psychometric, trials  # noqa: F401
     from rnncount.plots.dynamics import fixed_points, trajectories  # noqa: F401
     from rnncount.plots.network import loss_curve, weights  # noqa: F401
+    from rnncount.plots.pace_of_counting import pace  # noqa: F401
     from rnncount.plots.paper import figure1, figure2, figure3  # noqa: F401
+    from rnncount.plots.stability import eigenvalues  # noqa: F401
+    from rnncount.plots.sweeps import claims_held, spread_over_seeds  # noqa: F401
 
 
 def __getattr__(name: str) -> Any:

@@ -9,7 +9,11 @@ from rnncount.plots.style import BLUE, VERMILION, new_figure, styled
 
 @styled
 def eigenvalues(study: Study, title: str = "") -> Figure:
-    """The eigenvalues at every fixed point, and superposition's predictions beside the simulated answers."""
+    """The eigenvalues at every fixed point, and superposition's predictions beside the simulated answers.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.eigenvalues(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
+    """
     figure, (spectrum, combined) = new_figure(1, 2, 13, 5.5, title)
     points = study.fixed_points
     trained = study.behaviour.grid.trained
