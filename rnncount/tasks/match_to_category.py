@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncount.core.arrays import Array
+from rnncount.core.errors import require
+from rnncount.core.settings import setting
 from rnncount.rnn.analysis.behaviour import Psychometric, psychometric
 from rnncount.tasks.standard import BASELINE, ChoiceTrials, choice_trials
 from rnncount.tasks.two_stimuli import TwoStimuli, likelier_answer, log_likelihoods
@@ -19,13 +21,27 @@ _TUNING = np.exp(2 * (np.cos(np.radians(_DIRECTIONS[:, None] - _PREFERRED)) - 1)
 class MatchToCategory(TwoStimuli):
     """Two of twelve directions come one after the other. Say whether they lie on the same side of a boundary.
 
+    The choice is read in the last part of the second direction, while it is still shown.
+
     >>> MatchToCategory()(0, 100).inputs.shape
-    (110, 100, 8)
+    (95, 100, 8)
     """
 
     name = "match-to-category"
     input_names = tuple(f"prefers {angle}°" for angle in _PREFERRED)
     output_names = ("match", "no match")
+
+    min_delay_ms: float = setting(100.0, "shortest time between the two")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(
+            self.decision_ms <= self.stimulus_ms, "decision_ms is above stimulus_ms, during which the choice is read"
+        )
+
+    @property
+    def steps_to_choice(self) -> int:
+        return self.steps(self.stimulus_ms) - self.steps(self.decision_ms)
 
     def draw(self, rng: np.random.Generator, n_trials: int) -> ChoiceTrials:
         sample, test = rng.integers(len(_DIRECTIONS), size=(2, n_trials))

@@ -27,7 +27,14 @@ class TwoStimuli(StandardTask):
 
     @property
     def n_steps(self) -> int:
-        return self.steps(self.fixation_ms, self.stimulus_ms, self.max_delay_ms, self.stimulus_ms, self.decision_ms)
+        return (
+            self.steps(self.fixation_ms, self.stimulus_ms, self.max_delay_ms, self.decision_ms) + self.steps_to_choice
+        )
+
+    @property
+    def steps_to_choice(self) -> int:
+        """From the start of the second stimulus to that of the decision."""
+        return self.steps(self.stimulus_ms)
 
     def periods(self, rng: np.random.Generator, n_trials: int) -> tuple[Array, Array, Array, Array]:
         """Waiting, the first stimulus, the second, and deciding."""
@@ -37,7 +44,7 @@ class TwoStimuli(StandardTask):
             self.period(0, self.fixation_ms),
             self.period(self.steps(self.fixation_ms), self.stimulus_ms),
             self.period(second_starts, self.stimulus_ms),
-            self.period(second_starts + self.steps(self.stimulus_ms), self.decision_ms),
+            self.period(second_starts + self.steps_to_choice, self.decision_ms),
         )
 
     def resting_inputs(self) -> dict[str, Array]:
