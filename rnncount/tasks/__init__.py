@@ -6,6 +6,7 @@
 (100, 32, 2)
 """
 
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -58,7 +59,7 @@ def describe(task: Any) -> dict[str, Any]:
     if type(task) in TASKS.values():
         return {"task": task.name, "task_settings": task.as_dict()}
     if isinstance(task, TaskFile):
-        return {"task": "custom", "task_file": str(task.path)}
+        return {"task": "custom", "task_file": str(task.path), "task_file_data": task.fingerprint()}
     return {"task": "custom"}
 
 
@@ -72,6 +73,9 @@ def of_network(net: Network) -> StandardTask | TaskFile | None:
     if "task_file" not in net.provenance:
         return None
     try:
-        return read_task(str(net.provenance["task_file"]))
+        task = read_task(str(net.provenance["task_file"]))
     except InputError as error:
         raise InputError(f"{error}. The model was trained on that file; name its trials with --task") from None
+    if task.fingerprint() != net.provenance.get("task_file_data"):
+        warnings.warn(f"the trials in {task.path} have changed since the model was trained on them", stacklevel=2)
+    return task

@@ -8,6 +8,7 @@ from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_arrays
 from rnncount.core.settings import require_known
 from rnncount.rnn.task import Task
+from rnncount.rnn.training import fingerprint
 
 _ARRAYS = ("inputs", "targets", "mask", "stages")
 
@@ -15,6 +16,9 @@ _ARRAYS = ("inputs", "targets", "mask", "stages")
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TaskFile(Task):
     path: Path
+
+    def fingerprint(self) -> str:
+        return fingerprint([self.inputs, self.targets, self.mask])
 
 
 def read_task(path: PathLike) -> TaskFile:

@@ -98,6 +98,9 @@ def test_a_file_of_arrays_and_a_network_to_start_from(cli, no_rendering):
     assert np.array_equal(rc.load("first").W, rc.load("second").W)
     assert cli("train --resume --out second").code == cli("analyze second").code == 0
     assert "On 5 trials" in cli("evaluate second").out
+    assert "have changed" not in cli("evaluate second").err
+    np.savez("mine.npz", inputs=rng.random((6, 5, 1)), targets=rng.integers(3, size=(6, 5)))
+    assert "have changed since the model was trained" in cli("evaluate second").err
     os.rename("mine.npz", "moved.npz")
     assert "name its trials with --task" in cli("evaluate second").err
     assert cli("evaluate second --task moved.npz").code == 0
