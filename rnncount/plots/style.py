@@ -41,6 +41,8 @@ _STYLE: dict[Any, Any] = {
     "axes.formatter.use_mathtext": False,  # so a tick must not be written as maths either
     "text.usetex": False,
     "axes.formatter.useoffset": False,
+    "figure.autolayout": False,  # either would come back when a saved figure's layout is frozen
+    "figure.constrained_layout.use": False,
 }
 F = TypeVar("F", bound=Callable)
 
@@ -97,7 +99,13 @@ def logarithmic(axis: Any) -> None:
     """Make an axis logarithmic, with plain labels: the default ones are typeset as maths, which is switched off."""
     getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
     axis.set_major_formatter(lambda value, _: f"{value:g}")
-    axis.set_minor_formatter(matplotlib.ticker.NullFormatter())
+
+    def minor_label(value: float, _: int) -> str:
+        low, high = sorted(axis.get_view_interval())
+        few_decades = high < 30 * low
+        return f"{value:g}" if few_decades and f"{value:e}"[0] in "25" else ""
+
+    axis.set_minor_formatter(minor_label)
 
 
 def colours_for(axes: Axes, values: Array, label: str) -> Array:

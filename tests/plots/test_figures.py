@@ -6,7 +6,7 @@ import pytest
 from helpers import SMALL, SMALL_FLAGS, is_drawn, random_network
 
 import rnncount as rc
-from rnncount.plots.style import new_figure
+from rnncount.plots.style import logarithmic, new_figure, save_figure
 
 
 def test_empty_axes_do_not_count_as_drawn():
@@ -70,3 +70,21 @@ def test_ticks_are_plain_numbers_whatever_the_users_style():
         figure = rc.plots.loss_curve(np.linspace(1, 2, 1000))
         figure.savefig(io.BytesIO())
         assert "400" in [label.get_text() for label in figure.axes[0].get_xticklabels()]
+
+
+@pytest.mark.parametrize("layout", ["figure.autolayout", "figure.constrained_layout.use"])
+def test_a_figure_is_saved_whatever_the_users_layout(tmp_path, layout):
+    with matplotlib.rc_context({layout: True}):
+        figure = rc.plots.weights(random_network(np.random.default_rng(0), 3, 1, 1))
+        for name in ("first.png", "second.pdf"):
+            save_figure(figure, tmp_path / name)
+            assert (tmp_path / name).stat().st_size
+
+
+@pytest.mark.parametrize(("limits", "labels"), [((1.5, 8), ["2", "5"]), ((1, 1000), [])])
+def test_a_short_logarithmic_axis_still_has_numbers(limits, labels):
+    _, (axes,) = new_figure(1, 1, 4, 2)
+    logarithmic(axes.xaxis)
+    axes.set_xlim(limits)
+    shown = [tick for tick in axes.get_xticklabels(minor=True) if limits[0] <= tick.get_position()[0] <= limits[1]]
+    assert [tick.get_text() for tick in shown if tick.get_text()] == labels
