@@ -4,7 +4,7 @@ import html
 from dataclasses import dataclass, field
 from typing import Any
 
-_HEADINGS = ("parameter", "checked", "skipped", "worst entry", "analytic", "numeric", "rel. error", "")
+_HEADINGS = ("parameter", "checked", "skipped", "worst entry", "analytic", "numeric", "excess error", "")
 _COLOURS = {"right": "#1a7f37", "wrong": "#cf222e", "cannot tell": "#9a6700"}
 
 
