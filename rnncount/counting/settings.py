@@ -43,7 +43,6 @@ class CountingSettings(NetworkSettings):
     tuning_width: float = setting(0.25, "standard deviation of a tuning curve, in log(1 + n)", positive=True)
     show_ms: float = setting(0.0, "above 0, the operands are removed after this time")
     smooth_ms: float = setting(0.0, "above 0, the target follows the count with this time constant")
-    inhibitory_right: bool = setting(False, "the right operand reaches inhibitory neurons only")
     practice_epochs: int = setting(0, "epochs on the bare answer, after the last stage", high=10_000)
     inhibitory_gain: float = setting(
         0.0, "above 0, each neuron's inhibitory weights are held at this times its excitatory ones", high=100
@@ -62,8 +61,6 @@ class CountingSettings(NetworkSettings):
         require(largest <= self.largest_operand, f"training shows {largest}, so code_max must be at least that")
         if self.target_shape == "answer":
             self.refuse_unused(["count_delay_ms"], "when the target is the answer throughout")
-        if self.inhibitory_right:
-            require(self.n_excitatory < self.n_neurons, "inhibitory_right needs some inhibitory neurons")
         if self.inhibitory_gain:
             require(self.dale, "inhibitory_gain needs Dale's law, which tells excitation from inhibition")
             require(0 < self.n_excitatory < self.n_neurons, "inhibitory_gain needs neurons of both kinds")

@@ -6,12 +6,10 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from rnncount.core.arrays import Params
 from rnncount.core.memory import require_memory
 from rnncount.counting.imbalance import HeldGain
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_task, trained_rights
-from rnncount.rnn.constraints import connections
 from rnncount.rnn.initial import settings_around
 from rnncount.rnn.lessons import Lessons
 from rnncount.rnn.limits import steps_in
@@ -34,8 +32,6 @@ def train(settings: Settings, **options: Any) -> TrainingResult:
     if init is not None:
         settings = settings_around(init, settings)
         _warn_if_code_changes(init, settings)
-    if settings.inhibitory_right:
-        options["masks"] = wiring(settings, options.get("masks"))
     if settings.inhibitory_gain:
         options["optimiser"] = HeldGain
     if settings.practice_epochs:
@@ -66,15 +62,6 @@ def _bytes_a_problem(settings: Settings, n_steps: int) -> float:
     if settings.keep != "last":  # whole trials are run to choose the weights
         size += _READOUT_BYTES * n_steps + _STATE_BYTES * (settings.n_neurons + settings.n_inputs)
     return size
-
-
-def wiring(settings: Settings, masks: Mapping[str, Any] | None = None) -> Params:
-    """Which weights exist in a counting network: those that both the settings and the caller's masks allow."""
-    allowed = connections(settings, settings.n_inputs, 1, masks)
-    if settings.inhibitory_right:
-        first_line_of_right = settings.n_inputs // 2
-        allowed["W_in"][: settings.n_excitatory, first_line_of_right:] = False
-    return allowed
 
 
 def _warn_if_code_changes(init: Network, settings: Settings) -> None:

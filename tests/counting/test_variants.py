@@ -123,7 +123,6 @@ def test_a_line_code_refuses_what_it_cannot_show():
         ({"inhibitory_gain": 1, "dale": False}, "needs Dale's law"),
         ({"inhibitory_gain": 1, "frozen": ["W"]}, "cannot be frozen"),
         ({"inhibitory_gain": 1, "excitatory_fraction": 1}, "both kinds"),
-        ({"inhibitory_right": True, "excitatory_fraction": 1}, "some inhibitory neurons"),
     ],
 )
 def test_settings_that_cannot_be_honoured_are_refused(change, cause):
@@ -135,15 +134,6 @@ def test_starting_from_another_code_warns():
     net = rc.train(SMALL.replace(operand_code="log")).network
     with pytest.warns(UserWarning, match="knows the log code"):
         rc.train(SMALL, init=net)
-
-
-def test_the_right_operand_can_be_kept_from_excitatory_neurons():
-    settings = SMALL.replace(inhibitory_right=True, operand_code="thermometer", practice_epochs=2)
-    net = rc.train(settings, masks={"W": 1 - np.eye(10)}).network
-    assert not net.W_in[:8, 9:].any()
-    assert net.W_in[8:, 9:].any()
-    assert net.W_in[:8, 8].any()
-    assert not net.W.diagonal().any()
 
 
 def test_practice_is_fine_tuning_on_the_answer():
@@ -168,7 +158,7 @@ def test_practice_shortens_reaction_times():
 
 def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path, monkeypatch):
     monkeypatch.setattr("rnncount.core.runs.CHECKPOINT_SECONDS", 0)
-    settings = SMALL.replace(practice_epochs=2, inhibitory_gain=0.7, inhibitory_right=True)
+    settings = SMALL.replace(practice_epochs=2, inhibitory_gain=0.7)
     for stage in (2, 3):
 
         def interrupt(epoch, stage=stage):
