@@ -1,0 +1,56 @@
+"""What the first 10 ms of the loss do to a network. Reads the folder that train_readings.py wrote.
+
+python scripts/first_milliseconds.py FOLDER
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from train_readings import READINGS, model_path
+
+import rnncount as rc
+from rnncount.counting.task import counting_task
+
+FIRST_STEPS = 10
+TASK = counting_task(rc.Settings())
+TARGETS = TASK.targets[: TASK.stages[-1]]
+
+
+def measure(net):
+    L = TASK.inputs[:, 0]
+    y = rc.simulate(net, TASK.inputs, len(TARGETS), rng=0).y
+    loss_by_step = ((y - TARGETS) ** 2).mean(axis=(1, 2))
+    steps_to_half = (y[..., 0] >= L / 2).argmax(axis=0) + 1
+
+    # Within one regime the final readout is linear in the operands, and so is its signed error.
+    behaviour = rc.evaluate(net)
+    grid = behaviour.grid
+    signed_error = behaviour.y[-1] - grid.answers
+    per_left, per_right = np.linalg.lstsq(grid.u[grid.trained], signed_error[grid.trained], rcond=None)[0]
+    return {
+        "percent of the default loss in the first 10 ms": 100 * loss_by_step[:FIRST_STEPS].sum() / loss_by_step.sum(),
+        "ms until y reaches L/2": np.median(steps_to_half) * net.dt_ms,
+        "direct gain from L to y": (net.W_out @ net.W_in)[0, 0],
+        "direct gain from R to y": (net.W_out @ net.W_in)[0, 1],
+        "norm of W": np.linalg.norm(net.W),
+        "overshoots on R, and undershoots less on L": 0 < -per_left < per_right,
+    }
+
+
+def summary(values):
+    if values.dtype == bool:
+        return f"{values.sum()} of {len(values)}"
+    return f"{np.median(values):.3g} ({values.min():.3g} to {values.max():.3g})"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    folder = parser.parse_args().folder
+    readings = ("default", "grace", "coarse")
+    found = [[measure(rc.load(model_path(folder, name, seed))) for seed in READINGS[name][1]] for name in readings]
+    print(f"| median (range) | {' | '.join(readings)} |")
+    for name in found[0][0]:
+        cells = [summary(np.array([run[name] for run in runs])) for runs in found]
+        print(f"| {name} | {' | '.join(cells)} |")

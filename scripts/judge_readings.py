@@ -1,0 +1,100 @@
+"""Prints the tables of docs/results.md, and draws its figure of the readings, from what train_readings.py saved.
+
+    python scripts/judge_readings.py FOLDER [--figure FILE]
+
+Each network's assessment is kept beside it as JSON. Delete those files to judge the networks again.
+"""
+
+import argparse
+import json
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from train_readings import READINGS, model_path
+
+import rnncount as rc
+from rnncount.core.files import to_json, write_text
+from rnncount.counting.analysis.claims import CLAIMS
+from rnncount.plots.readings import findings_by_reading
+from rnncount.plots.style import save_figure
+
+PATTERN = {
+    "trained_accuracy",
+    "generalises",
+    "error_rises_with_right",
+    "error_falls_with_left",
+    "error_rises_with_distance",
+    "two_number_lines",
+}
+NAMES = {
+    "default": "default",
+    "coarse": "10 ms\ngradients",
+    "grace": "first 10 ms\nignored",
+    "full-batch": "batch\nof 45",
+    "late-count": "count\n50 ms late",
+}
+
+
+def assessments(folder: Path, reading: str, weights: str = "best") -> dict[int, dict]:
+    found = {}
+    for seed in READINGS[reading][1]:
+        model = model_path(folder, reading, seed, weights)
+        saved = model.with_suffix(".json")
+        if model.exists():
+            if not saved.exists():
+                write_text(saved, to_json(rc.assess(rc.analyze(rc.load(model))).as_dict()))
+            found[seed] = json.loads(saved.read_text("utf-8"))
+    return found
+
+
+def shows_pattern(run: dict) -> bool:
+    return all(claim["held"] for claim in run["claims"] if claim["key"] in PATTERN)
+
+
+def spread(values: list) -> str:
+    defined = [value for value in values if value is not None]
+    if not defined:
+        return "undefined"
+    undefined = f", {len(values) - len(defined)} undefined" if len(defined) < len(values) else ""
+    return f"{np.median(defined):.3g} ({min(defined):.3g} to {max(defined):.3g}{undefined})"
+
+
+def print_default(runs: list[dict]) -> None:
+    print(f"| claim | held | uninformative | failed | of {len(runs)}")
+    for k, claim in enumerate(CLAIMS):
+        kinds = Counter(run["claims"][k]["verdict"] for run in runs)
+        print(f"| {claim.title} | {kinds['held']} | {kinds['uninformative']} | {kinds['failed']} |")
+    print("\nclaims held:", spread([run["tally"]["held"] for run in runs]))
+    print("\n| measurement: median (range) | the networks | adder | untrained |")
+    for name in runs[0]["figures"]:
+        ours = spread([run["figures"][name] for run in runs])
+        adder = spread([runs[0]["controls"]["adder"][name]]).partition(" ")[0]
+        untrained = spread([run["controls"]["untrained"][name] for run in runs])
+        print(f"| {name} | {ours} | {adder} | {untrained} |")
+
+
+def main(folder: Path, figure: Path | None) -> None:
+    print_default(list(assessments(folder, "default").values()))
+    met = {}
+    for weights in ("best", "last"):
+        for reading in READINGS:
+            runs = assessments(folder, reading, weights)
+            if not runs:
+                continue
+            rows = [[*(claim["held"] for claim in run["claims"]), shows_pattern(run)] for run in runs.values()]
+            met[f"{NAMES[reading]}\n({weights})"] = np.array(rows)
+            shown = [sum(claim["held"] for claim in run["claims"] if claim["key"] in PATTERN) for run in runs.values()]
+            print(f"\n{reading}, {weights} weights: {np.mean(shown):.1f} of the pattern's {len(PATTERN)} findings")
+            print("  the whole pattern on seeds", [seed for seed, run in runs.items() if shows_pattern(run)])
+            print("  held-out problems solved:", [run["figures"]["held_out_correct"] for run in runs.values()])
+    if figure:
+        titles = [f"{claim.title}{' *' if claim.key in PATTERN else ''}" for claim in CLAIMS]
+        save_figure(findings_by_reading(met, [*titles, "The whole pattern: all six with a *"]), figure)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--figure", type=Path)
+    main(**vars(parser.parse_args()))
