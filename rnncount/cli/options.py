@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
 from rnncount.core.settings import BaseSettings, S, read_config, require_known
 
@@ -57,13 +58,20 @@ def show_value(value: Any) -> str:
 
 def chosen_settings(args: argparse.Namespace, named: Mapping[str, S], name: str | None, what: str, kind: str) -> S:
     """A named starting point, then the file, then the flags. A resumed run with no name starts from its own."""
-    from rnncount.core.runs import saved_settings
+    from rnncount.core.runs import CHECKPOINT, saved_settings
 
     if name is not None:
         require_known(what, name, named)
     base = named[name or next(iter(named))]
+    if args.resume and not args.force and not (args.out / CHECKPOINT).is_file():
+        warn_of_nothing_to_resume(args.out)
     saved = saved_settings(args.out, kind) if args.resume and name is None else {}
     return base.replace(**{**saved, **given_settings(args, base)})
+
+
+def warn_of_nothing_to_resume(folder: Path) -> None:
+    """The folder may be mistyped, and then long work would begin with other settings than were meant."""
+    warn(f"warning: {folder} holds nothing to resume, so this starts from the beginning")
 
 
 def given_settings(args: argparse.Namespace, base: BaseSettings) -> dict[str, Any]:

@@ -50,6 +50,8 @@ def run(args: argparse.Namespace) -> int:
 
     # With --resume, whatever the command does not say is as the folder has it.
     saved = read_sweep(args.out) if args.resume else None
+    if args.resume and saved is None:
+        options.warn_of_nothing_to_resume(args.out)
     task = args.task or (_saved_task(saved, args.out) if saved else "counting")
     if saved and args.recipe is None:
         settings = Settings().replace(**{**saved.settings, **given})

@@ -94,6 +94,14 @@ def test_flags_win_over_the_file_and_the_file_over_the_recipe(cli, tmp_path):
     assert (settings["epochs"], settings["min_left"], settings["keep"]) == (4, 2, "last")
 
 
+@pytest.mark.parametrize("command", ["train", "sweep --seeds 0 --workers 1"])
+def test_resuming_a_folder_that_holds_nothing_says_so(cli, no_rendering, monkeypatch, command):
+    monkeypatch.setattr("rnncount.sweeps.workers._can_be_sent", lambda run: False)  # spares starting a worker
+    command += " --task flip-flop --n-neurons 3 --epochs 1 --dt-ms 100 --resume --out typo"
+    assert "typo holds nothing to resume" in cli(command).err
+    assert "nothing to resume" not in cli(command).err
+
+
 def test_add_and_evaluate(cli):
     assert "3 + 7 = 10 (right)" in cli("add 3 7").out
     assert "WRONG: the sum is 9" in cli("add 4 5 --trial-ms 100").out
