@@ -9,6 +9,7 @@ import pytest
 from helpers import SMALL
 
 import rnncount as rc
+from rnncount.plots.sweeps import claims_held, spread_over_seeds
 from rnncount.sweeps.results import tally
 
 TINY = rc.recipe("general", n_neurons=4, epochs=1, trials_per_epoch=4, batch_size=4)
@@ -153,3 +154,10 @@ def test_the_command_takes_a_file_of_trials_and_notices_when_it_changes(cli, no_
     assert "3 runs, 0 failed" in cli("sweep --resume --seeds 2 --out s").out
     np.savez("trials.npz", inputs=np.ones((3, 1)), targets=np.zeros((5, 3, 1)))
     assert "the task's trials have changed" in cli("sweep --resume --out s").err
+
+
+def test_a_plot_of_nothing_names_the_cause():
+    with pytest.raises(rc.InputError, match="only a sweep that judges the counting claims"):
+        claims_held([])
+    with pytest.raises(rc.InputError, match="no run of the sweep has finished"):
+        spread_over_seeds([])
