@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rnncount.plots.style import MARKERS, PALETTE, new_figure, save_figure, styled
+from rnncount.plots.style import MARKERS, PALETTE, logarithmic, new_figure, save_figure, styled
 
 GAINS = (0.1, 0.3, 1, 3)
 SCALES = (0.8, 0.9, 0.95, 1, 1.05, 1.1, 1.2)
@@ -30,6 +30,7 @@ def error_and_time(runs, labels):
     figure, (errors, times) = new_figure(1, 2, 11, 4.2)
     by_digit(errors, runs, labels, "error_at", "right operand R", "mean final error")
     by_digit(times, runs, labels, "ms_at_count", "right operand R", "mean reaction time (ms)")
+    logarithmic(errors.yaxis)
     errors.legend(loc="upper left")
     return figure
 
