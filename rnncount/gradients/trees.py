@@ -27,7 +27,7 @@ def rebuild(tree: Any, new: Mapping[Path, Any], path: Path = ()) -> Any:
     rebuilt = {key: rebuild(branch, new, (*path, key)) for key, branch in (_branches(tree) or {}).items()}
     if isinstance(tree, Mapping):
         return rebuilt
-    if hasattr(tree, "_fields"):
+    if _is_named_tuple(tree):
         return type(tree)(*rebuilt.values())
     return type(tree)(rebuilt.values())
 
@@ -62,13 +62,13 @@ def subscripted(root: str, path: Path) -> str:
 
 def short_names(tree: Any) -> dict[Path, Any]:
     """A name for each leaf: its key in a flat dict, `layers[0].W` in a nest, and `x` for a bare array."""
-    keyed = isinstance(tree, Mapping) or hasattr(tree, "_fields")
+    keyed = isinstance(tree, Mapping) or _is_named_tuple(tree)
     names = {}
     for path, _ in leaves(tree):
         text = "" if keyed else "x"
         branch = tree
         for key in path:
-            label = branch._fields[key] if hasattr(branch, "_fields") else key
+            label = branch.__match_args__[key] if _is_named_tuple(branch) else key
             text += f".{label}" if isinstance(label, str) or not text else f"[{label}]"
             branch = branch[key]
         names[path] = path[0] if isinstance(tree, Mapping) and len(path) == 1 else text.removeprefix(".")
@@ -80,7 +80,7 @@ def short_names(tree: Any) -> dict[Path, Any]:
 def _branches(tree: Any) -> Mapping[Any, Any] | None:
     if isinstance(tree, Mapping):
         return tree
-    if isinstance(tree, list | tuple) and (hasattr(tree, "_fields") or _shape_of_numbers(tree) is None):
+    if isinstance(tree, list | tuple) and (_is_named_tuple(tree) or _shape_of_numbers(tree) is None):
         return dict(enumerate(tree))
     return None
 
@@ -89,8 +89,12 @@ def _shape_of_numbers(value: Any) -> tuple[int, ...] | None:
     """A rectangular list of plain numbers is one array, not a nest. None for anything else."""
     if isinstance(value, Real):
         return ()
-    if not isinstance(value, list | tuple) or hasattr(value, "_fields"):
+    if not isinstance(value, list | tuple) or _is_named_tuple(value):
         return None
     shapes = {_shape_of_numbers(item) for item in value} or {()}
     inner = shapes.pop()
     return None if shapes or inner is None else (len(value), *inner)
+
+
+def _is_named_tuple(value: Any) -> bool:
+    return isinstance(value, tuple) and hasattr(value, "__match_args__")

@@ -202,7 +202,7 @@ def test_the_gradient_through_the_held_gain_matches_finite_differences():
 
     plain = 2 * weights * start
     rc.assert_gradients(loss, start, optimiser.through_hold(plain))
-    assert not rc.gradcheck(loss, start, plain).passed
+    assert rc.gradcheck(loss, start, plain).outcome == "wrong"
 
 
 def test_a_network_of_another_task_is_scored_with_a_warning(recwarn):
