@@ -56,7 +56,13 @@ def linear_slope(h: Array, out: Array) -> None:
     out[...] = 1
 
 
-FUNCTIONS: dict[str, Callable] = {"relu": np.maximum, "tanh": tanh, "softplus": softplus, "sigmoid": sigmoid, "linear": linear}
+FUNCTIONS: dict[str, Callable] = {
+    "relu": np.maximum,
+    "tanh": tanh,
+    "softplus": softplus,
+    "sigmoid": sigmoid,
+    "linear": linear,
+}
 SLOPES = {
     "relu": relu_slope,
     "tanh": tanh_slope,
