@@ -32,7 +32,14 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def no_rendering(monkeypatch):
     """Figures are built but not rendered, which takes seconds each. tests/plots renders them all."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda self, file, **options: file.write(b"figure"))
+
+    def write_stand_in(figure, file, **options):
+        if isinstance(file, str):
+            Path(file).write_bytes(b"figure")
+        else:
+            file.write(b"figure")
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", write_stand_in)
 
 
 @pytest.fixture

@@ -55,9 +55,9 @@ def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     readout = scoring.readout
     penalised = trainer.penalised
 
-    def scoring_spy(net, u, *args):
+    def scoring_spy(net, u, *args, **options):
         rights.extend(u[..., 1].ravel())
-        return readout(net, u, *args)
+        return readout(net, u, *args, **options)
 
     def learning_spy(method, net, batch, *args):
         rights.extend(batch.u[0, :, 1])
@@ -77,8 +77,10 @@ OTHER_VALUES = {
     "batch_size": 9, "train_dt_ms": 50, "learning_rate": 0.02, "beta1": 0.5, "beta2": 0.5, "epsilon": 0.1,
     "weight_decay": 0.1, "clip_norm": 0.1, "keep": "loss", "check_every": 4, "activation": "tanh",
     "tau_max_ms": 300, "spectral_radius": 0.9, "trials_per_epoch": 60, "rate_penalty": 1, "weight_l1": 1,
-    "weight_l2": 1, "method": "local",
+    "weight_l2": 1, "method": "local", "operand_code": "log", "code_max": 12, "tuning_width": 0.5, "show_ms": 50,
+    "smooth_ms": 50, "practice_epochs": 2, "inhibitory_gain": 0.5,
 }  # fmt: skip
+NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
 TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
 
@@ -87,7 +89,7 @@ TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in
 def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch, field):
     scores, score = [], trainer.Trainer._score
     monkeypatch.setattr(trainer.Trainer, "_score", lambda self: scores.append(score(self)) or scores[-1])
-    base = SMALL.replace(learning_rate=0.01)
+    base = SMALL.replace(learning_rate=0.01, **NEEDS.get(field.name, {}))
     changed = base.replace(**{field.name: not field.default if field.type is bool else OTHER_VALUES[field.name]})
     before = rc.train(base).last.W.tobytes(), scores.copy()
     scores.clear()
@@ -130,7 +132,8 @@ def test_a_task_of_ones_own_ignores_masked_targets_and_guards_its_checkpoint(tmp
 @pytest.mark.parametrize(
     ("attempt", "message"),
     [
-        (lambda: rc.train(rc.Settings(dt_ms=3)), "does not divide count_ms"),
+        (lambda: rc.train(rc.Settings(dt_ms=40)), "does not divide count_ms"),
+        (lambda: rc.train(rc.Settings(trial_ms=2000.5)), "does not divide trial_ms"),
         (lambda: rc.train(rc.Settings(stages=(30,))), "longer than trial_ms"),
         (lambda: rc.train(rc.Settings(dt_ms=1e-5)), "limit"),
         (lambda: rc.train(SMALL, masks={"Win": 1}), "nearest is 'W_in'"),
