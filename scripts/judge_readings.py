@@ -1,6 +1,6 @@
 """Prints the tables of docs/results.md, and draws its figure of the readings, from what train_readings.py saved.
 
-    python scripts/judge_readings.py FOLDER [--figure FILE]
+    python scripts/judge_readings.py FOLDER [--figure FILE] [--paper-like FILE]
 
 Each network's assessment is kept beside it as JSON. Delete those files to judge the networks again.
 """
@@ -27,6 +27,7 @@ PATTERN = {
     "error_rises_with_distance",
     "two_number_lines",
 }
+BEST_READING = "grace"  # the recipe paper-like
 NAMES = {
     "default": "default",
     "coarse": "10 ms\ngradients",
@@ -74,7 +75,20 @@ def print_default(runs: list[dict]) -> None:
         print(f"| {name} | {ours} | {adder} | {untrained} |")
 
 
-def main(folder: Path, figure: Path | None) -> None:
+def select_paper_like(folder: Path) -> rc.Network:
+    """The first seed of the best reading that shows the whole pattern. Its file says how it was selected."""
+    runs = assessments(folder, BEST_READING)
+    seeds = [seed for seed, run in runs.items() if shows_pattern(run)]
+    net = rc.load(model_path(folder, BEST_READING, seeds[0]))
+    selected = (
+        f"This network was selected by its results, held-out problems included. Of {len(runs)} seeds of the recipe "
+        f"paper-like, {len(seeds)} showed the paper's whole pattern, and this is the first of them, seed {seeds[0]}. "
+        f"The recipe is itself the best of {len(READINGS)} readings of the paper's method."
+    )
+    return net.replace(provenance={**net.provenance, "selected": selected})
+
+
+def main(folder: Path, figure: Path | None, paper_like: Path | None) -> None:
     print_default(list(assessments(folder, "default").values()))
     met = {}
     for weights in ("best", "last"):
@@ -91,10 +105,13 @@ def main(folder: Path, figure: Path | None) -> None:
     if figure:
         titles = [f"{claim.title}{' *' if claim.key in PATTERN else ''}" for claim in CLAIMS]
         save_figure(findings_by_reading(met, [*titles, "The whole pattern: all six with a *"]), figure)
+    if paper_like:
+        rc.save(select_paper_like(folder), paper_like)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--figure", type=Path)
+    parser.add_argument("--paper-like", type=Path, help="save the selected network here")
     main(**vars(parser.parse_args()))

@@ -6,6 +6,7 @@ from rnncount.rnn.settings import GENERAL
 
 RECIPES = {
     "paper": Settings(),
+    "paper-like": Settings(grace_ms=10),
     "quick": Settings(dt_ms=20, epochs=120, batch_size=5, learning_rate=2e-3),
     "robust": Settings(
         min_left=0,
