@@ -12,6 +12,7 @@ from rnncount.counting.analysis.measures import counting_measures, error_trends,
 from rnncount.counting.analysis.number_lines import number_lines
 from rnncount.counting.analysis.recording import record
 from rnncount.counting.analysis.verdicts import assess, judge
+from rnncount.counting.reproduction import about_model
 
 CLAIM = {claim.key: claim for claim in CLAIMS}
 SMALL = rc.Settings(n_neurons=10, dt_ms=10)
@@ -222,3 +223,18 @@ def test_a_claim_that_does_not_apply_is_not_judged(changes, left_out, judged):
 def test_an_untrained_control_that_overflows_is_left_out():
     explosive = SMALL.replace(singular_value=1e3, balance=False)
     assert list(measure_controls(make_grid(untrained(explosive)))) == ["adder"]
+
+
+def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
+    net = rc.load("paper-like")
+    met = {claim.key for claim in assess(rc.analyze(net)).verdicts if claim.held}
+    assert {"trained_accuracy", "generalises", "two_number_lines"} <= met
+    assert {"error_rises_with_right", "error_falls_with_left", "error_rises_with_distance"} <= met
+    assert "Of 10 seeds" in about_model(net, "paper-like").notes[0]
+    assert about_model(rc.load("paper"), "paper").notes == []
+
+
+@pytest.mark.parametrize("name", ["paper", "paper-like", "adder", "robust", "counter"])
+def test_a_shipped_network_has_the_settings_of_its_recipe(name):
+    settings = rc.Settings(**rc.load(name).provenance["settings"])
+    assert settings == rc.recipe(name, seed=22 if name == "paper-like" else 0)

@@ -129,7 +129,7 @@ CLAIMS = (
         "error_rises_with_distance", "Error rises with regime distance",
         "Error grows with distance from the dominant training regime.",
         f"on all problems, Spearman rho is 0.3 or more, and the rise {LEAST_CHANGE} or more",
-        "rho = {error_distance_rho:.2f}, by {error_distance_change:+.2f}, {regimes} regimes",
+        "rho = {error_distance_rho:.2f}, by {error_distance_change:+.2f}; regimes: {regimes}",
         lambda m: m["error_distance_rho"] >= 0.3 and m["error_distance_change"] >= LEAST_CHANGE,
         needs=("trained", "relu"),
     ),
