@@ -23,18 +23,21 @@ def measure(net):
     loss_by_step = ((y - TARGETS) ** 2).mean(axis=(1, 2))
     steps_to_half = (y[..., 0] >= L / 2).argmax(axis=0) + 1
 
-    # Within one regime the final readout is linear in the operands, and so is its signed error.
+    # Within one regime the final readout is linear in the operands, and so is its signed error: a·L + c·R.
     behaviour = rc.evaluate(net)
     grid = behaviour.grid
     signed_error = behaviour.y[-1] - grid.answers
-    per_left, per_right = np.linalg.lstsq(grid.u[grid.trained], signed_error[grid.trained], rcond=None)[0]
+    trained = np.linalg.lstsq(grid.u[grid.trained], signed_error[grid.trained], rcond=None)[0]
+    held_out = np.linalg.lstsq(grid.u[~grid.trained], signed_error[~grid.trained], rcond=None)[0]
     return {
         "percent of the default loss in the first 10 ms": 100 * loss_by_step[:FIRST_STEPS].sum() / loss_by_step.sum(),
         "ms until y reaches L/2": np.median(steps_to_half) * net.dt_ms,
         "direct gain from L to y": (net.W_out @ net.W_in)[0, 0],
         "direct gain from R to y": (net.W_out @ net.W_in)[0, 1],
         "norm of W": np.linalg.norm(net.W),
-        "overshoots on R, and undershoots less on L": 0 < -per_left < per_right,
+        "0 < -a < c on trained problems": 0 < -trained[0] < trained[1],
+        "0 < -a < c on held-out problems": 0 < -held_out[0] < held_out[1],
+        "change in a between the two": abs(held_out[0] - trained[0]),
     }
 
 
