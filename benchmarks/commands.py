@@ -16,6 +16,7 @@ SWEEP = "sweep --dt-ms 10 --epochs 200 --seeds 0-3 --workers"
 COMMANDS = {
     "help": "--help",
     "solve": "solve 12-(7+-3)+40",
+    "solve-long": "solve --file ones.txt",
     "solve-file": "solve --file questions.txt",
     "gradcheck": "gradcheck",
     "quick": "reproduce --quick --out quick",
@@ -33,6 +34,7 @@ if __name__ == "__main__":
         os.makedirs(work, exist_ok=True)
         questions = problems.held_out_set(partial(problems.multi_step, operators=10), 1000)
         Path(work, "questions.txt").write_text("\n".join(questions))
+        Path(work, "ones.txt").write_text("+".join(["1"] * 102))
         for name in args.names:
             arguments = [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
             began = time.perf_counter()
