@@ -42,7 +42,6 @@ class CountingSettings(NetworkSettings):
     code_max: int = setting(9, "lines for each operand in the tuning and thermometer codes", 9, MAX_OPERAND)
     tuning_width: float = setting(0.25, "standard deviation of a tuning curve, in log(1 + n)", positive=True)
     show_ms: float = setting(0.0, "above 0, the operands are removed after this time")
-    smooth_ms: float = setting(0.0, "above 0, the target follows the count with this time constant")
     practice_epochs: int = setting(0, "epochs on the bare answer, after the last stage", high=10_000)
     inhibitory_gain: float = setting(
         0.0, "above 0, each neuron's inhibitory weights are held at this times its excitatory ones", high=100
@@ -96,9 +95,6 @@ class Settings(EngineSettings, CountingSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.smooth_ms:
-            step_ms = max(self.dt_ms, self.train_dt_ms)
-            require(self.smooth_ms >= step_ms, f"smooth_ms = {self.smooth_ms:g} is below the {step_ms:g} ms time step")
         if len(self.stages) == 1:
             self.refuse_unused(["carry_adam"], "with a single stage")
 

@@ -75,19 +75,7 @@ def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -
         elapsed = np.full(n_steps, np.inf)
     counted = np.minimum(elapsed[:, None], counts_of(u, settings))
     target = start_of(u, settings) + _direction(settings) * counted
-    if settings.smooth_ms:
-        target = _smoothed(target, dt_ms / settings.smooth_ms)
     return target[..., None]
-
-
-def _smoothed(target: Array, alpha: float) -> Array:
-    """What a leaky neuron would make of the target, from a rate of zero."""
-    smooth = np.empty(target.shape)
-    state = np.zeros(target.shape[1])
-    for t, value in enumerate(target):
-        state = (1 - alpha) * state + alpha * value
-        smooth[t] = state
-    return smooth
 
 
 def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:

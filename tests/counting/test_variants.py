@@ -63,11 +63,6 @@ def test_targets_go_up_or_down(strategy, steps):
     assert counting_targets(np.array([[2, 3]]), 5, 100, rc.Settings(strategy=strategy)).ravel().tolist() == steps
 
 
-def test_a_smooth_target_closes_a_fixed_share_of_its_gap():
-    settings = rc.Settings(target_shape="answer", smooth_ms=100)
-    assert counting_targets(np.array([[5, 3]]), 3, 50, settings).ravel().tolist() == [4, 6, 7]
-
-
 @pytest.mark.parametrize("strategy", ["left", "larger", "down"])
 def test_a_perfect_counter_is_right_and_takes_100_ms_a_count(strategy):
     perfect = taught(SMALL.replace(strategy=strategy), initial_network(SMALL))
@@ -118,7 +113,6 @@ def test_a_line_code_refuses_what_it_cannot_show():
         ({"operand_code": "tuning", "max_left": 12}, "code_max must be at least"),
         ({"show_ms": 2000}, "must be below trial_ms"),
         ({"show_ms": 30}, "does not divide show_ms"),
-        ({"smooth_ms": 10}, "below the 25 ms time step"),
         ({"target_shape": "answer", "count_delay_ms": 50}, "no effect"),
         ({"inhibitory_gain": 1, "dale": False}, "needs Dale's law"),
         ({"inhibitory_gain": 1, "frozen": ["W"]}, "cannot be frozen"),

@@ -78,7 +78,7 @@ OTHER_VALUES = {
     "weight_decay": 0.1, "clip_norm": 0.1, "keep": "loss", "check_every": 4, "activation": "tanh",
     "tau_max_ms": 300, "spectral_radius": 0.9, "trials_per_epoch": 60, "rate_penalty": 1, "weight_l1": 1,
     "weight_l2": 1, "method": "local", "operand_code": "log", "code_max": 12, "tuning_width": 0.5, "show_ms": 50,
-    "smooth_ms": 50, "practice_epochs": 2, "inhibitory_gain": 0.5,
+    "practice_epochs": 2, "inhibitory_gain": 0.5,
 }  # fmt: skip
 NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
