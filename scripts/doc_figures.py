@@ -12,14 +12,14 @@ from rnncount.teaching.credit import credit_assignment
 
 folder = Path(__file__).parent.parent / "docs" / "figures"
 folder.mkdir(exist_ok=True)
-study = rc.analyze(rc.load("paper"))
+study = rc.analyze(rc.load("paper-like"))
 behaviours = {name: rc.evaluate(rc.load(name), rights=range(1, 31)) for name in ("paper", "robust", "counter")}
 figures = {
     "figure1": paper.figure1(study),
     "figure2": paper.figure2(study),
     "figure3": paper.figure3(study),
     "pace": rc.plots.pace(behaviours),
-    "credit": gradients.credit_in_time(credit_assignment(study.network)),
+    "credit": gradients.credit_in_time(credit_assignment(rc.load("paper"))),
     "frt-accuracy": transformer.accuracy(accuracy_curves(rc.load("frt")), ""),
 }
 for name, figure in figures.items():
