@@ -14,7 +14,7 @@ TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder
 TINY_FLAGS = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in TINY.items())
 # Added to a long command, to make it short. A later flag wins over an earlier one.
 SHORTER = {
-    "reproduce": "--epochs 1 --dt-ms 50 --n-neurons 10",
+    "reproduce": "--epochs 1 --dt-ms 10 --n-neurons 10",
     "train": "--epochs 1 --dt-ms 50 --n-neurons 10",
     "sweep": "--epochs 1 --dt-ms 50 --n-neurons 10 --seeds 0",
     "methods": "--seeds 0 --epochs 1 --n-neurons 5 --steps 4,8",
