@@ -1,6 +1,5 @@
 """Greedy decoding in batches, with the key-value cache."""
 
-import os
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -54,7 +53,9 @@ def greedy_by_guessing(model: Transformer, memory: Memory, limit: int, source: s
         guess = _guess(source, written)[: min(_GUESSED_TOKENS, limit - len(written) - 1)]
         logits, _ = model.decode(memory, encode([START + written + guess]), cache)
         predicted = decode(logits.argmax(axis=-1))[0]
-        confirmed = len(os.path.commonprefix([guess, predicted]))
+        confirmed = 0
+        while confirmed < len(guess) and guess[confirmed] == predicted[confirmed]:
+            confirmed += 1
         written += predicted[: confirmed + 1]
         for store in cache:
             store.length = len(written)  # forget the wrong guesses
