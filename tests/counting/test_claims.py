@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rnncount as rc
-from rnncount.counting.analysis.behaviour import behaviour_of, make_grid
+from rnncount.counting.analysis.behaviour import behaviour_of, make_grid, settings_of
 from rnncount.counting.analysis.claims import CLAIMS
 from rnncount.counting.analysis.controls import measure_controls, untrained
 from rnncount.counting.analysis.findings import findings
@@ -236,5 +236,4 @@ def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
 
 @pytest.mark.parametrize("name", ["paper", "paper-like", "adder", "robust", "counter"])
 def test_a_shipped_network_has_the_settings_of_its_recipe(name):
-    settings = rc.Settings(**rc.load(name).provenance["settings"])
-    assert settings == rc.recipe(name, seed=22 if name == "paper-like" else 0)
+    assert settings_of(rc.load(name)) == rc.recipe(name, seed=22 if name == "paper-like" else 0)
