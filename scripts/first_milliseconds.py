@@ -17,27 +17,29 @@ TASK = counting_task(rc.Settings())
 TARGETS = TASK.targets[: TASK.stages[-1]]
 
 
+def follows_error_law(u, signed_error):
+    """Within one regime the signed error is linear in the operands: a·L + c·R. The law is 0 < −a < c."""
+    a, c = np.linalg.lstsq(u, signed_error, rcond=None)[0]
+    return 0 < -a < c
+
+
 def measure(net):
     L = TASK.inputs[:, 0]
     y = rc.simulate(net, TASK.inputs, len(TARGETS), rng=0).y
     loss_by_step = ((y - TARGETS) ** 2).mean(axis=(1, 2))
     steps_to_half = (y[..., 0] >= L / 2).argmax(axis=0) + 1
 
-    # Within one regime the final readout is linear in the operands, and so is its signed error: a·L + c·R.
     behaviour = rc.evaluate(net)
     grid = behaviour.grid
     signed_error = behaviour.y[-1] - grid.answers
-    trained = np.linalg.lstsq(grid.u[grid.trained], signed_error[grid.trained], rcond=None)[0]
-    held_out = np.linalg.lstsq(grid.u[~grid.trained], signed_error[~grid.trained], rcond=None)[0]
     return {
         "percent of the default loss in the first 10 ms": 100 * loss_by_step[:FIRST_STEPS].sum() / loss_by_step.sum(),
         "ms until y reaches L/2": np.median(steps_to_half) * net.dt_ms,
         "direct gain from L to y": (net.W_out @ net.W_in)[0, 0],
         "direct gain from R to y": (net.W_out @ net.W_in)[0, 1],
         "norm of W": np.linalg.norm(net.W),
-        "0 < -a < c on trained problems": 0 < -trained[0] < trained[1],
-        "0 < -a < c on held-out problems": 0 < -held_out[0] < held_out[1],
-        "change in a between the two": abs(held_out[0] - trained[0]),
+        "0 < -a < c on trained problems": follows_error_law(grid.u[grid.trained], signed_error[grid.trained]),
+        "0 < -a < c on held-out problems": follows_error_law(grid.u[~grid.trained], signed_error[~grid.trained]),
     }
 
 
