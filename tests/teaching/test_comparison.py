@@ -31,8 +31,10 @@ def test_the_command_draws_and_records_every_method(cli, tmp_path, saved_figures
 
     exact = {name for name, runs in numbers["runs"].items() if max(run["error"] for run in runs) < 1e-12}
     assert exact == {"BPTT, tuned", "BPTT, readable", "checkpointed", "RTRL"}
-    # Growth with the steps, since at five neurons NumPy's own buffers can outweigh a method's arrays.
-    growth = {name: cost["bytes_by_steps"][1] - cost["bytes_by_steps"][0] for name, cost in numbers["costs"].items()}
+    peaks = {name: cost["bytes_by_steps"] for name, cost in numbers["costs"].items()}
+    assert peaks["checkpointed"][1] < peaks["BPTT, readable"][1]
+    # The local rule is judged by its growth, since at five neurons einsum's buffer can outweigh its arrays.
+    growth = {name: long - short for name, (short, long) in peaks.items()}
     assert growth["local rule"] < growth["checkpointed"] < growth["BPTT, readable"]
     first, second = (run["losses"] for run in numbers["runs"]["local rule"])
     assert first != second
