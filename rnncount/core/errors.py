@@ -1,4 +1,7 @@
-"""The two ways in which work stops on purpose."""
+"""The two ways in which work stops on purpose, and the commonest checks of an argument."""
+
+import math
+import numbers
 
 
 class InputError(ValueError):
@@ -24,3 +27,15 @@ class DivergenceError(ArithmeticError):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+def non_negative(name: str, value: object) -> float:
+    valid = isinstance(value, numbers.Real) and 0 <= float(value) < math.inf
+    require(valid, f"{name} must be a finite number of 0 or more, not {value!r}")
+    return float(value)  # type: ignore[arg-type]
+
+
+def whole_number(name: str, value: object) -> int:
+    valid = isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1
+    require(valid, f"{name} must be a whole number of 1 or more, not {value!r}")
+    return int(value)  # type: ignore[call-overload]

@@ -5,8 +5,7 @@ from dataclasses import KW_ONLY, dataclass, fields
 
 from rnncount.core.errors import require
 from rnncount.core.settings import setting
-from rnncount.rnn.limits import MAX_STEPS
-from rnncount.rnn.settings import EngineSettings, NetworkSettings
+from rnncount.rnn.settings import MAX_STEPS, EngineSettings, NetworkSettings
 
 MAX_OPERAND = 1000
 _LINE_CODES = ("tuning", "thermometer")  # these have an input line for each number

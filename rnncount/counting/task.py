@@ -8,7 +8,8 @@ from rnncount.core.arrays import Array
 from rnncount.core.errors import require
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
-from rnncount.rnn.limits import check_size, steps_in
+from rnncount.rnn.checks import check_size
+from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
 
 

@@ -12,8 +12,8 @@ from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_task, trained_rights
 from rnncount.rnn.initial import settings_around
 from rnncount.rnn.lessons import Lessons
-from rnncount.rnn.limits import steps_in
 from rnncount.rnn.network import Network
+from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
 from rnncount.rnn.trainer import Epoch, TrainingResult
 from rnncount.rnn.training import train_on

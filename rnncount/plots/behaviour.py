@@ -8,10 +8,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from rnncount.core.arrays import finite_array
-from rnncount.core.errors import require
+from rnncount.core.errors import require, whole_number
 from rnncount.plots.style import BLUE, PALETTE, new_figure, styled
 from rnncount.rnn.analysis.behaviour import Psychometric
-from rnncount.rnn.limits import whole_number
 from rnncount.rnn.task import Task
 
 _MOST_IN_LEGEND = 8

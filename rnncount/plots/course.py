@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from rnncount.core.errors import whole_number
 from rnncount.plots.style import BLUE, GREEN, ORANGE, VERMILION, new_figure, styled
-from rnncount.rnn.limits import whole_number
 
 _STEPS = 4
 _ROWS = {"u": 0, "h": 1, "r": 2, "y": 3}

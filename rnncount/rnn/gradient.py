@@ -7,15 +7,11 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Params, Seed
-from rnncount.core.errors import require
+from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.settings import require_known
 from rnncount.rnn import bptt, learning
 from rnncount.rnn.batch import Batch, Method
-from rnncount.rnn.fast import kernel
-from rnncount.rnn.limits import non_negative, whole_number
-from rnncount.rnn.losses import LOSSES, weight_penalty
-from rnncount.rnn.network import MATRICES, Network
-from rnncount.rnn.trials import (
+from rnncount.rnn.checks import (
     GRADIENT_ARRAYS,
     checked_input,
     checked_noise,
@@ -25,6 +21,9 @@ from rnncount.rnn.trials import (
     require_loss_fits,
     require_network,
 )
+from rnncount.rnn.fast import kernel
+from rnncount.rnn.losses import LOSSES, weight_penalty
+from rnncount.rnn.network import MATRICES, Network
 
 METHODS: dict[str, Any] = {"bptt": kernel.loss_and_gradients, "readable": bptt.loss_and_gradients, **learning.METHODS}
 

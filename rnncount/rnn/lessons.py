@@ -7,12 +7,11 @@ import numpy as np
 from rnncount.core.arrays import Array, finite_array, stream
 from rnncount.core.errors import require
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.limits import check_states
+from rnncount.rnn.checks import GRADIENT_ARRAYS, check_states, require_loss_fits
 from rnncount.rnn.losses import LOSSES
 from rnncount.rnn.network import Network
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.task import Task, TaskFunction, draw_trials, kept_trials
-from rnncount.rnn.trials import GRADIENT_ARRAYS, require_loss_fits
 
 SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be scored on
 _FRESH_BATCHES = 10

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, finite_array
-from rnncount.core.errors import require
+from rnncount.core.errors import non_negative, require
 from rnncount.core.settings import require_known
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.limits import MAX_NEURONS, check_time_step, non_negative
+from rnncount.rnn.settings import MAX_NEURONS, check_time_step
 
 MATRICES = ("W", "W_in", "W_fb", "W_out")
 BIASES = ("b", "b_out")

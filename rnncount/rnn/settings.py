@@ -6,12 +6,31 @@ from dataclasses import KW_ONLY, dataclass
 
 from rnncount.core.errors import require
 from rnncount.core.settings import BaseSettings, setting
-from rnncount.rnn.limits import MAX_NEURONS, MAX_STEPS, check_time_step
+
+MAX_NEURONS = 4096
+MAX_STEPS = 1_000_000
 
 # The names are spelt out so that the command line can list them without importing NumPy.
 ACTIVATION_NAMES = ("relu", "tanh", "softplus", "sigmoid", "linear")
 LOSS_NAMES = ("squared", "cross_entropy")
 METHOD_NAMES = ("bptt", "readable", "truncated", "checkpointed", "rtrl", "local")
+
+
+def check_time_step(name: str, dt_ms: float, tau_ms: float) -> None:
+    require(dt_ms > 0, f"{name} must be above 0, not {dt_ms:g}")
+    require(dt_ms <= tau_ms, f"{name} = {dt_ms:g} is above tau_ms = {tau_ms:g}, so Euler steps would overshoot")
+
+
+def steps_in(name: str, duration_ms: float, dt_ms: float) -> int:
+    """The number of Euler steps in a duration, which must be whole."""
+    steps = duration_ms / dt_ms
+    require(steps >= 0, f"{name} must be a time of 0 ms or more, not {duration_ms:g}")
+    require(steps <= MAX_STEPS, f"{name} = {duration_ms:g} ms takes {steps:,.0f} steps, and the limit is {MAX_STEPS:,}")
+    require(
+        math.isclose(steps, round(steps), rel_tol=1e-9),
+        f"a time step of {dt_ms:g} ms does not divide {name} = {duration_ms:g} ms",
+    )
+    return round(steps)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import InputError, require
-from rnncount.rnn.trials import checked_targets
+from rnncount.rnn.checks import checked_targets
 
 
 @dataclass(frozen=True, eq=False)

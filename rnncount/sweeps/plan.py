@@ -15,11 +15,11 @@ from rnncount.core.errors import InputError, require
 from rnncount.counting.analysis.study import check_trainable_and_analysable
 from rnncount.counting.settings import Settings
 from rnncount.counting.training import checked_tasks
+from rnncount.rnn.checks import require_loss_fits
 from rnncount.rnn.lessons import Lessons
 from rnncount.rnn.network import Network
 from rnncount.rnn.task import draw_trials
 from rnncount.rnn.training import fingerprint
-from rnncount.rnn.trials import require_loss_fits
 
 MAX_RUNS = 100_000
 NOTHING_VARIED = "all runs"

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rnncount.core.errors import whole_number
 from rnncount.core.threads import ONE_THREAD, usable_cores
-from rnncount.rnn.limits import whole_number
 from rnncount.sweeps.results import Row
 from rnncount.sweeps.run import failure
 

@@ -8,15 +8,14 @@ import numpy as np
 
 from rnncount import tasks
 from rnncount.core.arrays import Array, Seed, generator
-from rnncount.core.errors import require
+from rnncount.core.errors import require, whole_number
 from rnncount.rnn.analysis.behaviour import Psychometric
+from rnncount.rnn.checks import explain_overflow, require_network
 from rnncount.rnn.lessons import require_task_fits
-from rnncount.rnn.limits import whole_number
 from rnncount.rnn.network import Network
 from rnncount.rnn.scoring import score_readout
 from rnncount.rnn.simulation import readout
 from rnncount.rnn.task import Task, draw_trials
-from rnncount.rnn.trials import explain_overflow, require_network
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 
 TEST_TRIALS = 4000  # an accuracy is then known to within about a point

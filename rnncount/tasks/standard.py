@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, generator
-from rnncount.core.errors import require
+from rnncount.core.errors import require, whole_number
 from rnncount.core.settings import BaseSettings, setting
 from rnncount.rnn.analysis.behaviour import Psychometric
-from rnncount.rnn.limits import check_size, whole_number
+from rnncount.rnn.checks import check_size
 from rnncount.rnn.task import Task
 
 BASELINE = 0.2  # of a sensory input, so that noise seldom makes it negative

@@ -16,10 +16,10 @@ from rnncount.counting.analysis.behaviour import evaluate, make_grid
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, counting_task
 from rnncount.counting.training import train
+from rnncount.rnn.checks import check_size
 from rnncount.rnn.gradient import checked_batch, choose_method, loss_and_gradients
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.learning.rtrl import check_sensitivities
-from rnncount.rnn.limits import check_size
 from rnncount.teaching.credit import cosine, relative_error
 
 SIZES = (8, 16, 32, 64)  # the numbers of neurons that are timed

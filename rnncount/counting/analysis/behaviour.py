@@ -14,8 +14,8 @@ from rnncount.core.statistics import mean, slope
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import answer_of, counting_inputs, counts_of, is_trained, problems, start_of
-from rnncount.rnn.limits import steps_in
 from rnncount.rnn.network import Network
+from rnncount.rnn.settings import steps_in
 from rnncount.rnn.simulation import readout
 
 TOLERANCE = 0.5  # an answer this close rounds to the right one

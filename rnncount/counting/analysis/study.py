@@ -21,7 +21,7 @@ from rnncount.counting.settings import Settings
 from rnncount.counting.task import problems
 from rnncount.counting.training import checked_tasks
 from rnncount.rnn.analysis.regimes import Regimes, regimes
-from rnncount.rnn.limits import check_size
+from rnncount.rnn.checks import check_size
 from rnncount.rnn.network import Network
 
 _BYTES_A_STEP = 130  # for one problem: its readout, components and decoded values, and the copies that fit them

@@ -3,9 +3,8 @@
 from typing import Any
 
 from rnncount.core.arrays import finite_array
-from rnncount.core.errors import require
+from rnncount.core.errors import require, whole_number
 from rnncount.core.pca import PrincipalComponents, principal_components
-from rnncount.rnn.limits import whole_number
 
 
 def pca(r: Any, n_components: int = 3) -> PrincipalComponents:

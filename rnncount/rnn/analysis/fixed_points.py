@@ -7,13 +7,12 @@ import numpy as np
 from scipy import linalg
 
 from rnncount.core.arrays import Array, finite_array
-from rnncount.core.errors import require
+from rnncount.core.errors import non_negative, require
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.flow import Flow, settle, solve
-from rnncount.rnn.limits import non_negative
+from rnncount.rnn.checks import require_network
 from rnncount.rnn.network import Network
-from rnncount.rnn.trials import require_network
 
 MAX_STARTS = 100_000
 _SLOW = 0.01  # these four are shares of the starts' typical length

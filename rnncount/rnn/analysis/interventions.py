@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
-from rnncount.core.errors import require
-from rnncount.rnn.limits import non_negative, steps_in
+from rnncount.core.errors import non_negative, require
+from rnncount.rnn.checks import checked_input, require_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
+from rnncount.rnn.settings import steps_in
 from rnncount.rnn.simulation import simulate
-from rnncount.rnn.trials import checked_input, require_network
 
 _TRIAL_MS = 2000.0
 

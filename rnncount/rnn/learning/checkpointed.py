@@ -12,9 +12,9 @@ import numpy as np
 from rnncount.core.arrays import Params
 from rnncount.rnn import bptt
 from rnncount.rnn.batch import Batch
+from rnncount.rnn.checks import check_size
 from rnncount.rnn.learning.replay import NoiseReplay
 from rnncount.rnn.learning.stretches import add_share, run_stretch, split, zero_gradients
-from rnncount.rnn.limits import check_size
 from rnncount.rnn.network import Network
 
 

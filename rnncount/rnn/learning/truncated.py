@@ -8,8 +8,8 @@ gradient: no error is blamed on anything that happened before its own window.
 from rnncount.core.arrays import Params
 from rnncount.rnn import bptt
 from rnncount.rnn.batch import Batch
+from rnncount.rnn.checks import check_size
 from rnncount.rnn.learning.stretches import add_share, stretches, zero_gradients
-from rnncount.rnn.limits import check_size
 from rnncount.rnn.network import Network
 
 

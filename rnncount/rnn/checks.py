@@ -1,17 +1,38 @@
-"""Checks on the arrays that describe trials. They run once, where the arrays enter."""
+"""Checks on the arrays that describe trials, and on their size. They run once, before any memory is taken."""
 
 from typing import Any, NoReturn
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array, masked_entries, real_array
-from rnncount.core.errors import DivergenceError, require
-from rnncount.rnn.limits import check_size, check_states, whole_number
+from rnncount.core.errors import DivergenceError, require, whole_number
+from rnncount.core.memory import require_memory
 from rnncount.rnn.network import Network
+from rnncount.rnn.settings import MAX_STEPS
+
+MAX_STATES = 500_000_000  # steps × trials × neurons held in memory at once
+_SURELY_FITS = 10**8  # bytes; asking the system costs more than a small simulation
 
 # Arrays of (T, B, N) that are held at once, about.
 SIMULATION_ARRAYS = 4
 GRADIENT_ARRAYS = {"bptt": 2, "readable": 6}  # the other methods never hold every step
+
+
+def check_size(n_steps: int, n_trials: int, width: int, of: str = "neurons") -> None:
+    """Refuse an array of (steps, trials, width) that is too large. `of` says what its last axis counts."""
+    require(n_steps <= MAX_STEPS, f"{n_steps:,} steps were asked for, and the limit is {MAX_STEPS:,}")
+    require(
+        n_steps * n_trials * width <= MAX_STATES,
+        f"{n_steps:,} steps x {n_trials:,} trials x {width:,} {of} is above the limit of {MAX_STATES:,} states",
+    )
+
+
+def check_states(n_steps: int, n_trials: int, n_neurons: int, bytes_each: int) -> None:
+    """Refuse to hold every step of a batch if that is beyond the limit, or beyond this machine."""
+    check_size(n_steps, n_trials, n_neurons)
+    n_bytes = n_steps * n_trials * n_neurons * bytes_each
+    if n_bytes > _SURELY_FITS:
+        require_memory(n_bytes, f"holding {n_steps:,} steps of {n_trials:,} trials of {n_neurons:,} neurons")
 
 
 def require_network(net: Any) -> None:
