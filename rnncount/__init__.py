@@ -11,7 +11,7 @@ from rnncount.core.version import VERSION as __version__
 _EXPORTS = {
     "rnn.network": ["Network"],
     "rnn.simulation": ["simulate"],
-    "rnn.trace": ["Trace"],
+    "rnn.batch": ["Trace"],
     "rnn.gradient": ["loss_and_gradients", "adjoints"],
     "models": ["load", "save"],
     "training": ["train"],
@@ -21,7 +21,7 @@ _EXPORTS = {
     "sweeps.sweep": ["sweep"],
     "tasks.scoring": ["score"],
     "tasks.study": ["analyze_task"],
-    "rnn.analysis.components": ["pca"],
+    "core.pca": ["pca"],
     "rnn.analysis.behaviour": ["psychometric"],
     "rnn.analysis.fixed_points": ["fixed_points"],
     "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
@@ -43,6 +43,7 @@ __all__ = ["__version__", *_HOME, *_PACKAGES]
 if TYPE_CHECKING:
     from rnncount import plots, tasks  # noqa: F401
     from rnncount.core.errors import DivergenceError, InputError  # noqa: F401
+    from rnncount.core.pca import pca  # noqa: F401
     from rnncount.counting.analysis.behaviour import evaluate  # noqa: F401
     from rnncount.counting.analysis.study import analyze  # noqa: F401
     from rnncount.counting.analysis.verdicts import assess  # noqa: F401
@@ -58,14 +59,13 @@ if TYPE_CHECKING:
     from rnncount.plots.interventions import plot_effect  # noqa: F401
     from rnncount.recursive.solving import solve  # noqa: F401
     from rnncount.rnn.analysis.behaviour import psychometric  # noqa: F401
-    from rnncount.rnn.analysis.components import pca  # noqa: F401
     from rnncount.rnn.analysis.fixed_points import fixed_points  # noqa: F401
     from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect  # noqa: F401
+    from rnncount.rnn.batch import Trace  # noqa: F401
     from rnncount.rnn.gradient import adjoints, loss_and_gradients  # noqa: F401
     from rnncount.rnn.network import Network  # noqa: F401
     from rnncount.rnn.simulation import simulate  # noqa: F401
     from rnncount.rnn.task import Task  # noqa: F401
-    from rnncount.rnn.trace import Trace  # noqa: F401
     from rnncount.sweeps.sweep import sweep  # noqa: F401
     from rnncount.tasks.scoring import score  # noqa: F401
     from rnncount.tasks.study import analyze_task  # noqa: F401

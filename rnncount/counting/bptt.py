@@ -4,11 +4,11 @@ from typing import Any
 
 from rnncount.core.arrays import Params, Seed
 from rnncount.rnn import gradient
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.bptt import Adjoints, backward, forward, gradients, share_of_step
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import simulate
-from rnncount.rnn.trace import Trace
 
 __all__ = [
     "Adjoints",

@@ -15,10 +15,9 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.batch import Batch
+from rnncount.rnn.batch import Batch, Trace
 from rnncount.rnn.losses import rate_penalty
 from rnncount.rnn.network import Network
-from rnncount.rnn.trace import Trace
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed
 from rnncount.rnn import bptt
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.checks import checked_input, checked_noise, checked_start, explain_overflow
 from rnncount.rnn.fast import kernel
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
-from rnncount.rnn.trace import Trace
 
 
 def simulate(net: Network, u: Any, n_steps: int, *, rng: Seed = None, noise: Any = None, r0: Any = None) -> Trace:

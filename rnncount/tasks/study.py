@@ -9,10 +9,10 @@ from rnncount.core.arrays import Array, Seed, generator
 from rnncount.core.files import PathLike, atomic_write
 from rnncount.core.pca import PrincipalComponents, principal_components
 from rnncount.rnn.analysis.fixed_points import FixedPoints, fixed_points
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
-from rnncount.rnn.trace import Trace
 from rnncount.tasks.scoring import TaskScore, score, task_for
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 

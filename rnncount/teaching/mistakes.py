@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
-from rnncount.rnn.trace import Trace
 from rnncount.teaching.attempt import agree
 
 

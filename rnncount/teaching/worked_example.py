@@ -8,10 +8,10 @@ import numpy as np
 from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, Params, flatten, named_views
 from rnncount.rnn import bptt
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.constraints import dale_bounds, project
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
-from rnncount.rnn.trace import Trace
 
 LEARNING_RATE = 0.02  # large, so that a weight visibly crosses zero
 NUDGE = 1e-6  # the step of the finite differences

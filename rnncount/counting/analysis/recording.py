@@ -12,10 +12,10 @@ from rnncount.core.pca import PrincipalComponents, principal_axes
 from rnncount.core.progress import Progress
 from rnncount.counting.analysis.behaviour import Grid
 from rnncount.rnn import bptt
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.checks import checked_input, explain_overflow
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import NormalSource, time_blocks
-from rnncount.rnn.trace import Trace
 
 Block = tuple[slice, Trace]  # some steps, and what happened in them
 

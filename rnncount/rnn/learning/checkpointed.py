@@ -13,8 +13,7 @@ from rnncount.core.arrays import Params
 from rnncount.rnn import bptt
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.checks import check_size
-from rnncount.rnn.learning.replay import NoiseReplay
-from rnncount.rnn.learning.stretches import add_share, run_stretch, split, zero_gradients
+from rnncount.rnn.learning.stretches import NoiseReplay, add_share, run_stretch, split, zero_gradients
 from rnncount.rnn.network import Network
 
 

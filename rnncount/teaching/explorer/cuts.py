@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncount.core.arrays import Array
+from rnncount.rnn.batch import Trace
 from rnncount.rnn.bptt import Adjoints
 from rnncount.rnn.network import Network
-from rnncount.rnn.trace import Trace
 
 PATHS = ("leak", "recurrent", "feedback")
 
