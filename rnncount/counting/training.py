@@ -11,8 +11,8 @@ from rnncount.counting.imbalance import HeldGain
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_task, trained_rights
 from rnncount.rnn.initial import settings_around
-from rnncount.rnn.lessons import Lessons
 from rnncount.rnn.network import Network
+from rnncount.rnn.sampler import Sampler
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
 from rnncount.rnn.trainer import Epoch, TrainingResult
@@ -51,7 +51,7 @@ def checked_tasks(settings: Settings) -> tuple[Task, Task]:
 
     task = counting_task(settings)
     coarse = counting_task(settings, settings.train_dt_ms) if settings.train_dt_ms else task
-    Lessons(coarse, settings)  # refuses a batch that is too large
+    Sampler(coarse, settings)  # refuses a batch that is too large
     return task, coarse
 
 

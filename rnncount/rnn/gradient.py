@@ -69,7 +69,7 @@ def loss_and_gradients(
     stored = GRADIENT_ARRAYS.get(method, 0)
     batch = checked_batch(net, u, target, rng, noise, mask, r0, loss, rate_penalty, stored)
     with np.errstate(over="ignore", invalid="ignore"):
-        return penalised(chosen, net, batch, l1, l2)
+        return gradient_with_penalties(chosen, net, batch, l1, l2)
 
 
 def adjoints(
@@ -138,7 +138,7 @@ def choose_method(method: str, window: int | None) -> Method:
     return partial(METHODS[method], window=whole_number("window", window))
 
 
-def penalised(method: Method, net: Network, batch: Batch, l1: float, l2: float) -> tuple[float, Params]:
+def gradient_with_penalties(method: Method, net: Network, batch: Batch, l1: float, l2: float) -> tuple[float, Params]:
     """The method's loss and gradients, with the penalties on the weights added."""
     loss, grads = method(net, batch)
     if not math.isfinite(loss):

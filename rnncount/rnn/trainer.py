@@ -9,10 +9,10 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, named_views, stream
 from rnncount.core.errors import DivergenceError
-from rnncount.rnn.gradient import choose_method, penalised
-from rnncount.rnn.lessons import Lessons
+from rnncount.rnn.gradient import choose_method, gradient_with_penalties
 from rnncount.rnn.network import Network
 from rnncount.rnn.optimiser import Optimiser
+from rnncount.rnn.sampler import Sampler
 from rnncount.rnn.scoring import Score, score_trials
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.storage import describe
@@ -52,7 +52,7 @@ class Plan:
     settings: EngineSettings
     start: Network
     bounds: tuple[Params, Params]
-    lessons: Lessons  # at the time step of the gradients
+    sampler: Sampler  # at the time step of the gradients
     whole_trials: Task  # training trials at the network's own time step, to choose the weights by
     validation: Task | None = None
     callback: Callable[[Epoch], object] | None = None
@@ -65,7 +65,7 @@ class Trainer:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.settings = settings = plan.settings
-        self.stages = plan.lessons.stages
+        self.stages = plan.sampler.stages
         self.rounds = len(self.stages) * settings.epochs
         self.method = choose_method(settings.method, settings.window or None)
 
@@ -110,8 +110,10 @@ class Trainer:
     def _epoch(self, stage: int, learning_rate: float, rng: np.random.Generator) -> float:
         total = 0.0
         n_trials = 0
-        for batch in self.plan.lessons.batches(self.learner, stage, rng):
-            loss, grads = penalised(self.method, self.learner, batch, self.settings.weight_l1, self.settings.weight_l2)
+        for batch in self.plan.sampler.batches(self.learner, stage, rng):
+            loss, grads = gradient_with_penalties(
+                self.method, self.learner, batch, self.settings.weight_l1, self.settings.weight_l2
+            )
             self.optimiser.step(grads, learning_rate)
             total += loss * batch.u.shape[1]
             n_trials += batch.u.shape[1]

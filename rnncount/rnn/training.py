@@ -18,9 +18,9 @@ from rnncount.core.settings import differences
 from rnncount.rnn.constraints import checked_masks, connections, weight_bounds
 from rnncount.rnn.initial import continued_network, initial_network, settings_around
 from rnncount.rnn.learning.rtrl import check_sensitivities
-from rnncount.rnn.lessons import SAMPLE_TRIALS, Lessons, require_task_fits
 from rnncount.rnn.network import Network
 from rnncount.rnn.optimiser import Optimiser
+from rnncount.rnn.sampler import SAMPLE_TRIALS, Sampler, require_task_fits
 from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.storage import load_network, save_network
 from rnncount.rnn.task import Task, TaskFunction, kept_trials
@@ -81,8 +81,8 @@ def make_plan(
         settings.refuse_unused(["train_dt_ms"], "on a task of your own, whose time step is fixed")
     if init is not None:
         settings = settings_around(init, settings)
-    lessons = Lessons(coarse or task, settings)
-    whole_trials = lessons.sample if coarse is None else Lessons(task, settings).sample
+    sampler = Sampler(coarse or task, settings)
+    whole_trials = sampler.sample if coarse is None else Sampler(task, settings).sample
 
     sized = init or whole_trials
     allowed = connections(settings, sized.n_inputs, sized.n_outputs, masks)
@@ -90,7 +90,7 @@ def make_plan(
     start = initial_network(settings, allowed) if init is None else continued_network(init, settings, allowed)
     require_task_fits(whole_trials, start, settings.loss)
     if settings.method == "rtrl":
-        check_sensitivities(start, lessons.batch_size)
+        check_sensitivities(start, sampler.batch_size)
     if validation is not None:
         validation = kept_trials(validation, stream(settings.seed, "validation"), SAMPLE_TRIALS)
         require_task_fits(validation, start, settings.loss)
@@ -103,7 +103,7 @@ def make_plan(
         provenance["init"] = origin
     start = dataclasses.replace(start, provenance=provenance)
     bounds = weight_bounds(start, settings, allowed, held)
-    return Plan(settings, start, bounds, lessons, whole_trials, validation, callback, optimiser)
+    return Plan(settings, start, bounds, sampler, whole_trials, validation, callback, optimiser)
 
 
 def _require_same_run(checkpoint: Path, saved: Mapping[str, Any], plan: Plan) -> None:

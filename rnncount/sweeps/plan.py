@@ -16,8 +16,8 @@ from rnncount.counting.analysis.study import check_trainable_and_analysable
 from rnncount.counting.settings import Settings
 from rnncount.counting.training import checked_tasks
 from rnncount.rnn.checks import require_loss_fits
-from rnncount.rnn.lessons import Lessons
 from rnncount.rnn.network import Network
+from rnncount.rnn.sampler import Sampler
 from rnncount.rnn.task import draw_trials
 from rnncount.rnn.training import fingerprint
 
@@ -150,5 +150,5 @@ def _require_runnable(settings: Settings, task: Any, measure: Measure | None) ->
         task = tasks.at_time_step(task, settings.dt_ms)
         if not isinstance(task, tasks.StandardTask):
             settings.refuse_unused(["train_dt_ms"], "on a task of your own, whose time step is fixed")
-        trials = Lessons(task, settings).sample
+        trials = Sampler(task, settings).sample
         require_loss_fits(settings.loss, trials.targets, trials.n_outputs)

@@ -11,8 +11,8 @@ from rnncount.core.arrays import Array, Seed, generator
 from rnncount.core.errors import require, whole_number
 from rnncount.rnn.analysis.behaviour import Psychometric
 from rnncount.rnn.checks import explain_overflow, require_network
-from rnncount.rnn.lessons import require_task_fits
 from rnncount.rnn.network import Network
+from rnncount.rnn.sampler import require_task_fits
 from rnncount.rnn.scoring import score_readout
 from rnncount.rnn.simulation import readout
 from rnncount.rnn.task import Task, draw_trials

@@ -53,7 +53,7 @@ def test_one_seed_fixes_everything():
 def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     rights = []
     readout = scoring.readout
-    penalised = trainer.penalised
+    gradient_with_penalties = trainer.gradient_with_penalties
 
     def scoring_spy(net, u, *args, **options):
         rights.extend(u[..., 1].ravel())
@@ -61,10 +61,10 @@ def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
 
     def learning_spy(method, net, batch, *args):
         rights.extend(batch.u[0, :, 1])
-        return penalised(method, net, batch, *args)
+        return gradient_with_penalties(method, net, batch, *args)
 
     monkeypatch.setattr(scoring, "readout", scoring_spy)
-    monkeypatch.setattr(trainer, "penalised", learning_spy)
+    monkeypatch.setattr(trainer, "gradient_with_penalties", learning_spy)
     net = rc.train(rc.recipe(name, epochs=1)).network
     assert max(rights) == 5 and net.n_neurons == 100 and obeys_dale(net)
 

@@ -17,7 +17,7 @@ SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be sco
 _FRESH_BATCHES = 10
 
 
-class Lessons:
+class Sampler:
     """`sample` is the fixed task itself, or one draw from the function. It gives the sizes and the stages."""
 
     def __init__(self, task: Task | TaskFunction, settings: EngineSettings) -> None:
