@@ -1,17 +1,19 @@
-"""Records what a release promised: its signatures, flags and examples, a sweep that it saved, and a seeded readout.
+"""Records what a release promised: its signatures, members, flags and examples, a sweep that it saved, and a seeded readout.
 
 Run it once for a release, with that release's checkout first on PYTHONPATH:
 
-    PYTHONPATH=CHECKOUT python scripts/pin_release.py tests/data/release1
+    PYTHONPATH=CHECKOUT python scripts/pin_release.py tests/data/release<N>
 
 Never run it again over the same folder. tests/test_release.py holds every later version to what it wrote.
 """
 
+import dataclasses
 import inspect
 import json
 import re
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import numpy as np
@@ -39,11 +41,34 @@ def parameters(function):
     return [described(parameter) for parameter in inspect.signature(function).parameters.values()]
 
 
+def public():
+    """Every public function and class, by "module:name"."""
+    found = {}
+    for module in (rc, rc.tasks, rc.plots):
+        found |= {f"{module.__name__}:{name}": getattr(module, name) for name in module.__all__}
+    found |= {f"rnncount.counting.bptt:{name}": getattr(bptt, name) for name in SHOWN_IN_BPTT.split()}
+    found["rnncount.counting.checking:grade"] = grade
+    return {place: value for place, value in found.items() if callable(value) and not place.endswith("Error")}
+
+
 def signatures():
-    public = {f"rnncount:{name}": getattr(rc, name) for name in rc.__all__ if not name.endswith(("Error", "__"))}
-    shown = {f"rnncount.counting.bptt:{name}": getattr(bptt, name) for name in SHOWN_IN_BPTT.split()}
-    functions = {**public, **shown, "rnncount.counting.checking:grade": grade}
-    return {name: parameters(function) for name, function in functions.items()}
+    functions = public()
+    for place, kind in public().items():
+        for name, method in inspect.getmembers(kind, inspect.isroutine) if inspect.isclass(kind) else ():
+            if not name.startswith("_"):
+                functions[f"{place}.{name}"] = method
+    return {place: parameters(function) for place, function in functions.items()}
+
+
+def members():
+    """The fields and properties of each public class, and of what each public function returns."""
+    found = {}
+    for place, value in public().items():
+        kind = value if inspect.isclass(value) else typing.get_type_hints(value).get("return")
+        if dataclasses.is_dataclass(kind):
+            names = {*dir(kind), *(field.name for field in dataclasses.fields(kind))}
+            found[place] = sorted(name for name in names if not name.startswith("_"))
+    return found
 
 
 def flags():
@@ -76,7 +101,8 @@ def readouts():
 if __name__ == "__main__":
     folder = Path(sys.argv[1]).resolve()
     folder.mkdir()
-    record = {"names": rc.__all__, "signatures": signatures(), "flags": flags(), "examples": examples()}
+    record = {"names": rc.__all__, "signatures": signatures(), "members": members(), "flags": flags()}
+    record["examples"] = examples()
     (folder / "interface.json").write_text(json.dumps(record, indent=1) + "\n")
     np.savez(folder / "readouts.npz", **readouts())
     rnncount(*SWEEP.split(), str(folder / "sweep"))
