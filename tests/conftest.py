@@ -1,4 +1,6 @@
+import importlib.util
 import os
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +16,14 @@ settings.register_profile(
 )
 settings.register_profile("fuzz", settings.get_profile("seeded"), derandomize=False, max_examples=20_000)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+OFFLINE_CHROMIUM = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture
@@ -61,3 +71,20 @@ def saved_figures(monkeypatch):
 @pytest.fixture
 def short_test_sets(monkeypatch):
     monkeypatch.setattr("rnncount.recursive.frt.evaluation.OPERATOR_COUNTS", (3, 10))
+
+
+@pytest.fixture(scope="session")
+def browser():
+    """Playwright's handle on one headless Chromium. Open a tab with `browser.new_page(offline=True)`, and close it."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium or not importlib.util.find_spec("playwright"):
+        reason = "the tests of pages need chromium on PATH, and playwright (the extra 'course')"
+        if os.environ.get("RNNCOUNT_REQUIRE_ALL"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        started = playwright.chromium.launch(executable_path=chromium, args=OFFLINE_CHROMIUM)
+        yield started
+        started.close()

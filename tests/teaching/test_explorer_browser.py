@@ -1,15 +1,10 @@
 """The explorer page in real Chromium, with no network."""
 
-import importlib.util
-import os
-import shutil
-
 import pytest
 
 import rnncount as rc
 from rnncount.teaching.explorer.page import explorer_html
 
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 PROJECTOR = {"width": 1280, "height": 720}
 OLD_PROJECTOR = {"width": 1024, "height": 768}
 PHONE = {"width": 360, "height": 740}
@@ -17,21 +12,11 @@ N_FRAMES = 33
 
 
 @pytest.fixture(scope="module")
-def tab():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium or not importlib.util.find_spec("playwright"):
-        reason = "the page's tests need chromium on PATH, and playwright (the extra 'course')"
-        if os.environ.get("RNNCOUNT_REQUIRE_ALL"):
-            pytest.fail(reason)
-        pytest.skip(reason)
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=FLAGS)
-        page = browser.new_page(offline=True)
-        page.set_default_timeout(120_000)  # for a busy machine
-        yield page
-        browser.close()
+def tab(browser):
+    page = browser.new_page(offline=True)
+    page.set_default_timeout(120_000)  # for a busy machine
+    yield page
+    page.close()
 
 
 @pytest.fixture(scope="module")
