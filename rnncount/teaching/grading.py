@@ -9,12 +9,11 @@ import numpy as np
 
 from rnncount.core.errors import require
 from rnncount.gradients.check import GradientReport
-from rnncount.teaching.attempt import Attempt, Backward
+from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, smallest_failing_case
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.clues import explain_failure
 from rnncount.teaching.mistakes import Mistake
 from rnncount.teaching.problems import graded_problems
-from rnncount.teaching.small_cases import SmallestCase, smallest_failing_case
 
 
 @dataclass(frozen=True, repr=False)

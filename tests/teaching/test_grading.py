@@ -6,9 +6,9 @@ import pytest
 from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 
 import rnncount as rc
+from rnncount.teaching.attempt import CASES
 from rnncount.teaching.mistakes import MISTAKES
 from rnncount.teaching.problems import FrozenProblem, graded_problems, tiny_problem
-from rnncount.teaching.small_cases import CASES
 
 CLASSIC = [
     ("e + carry_y", "e", "feedback path dropped", "the feedback alone"),
