@@ -14,14 +14,14 @@ from rnncount.core.errors import InputError, require
 from rnncount.core.files import read_text
 from rnncount.teaching.borrowing import imported_solutions
 from rnncount.teaching.grading import grade
-from rnncount.teaching.submissions import Request, Verdict
+from rnncount.teaching.submissions import Mark, Request
 
 _CODE_NAME = "<submission>"  # marks the student's lines in a stack, whatever the file is called
 _MEMORY_LIMIT_BYTES = 2 * 2**30
 _LONGEST_MESSAGE = 300
 
 
-def judge(request: Request) -> Verdict:
+def judge(request: Request) -> Mark:
     path = Path(request.file)
     imported: list[str] = []
     try:
@@ -33,9 +33,9 @@ def judge(request: Request) -> Verdict:
         require(callable(namespace.get(request.function)), f"the file defines no function {request.function!r}")
         result = grade(namespace[request.function], request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
-        return Verdict(False, _flag(imported) + _describe(error, path.name))
+        return Mark(False, _flag(imported) + _describe(error, path.name))
     flag = "" if result.borrowed else _flag(imported) + _flag_neighbour(namespace[request.function], path)
-    return Verdict(result.ok, flag + result.diagnosis, f"On a network with {result.network}:\n{result.report}")
+    return Mark(result.ok, flag + result.diagnosis, f"On a network with {result.network}:\n{result.report}")
 
 
 def _source_of(path: Path) -> str:

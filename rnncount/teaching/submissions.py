@@ -40,7 +40,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Mark:
     passed: bool
     diagnosis: str  # its first line can stand alone
     table: str = ""  # the gradient check; empty if the file gave no gradient to check
@@ -58,7 +58,7 @@ def files_in(folder: Path) -> list[Path]:
     return found
 
 
-def grade_files(requests: Sequence[Request], workers: int) -> Generator[Verdict, None, None]:
+def grade_files(requests: Sequence[Request], workers: int) -> Generator[Mark, None, None]:
     """The verdicts in the order of the requests, `workers` files at a time. Closing it stops the files that run."""
     stop = threading.Event()
     with ThreadPoolExecutor(workers) as pool:
@@ -68,15 +68,15 @@ def grade_files(requests: Sequence[Request], workers: int) -> Generator[Verdict,
             stop.set()
 
 
-def grade_file(request: Request, stop: threading.Event | None = None) -> Verdict:
+def grade_file(request: Request, stop: threading.Event | None = None) -> Mark:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name)
         code, output = _run(replace(request, file=os.path.abspath(request.file)), scratch, stop or threading.Event())
         result = scratch / "verdict.json"
         if result.exists():
-            verdict = Verdict(**json.loads(result.read_text("utf-8")))
+            verdict = Mark(**json.loads(result.read_text("utf-8")))
         else:
-            verdict = Verdict(False, _why_it_stopped(request, scratch / "stuck.txt", code))
+            verdict = Mark(False, _why_it_stopped(request, scratch / "stuck.txt", code))
     return replace(verdict, diagnosis=printable(verdict.diagnosis[:_LONGEST_DIAGNOSIS]), output=printable(output))
 
 

@@ -7,7 +7,7 @@ from students import BORROWED, BY_ROWS, BY_TRIALS, changed
 from surroundings import hold_open
 
 from rnncount.teaching.borrowing import imported_solutions
-from rnncount.teaching.submissions import Request, Verdict, grade_files
+from rnncount.teaching.submissions import Mark, Request, grade_files
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
 SELF_TEST = "\nimport rnncount as rc\nassert rc.grade(backward).ok\nif __name__ == '__main__':\n    raise SystemExit\n"
@@ -83,7 +83,7 @@ def test_an_interrupted_class_does_not_wait_for_a_file_that_is_running(tmp_path)
 
 
 def test_grades_open_in_excel_and_go_beside_a_table_that_it_holds(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("rnncount.teaching.submissions.grade_file", lambda *_: Verdict(True, "right"))
+    monkeypatch.setattr("rnncount.teaching.submissions.grade_file", lambda *_: Mark(True, "right"))
     hand_in(tmp_path, {"in/Zoë.py": "", "grades.csv": "old", "grades-2.csv": "older"})
     hold_open(monkeypatch, "grades.csv")
     result = cli("grade in --csv grades.csv --force")
