@@ -9,11 +9,10 @@ import sys
 import numpy as np
 
 from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.frt.training import FrtTrainer
+from rnncount.recursive.frt.examples import FrtTrainer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.training import POOL_STEPS
-from rnncount.recursive.wsrt.data import make_group
-from rnncount.recursive.wsrt.training import WsrtTrainer
+from rnncount.recursive.trainer import POOL_STEPS
+from rnncount.recursive.wsrt.soft_passes import WsrtTrainer, make_group
 
 
 def steps_over(trainer, batches):

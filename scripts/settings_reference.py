@@ -4,8 +4,7 @@ import dataclasses
 
 from rnncount.cli.options import show_value
 from rnncount.counting.recipes import RECIPES
-from rnncount.recursive.frt.presets import FRT_PRESETS
-from rnncount.recursive.wsrt.presets import WSRT_PRESETS
+from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
 
 INTRODUCTION = """# Settings
 

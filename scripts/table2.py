@@ -16,8 +16,8 @@ from rnncount.cli.printing import print_table
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.deepmind import read_deepmind
 from rnncount.recursive.frt.evaluation import MISTAKE_KINDS, score_adversarial, score_frt
-from rnncount.recursive.frt.presets import FRT_PRESETS
-from rnncount.recursive.frt.training import FrtTrainer
+from rnncount.recursive.frt.examples import FrtTrainer
+from rnncount.recursive.presets import FRT_PRESETS
 from rnncount.recursive.storage import load_transformer
 
 COLUMNS = ("interp. step", "interp. total", "extrap. step", "extrap. total", "adv. marking", "adv. reduction")

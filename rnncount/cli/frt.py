@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from rnncount.cli import transformers
-from rnncount.recursive.frt.presets import FRT_PRESETS
+from rnncount.recursive.presets import FRT_PRESETS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import accuracy, attention
     from rnncount.recursive.arithmetic.teacher import steps_of_reduction
     from rnncount.recursive.frt.evaluation import accuracy_curves
-    from rnncount.recursive.frt.solving import run_loop
+    from rnncount.recursive.frt.loop import run_loop
     from rnncount.recursive.inspection import attention_maps
 
     sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]

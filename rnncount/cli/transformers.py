@@ -12,6 +12,7 @@ from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_folder, to_json
 from rnncount.core.stale import remove
+from rnncount.recursive.settings import WsrtSettings
 
 _MAX_COUNT = 100_000
 _PICTURES = ("embeddings", "attention", "accuracy", "intermediates")  # an earlier model's must not stay
@@ -52,9 +53,21 @@ def configure(
     options.add_output(plot, f"runs/{kind}-plots")
 
 
+def trainer_for(settings: Any) -> Any:
+    from rnncount.recursive.arithmetic.problems import Worksheets
+    from rnncount.recursive.frt.examples import FrtTrainer
+    from rnncount.recursive.self_taught import SelfTaughtTrainer
+    from rnncount.recursive.wsrt.soft_passes import WsrtTrainer
+
+    if isinstance(settings, WsrtSettings):
+        return WsrtTrainer(settings)
+    if settings.is_self_taught:
+        return SelfTaughtTrainer(settings, Worksheets(settings.max_digits, shuffled=settings.data == "shuffled"))
+    return FrtTrainer(settings)
+
+
 def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any]) -> int:
     from rnncount.core.runs import MODEL
-    from rnncount.recursive.trainers import trainer_for
 
     settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
     model = trainer_for(settings).train(args.out, args.resume, args.force, progress=True)
@@ -124,8 +137,7 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
     from rnncount.recursive.arithmetic.expressions import normalise
-    from rnncount.recursive.circle import circle_test
-    from rnncount.recursive.inspection import digit_components
+    from rnncount.recursive.inspection import circle_test, digit_components
     from rnncount.recursive.storage import load_transformer
 
     model = load_transformer(args.model, (kind,))

@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from rnncount.cli import transformers
-from rnncount.recursive.wsrt.presets import WSRT_PRESETS
+from rnncount.recursive.presets import WSRT_PRESETS
 
 _MAX_PASSES_SHOWN = 6
 
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.recursive.wsrt.evaluation import score_wsrt, wsrt_test_sets
+    from rnncount.recursive.wsrt.running import score_wsrt, wsrt_test_sets
 
     if args.action == "train":
         return transformers.train(args, "wsrt", WSRT_PRESETS)
@@ -25,7 +25,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import intermediate_tokens
-    from rnncount.recursive.wsrt.solving import intermediates, passes_for
+    from rnncount.recursive.wsrt.running import intermediates, passes_for
 
     passes = min(max(passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
     written = [soft[0, 1:] for soft in intermediates(model, [expression], passes)[0]]

@@ -9,12 +9,11 @@ import numpy as np
 
 from rnncount.core.arrays import Params, flatten, stream
 from rnncount.gradients.check import GradientReport, gradcheck
-from rnncount.recursive.frt import steps as frt
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.wsrt import passes as wsrt
-from rnncount.recursive.wsrt.data import make_group
+from rnncount.recursive.trainer import make_batch, step_loss
+from rnncount.recursive.wsrt.soft_passes import Group, group_loss, make_group
 
 _TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
 # Wrong on purpose: a trained model's gradient on right targets is too close to zero to measure.
@@ -52,9 +51,9 @@ def loss_and_gradients(
     run: Callable[[Rng], tuple[float, Callable]]
     if isinstance(model.settings, WsrtSettings):
         right = make_group(model, ["15-(7+3)", "8--4"], WSRT_PASSES)
-        run = partial(wsrt.group_loss, model, wsrt.Group(right.sources, right.answers[::-1], WSRT_PASSES), 1.0)
+        run = partial(group_loss, model, Group(right.sources, right.answers[::-1], WSRT_PASSES), 1.0)
     else:
-        run = partial(frt.step_loss, model, frt.make_batch(model, _EXAMPLES))
+        run = partial(step_loss, model, make_batch(model, _EXAMPLES))
 
     def loss_fn(params: Params) -> float:
         parameters.theta[...] = flatten(params)

@@ -13,7 +13,7 @@ DIMENSIONS = ("operators", "digits", "nesting")
 
 
 @dataclass(frozen=True)
-class Score:
+class ExactMatches:
     name: str
     correct: int
     total: int
@@ -34,7 +34,7 @@ def size_of(expressions: Iterable[str]) -> dict[str, int]:
     return dict(zip(DIMENSIONS, map(max, zip(*map(one, expressions)))))
 
 
-def record(model: Transformer, scores: Sequence[Score]) -> None:
+def record(model: Transformer, scores: Sequence[ExactMatches]) -> None:
     """Add the scores to those that the model holds. Only an earlier score of the same name is replaced."""
     rows = {str(row.get("name", index)): row for index, row in enumerate(measured_sets(model))}
     for score in scores:

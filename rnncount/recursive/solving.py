@@ -7,12 +7,12 @@ from rnncount.core.errors import require
 from rnncount.core.files import PathLike
 from rnncount.recursive.arithmetic.expressions import normalise
 from rnncount.recursive.arithmetic.teacher import value_of
-from rnncount.recursive.frt.solving import Report, run_loop
+from rnncount.recursive.frt.loop import Report, run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.scores import DIMENSIONS, measured_sets, size_of
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.storage import kind_of, load_transformer
-from rnncount.recursive.wsrt.solving import run_passes
+from rnncount.recursive.wsrt.running import run_passes
 
 _TRUSTED = 0.99
 

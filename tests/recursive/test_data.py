@@ -12,9 +12,9 @@ from rnncount.recursive.arithmetic.deepmind import read_deepmind
 from rnncount.recursive.arithmetic.expressions import count_operators, is_well_formed, normalise
 from rnncount.recursive.arithmetic.teacher import reductions, solution
 from rnncount.recursive.arithmetic.tokens import strip_marks
-from rnncount.recursive.frt.data import corrupt_steps, training_examples
 from rnncount.recursive.frt.evaluation import adversarial_steps, mistake_kind
-from rnncount.recursive.frt.presets import FRT_PRESETS
+from rnncount.recursive.frt.examples import corrupt_steps, training_examples
+from rnncount.recursive.presets import FRT_PRESETS
 
 
 @given(st.randoms(use_true_random=True), st.integers(1, 12))

@@ -12,7 +12,7 @@ from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
 from rnncount.recursive.model.positions import coordinates, pattern
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import WsrtSettings
-from rnncount.recursive.wsrt import passes as wsrt
+from rnncount.recursive.wsrt import soft_passes as wsrt
 
 WHERE = coordinates(encode(["^$12#;", "^3;"]))
 OTHER = coordinates(encode(["^4-5+6;", "^$7#;"]))

@@ -10,19 +10,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
+from rnncount.cli.transformers import trainer_for
+from rnncount.recursive import self_taught
 from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.expressions import count_operators
-from rnncount.recursive.arithmetic.solved import Solved
+from rnncount.recursive.arithmetic.expressions import Solved, count_operators
+from rnncount.recursive.arithmetic.problems import Worksheets
 from rnncount.recursive.arithmetic.teacher import solution
 from rnncount.recursive.arithmetic.tokens import split_at_marks, strip_marks
-from rnncount.recursive.arithmetic.worksheets import Worksheets
-from rnncount.recursive.frt import solving
+from rnncount.recursive.frt import loop
 from rnncount.recursive.frt.evaluation import score_self_taught
-from rnncount.recursive.frt.presets import FRT_PRESETS
 from rnncount.recursive.frt.working import judge_working, sound_markings
-from rnncount.recursive.self_taught import training
-from rnncount.recursive.self_taught.search import Findings, markings, search
-from rnncount.recursive.trainers import trainer_for
+from rnncount.recursive.presets import FRT_PRESETS
+from rnncount.recursive.self_taught import Findings, markings, search
 
 SETTINGS = FRT_PRESETS["self-taught"].replace(**TINY, batch_size=4)
 
@@ -51,14 +50,14 @@ def names_in(tree):
 
 
 def test_the_learning_code_cannot_reach_the_teacher_or_evaluate_an_expression():
-    assert "rnncount.recursive.arithmetic.teacher" in reachable_from("rnncount.recursive.frt.training")
-    trees = reachable_from("rnncount.recursive.self_taught.training")
+    assert "rnncount.recursive.arithmetic.teacher" in reachable_from("rnncount.recursive.frt.examples")
+    trees = reachable_from("rnncount.recursive.self_taught")
     arithmetic = {name.rpartition(".")[2] for name in trees if ".arithmetic." in name}
-    assert arithmetic == {"expressions", "solved", "tokens"}
+    assert arithmetic == {"expressions", "tokens"}
     for name, tree in trees.items():
         assert not names_in(tree) & {"eval", "exec", "literal_eval", "__import__", "import_module", "modules"}, name
-    for name in ("search", "examples"):  # they handle numbers as text alone
-        assert not names_in(trees[f"rnncount.recursive.self_taught.{name}"]) & {"float", "sum"}
+    calls = [node.func for node in ast.walk(trees["rnncount.recursive.self_taught"]) if isinstance(node, ast.Call)]
+    assert not set().union(*map(names_in, calls)) & {"float", "sum"}  # it handles numbers as text alone
     assert [field.name for field in fields(Solved)] == ["question", "answer", "n_steps"]
 
 
@@ -68,7 +67,7 @@ class AlwaysSeven(Worksheets):
 
 
 def test_every_result_in_its_examples_is_an_answer_that_it_was_given():
-    trainer = training.SelfTaughtTrainer(SETTINGS, AlwaysSeven(8))
+    trainer = self_taught.SelfTaughtTrainer(SETTINGS, AlwaysSeven(8))
     trainer.found = ["$1+2#-3"]
     examples = trainer.examples(random.Random(0), SETTINGS.steps, 1000)
     assert {split_at_marks(target)[1] for source, target in examples if "$" in source} == {"7"}
@@ -116,14 +115,14 @@ def clumsy_pass(text):
     ],
 )
 def test_the_search_follows_the_given_answer_and_steps_whether_or_not_they_are_true(monkeypatch, problem, expected):
-    monkeypatch.setattr(solving, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    monkeypatch.setattr(loop, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
     assert search(None, [problem]) == expected
 
 
 def test_a_run_resumes_exactly_with_what_its_search_had_found(monkeypatch, tmp_path):
-    monkeypatch.setattr(solving, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
-    monkeypatch.setattr(training, "SEARCH_EVERY", 32)
-    monkeypatch.setattr(training, "PROMOTION", 0.1)
+    monkeypatch.setattr(loop, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    monkeypatch.setattr(self_taught, "SEARCH_EVERY", 32)
+    monkeypatch.setattr(self_taught, "PROMOTION", 0.1)
     monkeypatch.setattr("rnncount.core.runs.CHECKPOINT_SECONDS", 0)
     settings = SETTINGS.replace(steps=36, pretrain_share=0)
     whole = trainer_for(settings)
@@ -175,7 +174,7 @@ def test_another_order_is_valid_and_is_told_apart():
 )
 def test_a_step_that_is_no_valid_reduction_is_counted_by_kind(monkeypatch, outputs, kind):
     script = iter(outputs)
-    monkeypatch.setattr(solving, "rewrite", lambda model, texts: [next(script)])
+    monkeypatch.setattr(loop, "rewrite", lambda model, texts: [next(script)])
     score = score_self_taught(trainer_for(SETTINGS).model, "", ["19-3+0"])
     assert (score.steps_correct, score.steps_total, score.mistakes) == (0, 1, {kind: 1})
 

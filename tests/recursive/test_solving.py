@@ -10,10 +10,10 @@ from rnncount.core.modelfile import PRETRAINED
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
 from rnncount.recursive.arithmetic.teacher import solution, value_of
-from rnncount.recursive.frt import solving as frt
+from rnncount.recursive.frt import loop as frt
 from rnncount.recursive.frt.evaluation import score_frt
 from rnncount.recursive.solving import solve_expressions, warning_for
-from rnncount.recursive.wsrt.evaluation import score_wsrt
+from rnncount.recursive.wsrt.running import score_wsrt
 
 
 @pytest.fixture(scope="module")

@@ -6,18 +6,17 @@ import pytest
 from helpers import TINY
 
 import rnncount as rc
+from rnncount.cli.transformers import trainer_for
 from rnncount.recursive.arithmetic.expressions import count_operators
 from rnncount.recursive.arithmetic.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
-from rnncount.recursive.footprint import training_bytes
-from rnncount.recursive.frt.presets import FRT_PRESETS
-from rnncount.recursive.frt.training import FrtTrainer
+from rnncount.recursive.frt.examples import FrtTrainer
 from rnncount.recursive.model.decoding import greedy, greedy_by_guessing, rewrite
 from rnncount.recursive.model.transformer import Source, Transformer
+from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
-from rnncount.recursive.trainers import trainer_for
-from rnncount.recursive.wsrt import passes as wsrt
-from rnncount.recursive.wsrt.presets import WSRT_PRESETS
-from rnncount.recursive.wsrt.training import WsrtTrainer
+from rnncount.recursive.trainer import training_bytes
+from rnncount.recursive.wsrt import soft_passes as wsrt
+from rnncount.recursive.wsrt.soft_passes import WsrtTrainer
 
 SOURCES = ["5-$(01+3)#+7", "1+2"]
 TARGETS = encode(["5-$31#+7>;", "$1+2#>;"])

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from dataclasses import dataclass
 from typing import NoReturn
 
 from rnncount.core.errors import InputError, require
@@ -31,6 +32,15 @@ _TOKEN = re.compile(r"[0-9]+|\S")
 _TERMS = re.compile(r"\(*-?[0-9]+\)*(?:[+-]\(*-?[0-9]+\)*)*")
 _OPERATOR = re.compile(r"(?<=[0-9)])[+-]")
 _EXCERPT = 30
+
+
+@dataclass(frozen=True)
+class Solved:
+    """All that a self-taught model is told about a problem."""
+
+    question: str
+    answer: str
+    n_steps: int
 
 
 def normalise(question: str) -> str:

@@ -10,12 +10,11 @@ from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
 from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, split_at_marks, strip_marks
-from rnncount.recursive.frt.solving import run_loop
+from rnncount.recursive.frt.loop import run_loop
 from rnncount.recursive.frt.working import judge_working
-from rnncount.recursive.model.decoding import rewrite
+from rnncount.recursive.model.decoding import Outcome, rewrite
 from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.outcome import Outcome
-from rnncount.recursive.scores import Score, measured_sets, size_of
+from rnncount.recursive.scores import ExactMatches, measured_sets, size_of
 from rnncount.recursive.settings import FrtSettings
 
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
@@ -73,7 +72,7 @@ def _runs(
             bar.update(start + len(chunk))
 
 
-def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> Score:
+def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> ExactMatches:
     """Total accuracy is of the loop's final answer. Per-step accuracy gives each pass the right source."""
     correct = 0
     steps_total = 0
@@ -89,10 +88,14 @@ def score_frt(model: Transformer, name: str, expressions: Sequence[str], progres
                 doubtful += steps
         mistakes += _mistakes(model, doubtful)
     steps_correct = steps_total - mistakes.total()
-    return Score(name, correct, len(expressions), size_of(expressions), steps_correct, steps_total, dict(mistakes))
+    return ExactMatches(
+        name, correct, len(expressions), size_of(expressions), steps_correct, steps_total, dict(mistakes)
+    )
 
 
-def score_self_taught(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> Score:
+def score_self_taught(
+    model: Transformer, name: str, expressions: Sequence[str], progress: bool = False
+) -> ExactMatches:
     """Its steps are the reductions of its own runs, in any valid order, up to and with the first that is not valid."""
     correct = 0
     valid = 0
@@ -109,7 +112,9 @@ def score_self_taught(model: Transformer, name: str, expressions: Sequence[str],
             if working.fault:
                 mistakes[_fault_kind(*working.fault)] += 1
     size = size_of(expressions)
-    return Score(name, correct, len(expressions), size, valid, valid + mistakes.total(), dict(mistakes), dict(order))
+    return ExactMatches(
+        name, correct, len(expressions), size, valid, valid + mistakes.total(), dict(mistakes), dict(order)
+    )
 
 
 def _fault_kind(source: str, right: str | None, written: str | None) -> str:
@@ -129,17 +134,17 @@ def adversarial_steps(expressions: Sequence[str], marks: str) -> dict[str, list[
     return {name: steps for name, steps in sets.items() if steps}
 
 
-def score_adversarial(model: Transformer, expressions: Sequence[str]) -> list[Score]:
+def score_adversarial(model: Transformer, expressions: Sequence[str]) -> list[ExactMatches]:
     scores = []
     for name, steps in adversarial_steps(expressions, _settings(model).marks).items():
         mistakes = _mistakes(model, steps)
         scores.append(
-            Score(f"  adversarial {name}", 0, 0, {}, len(steps) - mistakes.total(), len(steps), dict(mistakes))
+            ExactMatches(f"  adversarial {name}", 0, 0, {}, len(steps) - mistakes.total(), len(steps), dict(mistakes))
         )
     return scores
 
 
-def score_set(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[Score]:
+def score_set(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
     """An FRT also gets the adversarial sets, where problems have 9 to 11 operators as the paper's extrapolation did."""
     if _settings(model).is_self_taught:
         return [score_self_taught(model, name, expressions, progress)]

@@ -1,6 +1,7 @@
 """Greedy decoding in batches, with the key-value cache."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,6 +24,15 @@ _BATCH_TOKENS = 10_000
 _BATCH_PAIRS = 1_500_000
 _GUESSED_TOKENS = 32
 SPARE_TOKENS = 8  # a right output is at most four tokens longer than its source
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a recursive model made of one expression."""
+
+    answer: int | None  # as the network wrote it, right or wrong
+    steps: tuple[str, ...]  # the output of each pass
+    failure: str | None = None  # why there is no answer
 
 
 def greedy(model: Transformer, memory: Memory, limit: int) -> Array:

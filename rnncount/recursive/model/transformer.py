@@ -28,6 +28,9 @@ from rnncount.recursive.model.layers import (
 from rnncount.recursive.model.positions import PLACES, SEGMENTS, Coordinates, Pattern, coordinates, pattern, sinusoids
 from rnncount.recursive.settings import TransformerSettings
 
+FLOAT_BYTES = 4
+_PATTERN_BYTES = 50  # for each pair of tokens: which relation it has in three patterns, and their temporaries
+
 
 @dataclass(frozen=True)
 class Source:
@@ -195,3 +198,17 @@ class Transformer:
 
     def __repr__(self) -> str:
         return f"Transformer({self.parameters.theta.size:,} parameters, {type(self.settings).__name__})"
+
+
+def pass_bytes(settings: TransformerSettings, read: float, written: float) -> float:
+    """An estimate of the memory that a pass keeps, for one text of `read` tokens in and `written` tokens out."""
+    width = settings.width
+    features = settings.encoder_layers * read * (8 * width + settings.feed_forward)
+    features += settings.decoder_layers * (written * (12 * width + settings.feed_forward) + read * 2 * width)
+    pairs = settings.encoder_layers * read**2 + settings.decoder_layers * written * (written + read)
+    kept = features + settings.heads * pairs
+    if settings.dropout:
+        kept += 0.8 * features + 2 * settings.heads * pairs  # the masks, and what is left after them
+    longest = max(read, written)
+    temporaries = 2 * settings.heads * longest**2 + longest * (10 * width + settings.feed_forward)
+    return FLOAT_BYTES * (kept + temporaries) + _PATTERN_BYTES * longest**2

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 from rnncount.recursive.arithmetic.expressions import NUMBER, count_operators, is_well_formed
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, STOP, strip_marks
-from rnncount.recursive.model.decoding import rewrite
+from rnncount.recursive.model.decoding import Outcome, rewrite
 from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.outcome import Outcome
 
 Report = Callable[[float], None]
 _SPARE_PASSES = 4

@@ -3,7 +3,7 @@ import pytest
 from helpers import ROOT
 
 import rnncount as rc
-from rnncount.recursive.circle import circle_test
+from rnncount.recursive.inspection import circle_test
 
 ANGLES = np.arange(10) * np.pi / 5
 CIRCLE = np.c_[np.cos(ANGLES), np.sin(ANGLES)]

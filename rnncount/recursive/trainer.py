@@ -1,27 +1,32 @@
-"""What training the transformers has in common: AdamW, its schedule, and the state of a checkpoint."""
+"""What training the transformers has in common: AdamW, its schedule, checkpoints, and learning from single steps."""
 
 import math
 import random
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from rnncount.core import runs
 from rnncount.core.adam import Adam, clip_norm
-from rnncount.core.arrays import Params, stream
+from rnncount.core.arrays import Array, Params, stream
 from rnncount.core.errors import DivergenceError
 from rnncount.core.files import PathLike
 from rnncount.core.memory import require_memory
-from rnncount.recursive.footprint import training_bytes
+from rnncount.recursive.arithmetic.tokens import END, ID, PAD, encode, encode_sources
+from rnncount.recursive.model.decoding import in_model_order
 from rnncount.recursive.model.layers import Rng
-from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.settings import TransformerSettings
+from rnncount.recursive.model.transformer import FLOAT_BYTES, Source, Transformer, pass_bytes
+from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSettings
 from rnncount.recursive.storage import describe, save_transformer
 
 POOL_STEPS = 32  # batches are made this many at a time, so that examples of like length can share one
 _HISTORY_POINTS = 100
+_COPIES_OF_WEIGHTS = 9  # the weights, their gradient, Adam's state and its temporaries
 Batch = TypeVar("Batch")
+Example = tuple[str, str]  # source, target
+StepBatch = tuple[Array, Array]  # their ids
 
 
 def learning_rate(settings: TransformerSettings, step: int) -> float:
@@ -29,6 +34,27 @@ def learning_rate(settings: TransformerSettings, step: int) -> float:
     rise = (step + 1) / max(settings.warmup_steps, 1)
     fall = (settings.steps - step) / max(settings.decay_share * settings.steps, 1)
     return settings.learning_rate * min(rise, 1, fall)
+
+
+def training_bytes(settings: TransformerSettings) -> float:
+    """The weights, and all that the forward passes over the longest batch keep for their backward passes."""
+    if isinstance(settings, WsrtSettings):
+        question = (settings.max_operators + 1) * (0.7 * settings.max_digits + 4)
+        passes = {"one": 1, "exact": settings.max_operators, "range": 2 * settings.max_operators}[settings.passes]
+        soft = settings.soft_length + 1
+        example = pass_bytes(settings, question, soft) + (passes - 1) * pass_bytes(settings, soft, soft)
+    else:
+        assert isinstance(settings, FrtSettings)
+        text = max(3 * settings.trained_digits, 5 * settings.max_operators) + 10
+        example = pass_bytes(settings, text, text)
+    return FLOAT_BYTES * _COPIES_OF_WEIGHTS * _n_weights(settings) + settings.batch_size * example
+
+
+def _n_weights(settings: TransformerSettings) -> int:
+    attention = 4 * settings.width**2
+    feed_forward = 2 * settings.width * settings.feed_forward
+    encoder = settings.encoder_layers * (attention + feed_forward)
+    return encoder + settings.decoder_layers * (2 * attention + feed_forward)
 
 
 def keep_freed_memory() -> None:
@@ -41,6 +67,7 @@ class TransformerTrainer(ABC, Generic[Batch]):
 
     def __init__(self, settings: TransformerSettings) -> None:
         require_memory(training_bytes(settings), f"training this transformer on batches of {settings.batch_size}")
+        self.settings = settings
         self.model = Transformer(settings)
         self.rounds = settings.steps
         self.adam = Adam(
@@ -64,12 +91,12 @@ class TransformerTrainer(ABC, Generic[Batch]):
         gradient = self.model.parameters.gradient
         gradient.fill(0)
         loss = self.add_gradient(batch, rng)
-        clip_norm(gradient, self.model.settings.clip_norm)
+        clip_norm(gradient, self.settings.clip_norm)
         self.adam.step(gradient, rate)
         return loss
 
     def advance(self, round_index: int) -> str:
-        settings = self.model.settings
+        settings = self.settings
         step = round_index
         first = step - step % POOL_STEPS
         if self.pool[0] != first:
@@ -111,3 +138,38 @@ class TransformerTrainer(ABC, Generic[Batch]):
 
         runs.train(self, lambda path: save_transformer(finish(), path), out, resume, overwrite, progress)
         return finish()
+
+
+def make_batch(model: Transformer, examples: Sequence[Example]) -> StepBatch:
+    sources, targets = (in_model_order(model, texts) for texts in zip(*examples))
+    return encode_sources(sources), encode([target + END for target in targets])
+
+
+def step_loss(model: Transformer, batch: StepBatch, rng: Rng = None) -> tuple[float, Callable[[], Array]]:
+    """The mean cross-entropy of the target tokens, and its backward pass."""
+    sources, targets = batch
+    counted = targets != ID[PAD]
+    return model.teacher_forced(Source(sources), targets, counted / counted.sum(), rng)
+
+
+class StepTrainer(TransformerTrainer[StepBatch]):
+    """Learns single steps, whoever made them."""
+
+    settings: FrtSettings
+
+    @abstractmethod
+    def examples(self, rng: random.Random, step: int, count: int) -> list[Example]:
+        """`count` examples for this point of training."""
+
+    def make_batches(self, rng: random.Random, first_step: int) -> list[StepBatch]:
+        size = self.settings.batch_size
+        examples = self.examples(rng, first_step, POOL_STEPS * size)
+        examples.sort(key=lambda example: max(map(len, example)))
+        batches = [make_batch(self.model, examples[start : start + size]) for start in range(0, len(examples), size)]
+        rng.shuffle(batches)
+        return batches
+
+    def add_gradient(self, batch: StepBatch, rng: Rng) -> float:
+        loss, backward = step_loss(self.model, batch, rng)
+        backward()
+        return loss

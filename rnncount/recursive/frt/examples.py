@@ -1,12 +1,12 @@
-"""The FRT's training examples: single steps, as (source, target)."""
+"""The FRT's training examples, which are the teacher's single steps, and the trainer that draws them."""
 
 import random
 
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.teacher import reductions, steps_of_reduction
 from rnncount.recursive.arithmetic.tokens import strip_marks
-from rnncount.recursive.frt.steps import Example
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.trainer import Example, StepTrainer
 
 _MIXTURE = {
     "a sum beside a number": 0.20,
@@ -86,3 +86,8 @@ def training_examples(rng: random.Random, settings: FrtSettings, step: int, coun
             new = _paper_examples(rng, settings, pretraining)
         examples += [example for example in new if not problems.is_held_out(strip_marks(example[0]))]
     return examples[:count]
+
+
+class FrtTrainer(StepTrainer):
+    def examples(self, rng: random.Random, step: int, count: int) -> list[Example]:
+        return training_examples(rng, self.settings, step, count)

@@ -1,6 +1,6 @@
-"""Named settings of the FRT, and of the self-taught transformer, which has its model and its loop."""
+"""Named settings of the FRT, of the self-taught transformer, which has its model and its loop, and of the WSRT."""
 
-from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.settings import FrtSettings, WsrtSettings
 
 # The paper's model: post-norm, sinusoidal positions, digits as written, about one pass over its data in each phase.
 _PAPER = FrtSettings(
@@ -53,4 +53,25 @@ FRT_PRESETS = {
     "self-taught": _SELF_TAUGHT,
     "self-taught-one-pass": _SELF_TAUGHT.replace(marks="none"),
     "self-taught-shuffled": _SELF_TAUGHT.replace(data="shuffled"),
+}
+
+_MULTI = WsrtSettings(
+    max_operators=3,
+    max_digits=2,
+    passes="exact",
+    soft_length=6,
+    copy_share=0.05,
+    curriculum_share=0.15,
+    steps=12_000,
+    batch_size=64,
+)
+
+WSRT_PRESETS = {
+    "wsrt": WsrtSettings(),
+    "wsrt-multi": _MULTI.replace(one_pass_share=0.5),
+    "multi-one-pass": _MULTI.replace(passes="one"),
+    "multi-exact": _MULTI.replace(curriculum_share=0.4, steps=9000, batch_size=48),
+    "multi-paper": _MULTI.replace(
+        passes="range", soft_mask=False, copy_share=0.0, curriculum_share=0.0, steps=2000, batch_size=48
+    ),
 }
