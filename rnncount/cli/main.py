@@ -4,13 +4,15 @@ import argparse
 import difflib
 import importlib
 import os
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from rnncount.cli.commands import COMMANDS
-from rnncount.cli.interrupts import sure_interrupts
 from rnncount.cli.parser import Parser, as_value
 from rnncount.cli.printing import warn
 from rnncount.core.errors import DivergenceError, InputError
@@ -19,6 +21,7 @@ from rnncount.core.version import VERSION
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_RETRY_SECONDS = 0.02  # long enough to leave the destructor that swallowed a Ctrl-C
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -27,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             output.reconfigure(errors="backslashreplace")  # a console need not speak UTF-8
     args = argparse.Namespace()
     try:
-        with sure_interrupts(), warnings.catch_warnings():
+        with _sure_interrupts(), warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = _show_warning
             try:
@@ -76,6 +79,49 @@ def _overview() -> str:
     for name, (summary, example) in COMMANDS.items():
         lines += [f"  {name:<11}{summary}", f"  {'':<11}  rnncount {example}"]
     return "\n".join([*lines, "", "rnncount COMMAND --help lists a command's options."])
+
+
+@contextmanager
+def _sure_interrupts() -> Iterator[None]:
+    """After a Ctrl-C the block ends in KeyboardInterrupt.
+
+    Left alone, Python prints and then ignores one that lands in a destructor or a weak reference's callback, of which
+    matplotlib has many, and compiled code may turn one into an error of another kind.
+    """
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield  # the signal is another's to handle, or is ignored, as in a background job
+        return
+    pressed = False
+    retries: list[threading.Timer] = []
+    usual_hook = sys.unraisablehook
+
+    def on_signal(*_: Any) -> None:
+        nonlocal pressed
+        pressed = True
+        raise KeyboardInterrupt
+
+    def on_ignored_error(ignored: Any) -> None:
+        if not isinstance(ignored.exc_value, KeyboardInterrupt):
+            usual_hook(ignored)
+            return
+        retries.append(threading.Timer(_RETRY_SECONDS, signal.raise_signal, [signal.SIGINT]))
+        retries[-1].start()
+
+    signal.signal(signal.SIGINT, on_signal)
+    sys.unraisablehook = on_ignored_error
+    try:
+        yield
+    except Exception:
+        if not pressed:
+            raise
+    finally:
+        for retry in retries:
+            retry.cancel()
+        sys.unraisablehook = usual_hook
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+    if pressed:
+        raise KeyboardInterrupt
 
 
 def _interrupted(args: argparse.Namespace) -> str:

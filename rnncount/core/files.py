@@ -1,4 +1,4 @@
-"""Writing files so that nothing is lost, and reading text as people save it."""
+"""Writing files so that nothing is lost, with one writer to a folder, and reading text as people save it."""
 
 import codecs
 import csv
@@ -8,7 +8,9 @@ import json
 import math
 import os
 import shutil
+import sys
 import tempfile
+import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,11 +18,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from rnncount.core.errors import InputError, require
-from rnncount.core.locks import locked
 
 PathLike = str | os.PathLike[str]
 MAX_TEXT_BYTES = 256 * 2**20
 RETRY_SECONDS = (0, 0.02, 0.1, 0.4)
+LOCK = ".rnncount.lock"
+_holders: dict[tuple[int, Path], int] = {}  # the thread that holds each (process, lock file)
 
 
 class FileInUse(InputError):
@@ -100,7 +103,7 @@ def claim_folder(folder: PathLike) -> Iterator[Path]:
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     prepare_folder(folder)
     with ExitStack() as on_failure:
-        with locked(folder):
+        with _locked(folder):
             on_failure.callback(_remove_if_empty, made)
             yield folder
         on_failure.pop_all()
@@ -110,6 +113,69 @@ def _remove_if_empty(folders: Iterable[Path]) -> None:
     with suppress(OSError):
         for folder in folders:
             folder.rmdir()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    """Hold `folder`, or refuse at once. The system keeps the lock, so it ends with its process, however that ends."""
+    path = folder.resolve() / LOCK
+    key = (os.getpid(), path)
+    thread = threading.get_ident()
+    if _holders.get(key) == thread:
+        yield
+        return
+    busy = f"{folder} is in use: another rnncount run is writing to it; wait for that to end, or choose another place"
+    require(_holders.setdefault(key, thread) == thread, busy)
+    try:
+        file = _acquire(path)
+        if file is None:
+            raise InputError(busy)
+        try:
+            yield
+        finally:
+            _release(file, path)
+    finally:
+        del _holders[key]
+
+
+def _acquire(path: Path) -> BinaryIO | None:
+    """The open and locked file, or None if another process has it."""
+    while True:
+        file = path.open("ab")
+        try:
+            _lock(file)
+        except (BlockingIOError, PermissionError):
+            file.close()
+            return None
+        except OSError:  # some network disks have no locks, and must still be usable
+            return file
+        # The last holder may have removed the file since it was opened. A lock on that one would exclude nobody.
+        with suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                return file
+        file.close()
+
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(file: BinaryIO) -> None:
+        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+
+    def _release(file: BinaryIO, path: Path) -> None:
+        file.close()
+        with suppress(OSError):  # the next writer has it open already
+            path.unlink()
+
+else:
+    import fcntl
+
+    def _lock(file: BinaryIO) -> None:
+        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, this does not live on in a forked worker
+
+    def _release(file: BinaryIO, path: Path) -> None:
+        with file, suppress(OSError):
+            path.unlink()
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:
