@@ -147,7 +147,7 @@ def _acquire(path: Path) -> BinaryIO | None:
         except (BlockingIOError, PermissionError):
             file.close()
             return None
-        except OSError:  # some network disks have no locks, and must still be usable
+        except (OSError, ImportError):  # some network disks have no locks, nor has Python in a browser
             return file
         # The last holder may have removed the file since it was opened. A lock on that one would exclude nobody.
         with suppress(FileNotFoundError):
@@ -156,26 +156,23 @@ def _acquire(path: Path) -> BinaryIO | None:
         file.close()
 
 
-if sys.platform == "win32":
-    import msvcrt
+def _lock(file: BinaryIO) -> None:
+    if sys.platform == "win32":
+        import msvcrt
 
-    def _lock(file: BinaryIO) -> None:
         msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+    else:
+        import fcntl
 
-    def _release(file: BinaryIO, path: Path) -> None:
-        file.close()
-        with suppress(OSError):  # the next writer has it open already
-            path.unlink()
-
-else:
-    import fcntl
-
-    def _lock(file: BinaryIO) -> None:
         fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, this does not live on in a forked worker
 
-    def _release(file: BinaryIO, path: Path) -> None:
-        with file, suppress(OSError):
-            path.unlink()
+
+def _release(file: BinaryIO, path: Path) -> None:
+    if sys.platform == "win32":  # it removes no open file
+        file.close()
+    with suppress(OSError):  # the next writer has it open already
+        path.unlink()
+    file.close()
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:

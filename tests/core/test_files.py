@@ -105,3 +105,16 @@ def test_claims_nest_but_exclude_another_thread(tmp_path):
             assert claim() == "claimed"
             assert isinstance(other.submit(claim).exception(), rc.InputError)
         assert other.submit(claim).result() == "claimed"
+
+
+WITHOUT_FCNTL = """
+import sys
+sys.modules["fcntl"] = None
+from rnncount import *
+train(Settings(n_neurons=5, dt_ms=100, stages=(1,), epochs=1), out=sys.argv[1])
+"""
+
+
+def test_every_name_imports_and_a_run_is_saved_where_there_is_no_fcntl(tmp_path):
+    subprocess.run([sys.executable, "-c", WITHOUT_FCNTL, tmp_path], check=True)
+    assert sorted(os.listdir(tmp_path)) == ["checkpoint.npz", "model.npz"]
