@@ -8,10 +8,11 @@ import json
 import math
 import os
 import shutil
+import stat
 import sys
-import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -58,9 +59,17 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 os.fsync(file.fileno())
             rename(partial, target, known_as=path)
         finally:
-            partial.unlink(missing_ok=True)
+            _discard(partial)
     except OSError as error:
         raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _discard(path: Path) -> None:
+    """Remove a temporary file if it can be removed. A virus scanner that holds it must not end the work."""
+    with suppress(OSError):
+        if sys.platform == "win32":  # it removes no read-only file
+            path.chmod(stat.S_IWRITE)
+        path.unlink()
 
 
 def vacate(path: Path) -> None:
@@ -179,16 +188,18 @@ def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: boo
     """Make `folder`, prove that it can be written, and refuse it if it already holds one of `results`."""
     folder = Path(folder)
     require(not folder.is_file(), f"cannot use {folder} as an output folder: it is a file")
+    probe = folder / f".{uuid.uuid4().hex}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=folder).close()
+        open(probe, "xb").close()  # on Windows, tempfile takes a refusal for a name in use, and tries billions more
     except OSError as error:
         raise InputError(f"cannot write to the folder {folder}: {error.strerror or error}") from None
+    _discard(probe)
     for path in (folder / name for name in results):
         require(not path.is_dir(), f"cannot write {path}: it is a folder")
         require(overwrite or not path.exists(), f"{path} already exists; choose another place, or pass --force")
         for stale in folder.glob(f".{glob.escape(path.name)}.*.partial"):  # left by a kill in mid-write
-            stale.unlink(missing_ok=True)
+            _discard(stale)
     return folder
 
 

@@ -4,14 +4,24 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from surroundings import hold_open, posix_only
+from surroundings import hold_open, posix_only, windows_only
 
 import rnncount as rc
 from rnncount.core import stale
-from rnncount.core.files import atomic_write, claim_folder, prepare_folder, read_text, to_json, write_csv, write_text
+from rnncount.core.files import (
+    FileInUse,
+    atomic_write,
+    claim_folder,
+    prepare_folder,
+    read_text,
+    to_json,
+    write_csv,
+    write_text,
+)
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_litter(tmp_path):
@@ -28,6 +38,20 @@ def test_unusable_folders_are_refused(tmp_path):
     for folder, message in (("taken", "it is a file"), ("taken/below", "cannot write to"), ("", "already exists")):
         with pytest.raises(rc.InputError, match=message):
             prepare_folder(tmp_path / folder, ["taken"])
+
+
+def test_a_read_only_folder_is_refused_at_the_first_try(tmp_path, monkeypatch):
+    tries = []
+
+    def refuse(path, *args, **options):  # permissions would not stop root
+        tries.append(path)
+        assert len(tries) == 1
+        raise PermissionError(13, "Access is denied")
+
+    with monkeypatch.context() as patch, pytest.raises(rc.InputError, match="to the folder .*: Access is denied"):
+        patch.setattr("builtins.open", refuse)
+        patch.setattr("os.open", refuse)
+        prepare_folder(tmp_path)
 
 
 def test_text_cannot_become_a_formula_but_numbers_stay_numbers(tmp_path):
@@ -80,6 +104,36 @@ def test_a_refused_rename_is_tried_again_and_then_named(tmp_path, monkeypatch):
     with pytest.raises(rc.InputError, match="result: .*another program has it open"):
         write_text(tmp_path / "result", "second")
     assert (tmp_path / "result").read_text() == "first" and os.listdir(tmp_path) == ["result"]
+
+
+@windows_only
+def test_a_file_that_is_open_is_neither_replaced_nor_removed(tmp_path):
+    path = tmp_path / "result"
+    path.write_text("old")
+    with path.open():
+        with pytest.raises(FileInUse):
+            write_text(path, "new")
+        with pytest.raises(rc.InputError, match="close any program that has it open"):
+            stale.remove(tmp_path, ["result"])
+    assert path.read_text() == "old" and os.listdir(tmp_path) == ["result"]
+
+
+@windows_only
+def test_a_scanner_that_holds_the_new_file_only_delays_it(tmp_path):
+    with ExitStack() as scanner, pytest.raises(FileInUse), atomic_write(tmp_path / "result") as file:
+        scanner.enter_context(open(file.name, "rb"))
+    write_text(tmp_path / "result", "later")
+    assert os.listdir(tmp_path) == ["result"]
+
+
+@windows_only
+def test_a_read_only_file_is_named_and_leaves_no_litter(tmp_path):
+    path = tmp_path / "result"
+    path.write_text("old")
+    path.chmod(0o444)
+    with pytest.raises(FileInUse, match="it is protected"):
+        write_text(path, "new")
+    assert path.read_text() == "old" and os.listdir(tmp_path) == ["result"]
 
 
 def test_a_folder_has_one_writer_and_a_killed_one_does_not_block(tmp_path):
