@@ -2,6 +2,7 @@
 
 import argparse
 import difflib
+import errno
 import importlib
 import os
 import signal
@@ -37,9 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return _dispatch(sys.argv[1:] if argv is None else argv, args)
             finally:
                 sys.stdout.flush()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
-        return _PIPE_CLOSED
     except KeyboardInterrupt:
         return _fail(_interrupted(args), _INTERRUPTED)
     except DivergenceError as error:
@@ -47,7 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("there is not enough memory; try a smaller network, batch or trial", 2)
     except (InputError, OSError) as error:
-        return _fail(error, 2)
+        if not _is_closed_pipe(error):
+            return _fail(error, 2)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return _PIPE_CLOSED
 
 
 def _dispatch(words: Sequence[str], args: argparse.Namespace) -> int:
@@ -122,6 +123,12 @@ def _sure_interrupts() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if pressed:
         raise KeyboardInterrupt
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    """Windows calls it an invalid argument. It says the same of a bad file name, but then gives the name."""
+    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+    return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
 
 
 def _interrupted(args: argparse.Namespace) -> str:

@@ -35,6 +35,12 @@ def test_a_warning_is_one_plain_line(cli, monkeypatch):
     assert cli("train --out x").err == "rnncount: warning: mind this\n"
 
 
+def test_a_file_name_that_windows_forbids_is_not_taken_for_a_closed_pipe(cli, monkeypatch):
+    monkeypatch.setattr("rnncount.cli.train.run", lambda args: open("no/such?file"))  # noqa: SIM115
+    result = cli("train --out x")
+    assert result.code == 2 and "such?file" in result.err
+
+
 class PressedInDestructor:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
