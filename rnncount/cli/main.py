@@ -22,6 +22,7 @@ from rnncount.core.version import VERSION
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
+_FLAGS = {"overwrite=True": "--force", "resume=True": "--resume"}  # the library's messages name its own arguments
 _RETRY_SECONDS = 0.02  # long enough to leave the destructor that swallowed a Ctrl-C
 
 
@@ -139,9 +140,15 @@ def _interrupted(args: argparse.Namespace) -> str:
 
 
 def _fail(message: object, code: int) -> int:
-    warn(str(message))
+    warn(_with_flags(str(message)))
     return code
 
 
 def _show_warning(message: Warning | str, *source: Any, **named_source: Any) -> None:
-    warn("warning: " + " ".join(str(message).split()))
+    warn("warning: " + _with_flags(" ".join(str(message).split())))
+
+
+def _with_flags(message: str) -> str:
+    for argument, flag in _FLAGS.items():
+        message = message.replace(argument, flag)
+    return message

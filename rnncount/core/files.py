@@ -197,7 +197,7 @@ def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: boo
     _discard(probe)
     for path in (folder / name for name in results):
         require(not path.is_dir(), f"cannot write {path}: it is a folder")
-        require(overwrite or not path.exists(), f"{path} already exists; choose another place, or pass --force")
+        require(overwrite or not path.exists(), f"{path} already exists; choose another place, or pass overwrite=True")
         for stale in folder.glob(f".{glob.escape(path.name)}.*.partial"):  # left by a kill in mid-write
             _discard(stale)
     return folder

@@ -52,7 +52,7 @@ def read_sweep(folder: Path) -> SavedSweep | None:
         if version <= FORMAT_VERSION:
             return _parse(state, _journal_rows(folder / JOURNAL))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise InputError(f"{path} is damaged; pass --force to start again, or choose another place") from None
+        raise InputError(f"{path} is damaged; pass overwrite=True to start again, or choose another place") from None
     raise InputError(f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
 
 

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rnncount.core.files import claim_folder
+import rnncount as rc
+from rnncount.core.files import claim_folder, prepare_file
 from rnncount.core.threads import ONE_THREAD, thread_defaults
 
 
@@ -33,6 +34,18 @@ def test_one_librarys_thread_count_leaves_the_others_at_one():
 def test_a_warning_is_one_plain_line(cli, monkeypatch):
     monkeypatch.setattr("rnncount.cli.train.run", lambda args: warnings.warn("mind\n  this", stacklevel=1) or 0)
     assert cli("train --out x").err == "rnncount: warning: mind this\n"
+
+
+def test_python_is_told_of_arguments_and_the_command_line_of_flags(cli, tmp_path, monkeypatch):
+    (tmp_path / "sweep.json").write_text("{")
+    with pytest.raises(rc.InputError, match="pass overwrite=True to"):
+        rc.sweep(rc.Settings(), [0], out=tmp_path)
+    assert "pass --force to" in cli("sweep --out .").err
+    with pytest.raises(rc.InputError, match="pass overwrite=True$"):
+        prepare_file("sweep.json", overwrite=False)
+    assert cli("explain --html sweep.json").err.endswith("pass --force\n")
+    monkeypatch.setattr("rnncount.cli.train.run", lambda args: warnings.warn("try resume=True", stacklevel=1) or 0)
+    assert cli("train --out x").err == "rnncount: warning: try --resume\n"
 
 
 def test_a_file_name_that_windows_forbids_is_not_taken_for_a_closed_pipe(cli, monkeypatch):
