@@ -13,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from rnncount.core.errors import whole_number
 from rnncount.core.threads import ONE_THREAD, usable_cores
@@ -135,10 +135,13 @@ def _end(process: subprocess.Popen) -> int:
 
 def serve() -> None:
     """A worker's life: runs arrive on stdin, and their rows and warnings leave on stdout."""
+    requests = os.fdopen(os.dup(0), "rb")
     replies = os.fdopen(os.dup(1), "wb")
+    # On Windows a DLL that looks at stdin as it loads would hang, for as long as a thread was waiting to read it.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what a task writes to stdout must not get among the replies
     jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
+    threading.Thread(target=_receive, args=(requests, jobs), daemon=True).start()
     while True:
         job = jobs.get()
         with warnings.catch_warnings(record=True) as caught:
@@ -152,11 +155,10 @@ def serve() -> None:
         replies.flush()
 
 
-def _receive(jobs: "queue.SimpleQueue[bytes]") -> None:
+def _receive(requests: BinaryIO, jobs: "queue.SimpleQueue[bytes]") -> None:
     """The pipe closes when the sweep ends, however it ends, and then the worker stops even in mid-run."""
     try:
-        with open(0, "rb", closefd=False) as pipe:
-            while True:
-                jobs.put(pickle.load(pipe))
+        while True:
+            jobs.put(pickle.load(requests))
     finally:
         os._exit(1)

@@ -1,5 +1,6 @@
 """The command line among a user's own files, variables and key presses."""
 
+import importlib
 import os
 import signal
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import rnncount as rc
 from rnncount.core.files import claim_folder, prepare_file
 from rnncount.core.threads import ONE_THREAD, thread_defaults
+from rnncount.sweeps.workers import local_place
 
 
 def test_a_random_py_and_a_notebooks_backend_do_no_harm(tmp_path):
@@ -23,6 +25,23 @@ def test_a_random_py_and_a_notebooks_backend_do_no_harm(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert (tmp_path / "s" / "spread.png").read_bytes().startswith(b"\x89PNG")
+
+
+USES_STDIN = """
+import os, stat, sys
+
+def run(settings):
+    assert not stat.S_ISFIFO(os.fstat(0).st_mode)
+    os.lseek(0, 0, os.SEEK_CUR)  # as a Fortran library does when it loads
+    return {"typed": sys.stdin.read()}
+"""
+
+
+def test_a_task_that_uses_stdin_does_not_meet_its_workers_pipe(tmp_path, monkeypatch):
+    (tmp_path / "uses_stdin.py").write_text(USES_STDIN)
+    monkeypatch.syspath_prepend(tmp_path)
+    with local_place(importlib.import_module("uses_stdin").run, workers=1) as place:
+        assert [place.submit({}).result(timeout=300) for _ in range(2)] == [{"typed": ""}] * 2
 
 
 def test_one_librarys_thread_count_leaves_the_others_at_one():
