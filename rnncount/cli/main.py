@@ -34,6 +34,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         with _sure_interrupts(), warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
+            if sys.platform == "darwin":  # an M4 raises these for sound products; real overflow shows in the result
+                warnings.filterwarnings("ignore", ".* encountered in (matmul|dot)$", RuntimeWarning)
             warnings.showwarning = _show_warning
             try:
                 return _dispatch(sys.argv[1:] if argv is None else argv, args)

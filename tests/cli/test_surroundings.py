@@ -55,6 +55,18 @@ def test_a_warning_is_one_plain_line(cli, monkeypatch):
     assert cli("train --out x").err == "rnncount: warning: mind this\n"
 
 
+@pytest.mark.filterwarnings("always::RuntimeWarning")
+@pytest.mark.parametrize(("system", "shown"), [("darwin", ["log"]), ("linux", ["matmul", "log"])])
+def test_only_a_macs_false_alarms_are_hidden(cli, monkeypatch, system, shown):
+    def run(args):
+        for function in ("matmul", "log"):
+            warnings.warn(f"divide by zero encountered in {function}", RuntimeWarning, stacklevel=1)
+
+    monkeypatch.setattr("rnncount.cli.train.run", run)
+    monkeypatch.setattr(sys, "platform", system)
+    assert [line.split()[-1] for line in cli("train --out x").err.splitlines()] == shown
+
+
 def test_python_is_told_of_arguments_and_the_command_line_of_flags(cli, tmp_path, monkeypatch):
     (tmp_path / "sweep.json").write_text("{")
     with pytest.raises(rc.InputError, match="pass overwrite=True to"):
