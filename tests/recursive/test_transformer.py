@@ -48,7 +48,7 @@ def test_greedy_decoding_follows_the_uncached_argmax_and_stops_at_the_end():
     assert np.array_equal(output, TARGETS)
 
 
-@pytest.mark.parametrize("source", ["1+" * 30 + "1", "5-(3-$(01+3)#)" + "+7" * 20, "$99+1#", "7", "$$)#)-"])
+@pytest.mark.parametrize("source", ["1+" * 30 + "1", "5-(3-$(01+3)#)" + "+7" * 20, "$99999+1#", "7", "$$)#)-"])
 def test_guessing_changes_no_token_of_greedy_decoding(model, source):
     for subject in (model, rc.load("frt")):  # one copies nothing, and one nearly everything
         memory = subject.encode(Source(encode_sources([source])))[0]
@@ -63,6 +63,15 @@ def test_a_long_copy_takes_few_calls_of_the_decoder(monkeypatch):
     monkeypatch.setattr(model, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
     assert rewrite(model, ["$1+1#" + "+1" * 100]) == ["$2#" + "+1" * 100 + ">"]
     assert len(calls) < 15
+
+
+def test_a_long_result_takes_few_calls_of_the_decoder(monkeypatch):
+    model = rc.load("frt")
+    calls = []
+    decode_tokens = model.decode
+    monkeypatch.setattr(model, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
+    assert rewrite(model, [f"${7**70}+{3**125}#", "1+2", "3+4"]) == [f"${7**70 + 3**125}#!", "$1+2#>", "$3+4#>"]
+    assert len(calls) < 25  # 7 of them for the batch of the two short texts
 
 
 def test_the_decoder_sees_neither_the_future_nor_padding(model):

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 
 import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.recursive.arithmetic.tokens import (
+    CLOSE_MARK,
     END,
     ID,
     OPEN_MARK,
@@ -22,7 +24,8 @@ from rnncount.recursive.model.transformer import Memory, Source, Transformer
 
 _BATCH_TOKENS = 10_000
 _BATCH_PAIRS = 1_500_000
-_GUESSED_TOKENS = 32
+_LONGEST_IN_A_BATCH = 100  # tokens; from a sum of 50 digits on, guessing one text at a time is faster
+_GUESSED_TOKENS = 64
 SPARE_TOKENS = 8  # a right output is at most four tokens longer than its source
 
 
@@ -52,21 +55,24 @@ def greedy(model: Transformer, memory: Memory, limit: int) -> Array:
 
 
 def greedy_by_guessing(model: Transformer, memory: Memory, limit: int, source: str) -> Array:
-    """`greedy` for one text, in far fewer calls of the decoder when most of the output is a copy of `source`.
+    """`greedy` for one text, in far fewer calls of the decoder.
 
     Each call is given a guess at the next tokens, and predicts the token after each. A prediction stands only if
     every guess before it was what the model itself predicted, so a bad guess costs time and changes nothing.
     """
     cache = model.new_cache(limit)
     written = ""
+    draft = ""  # the predictions that did not stand
     while END not in written and len(written) < limit:
-        guess = _guess(source, written)[: min(_GUESSED_TOKENS, limit - len(written) - 1)]
+        # A result is no copy, but its digits depend so little on those before them that a draft soon comes right.
+        in_result = OPEN_MARK in source and OPEN_MARK in written and CLOSE_MARK not in written
+        guess = draft.ljust(_GUESSED_TOKENS, "0") if in_result else _guess(source, written)
+        guess = guess[: min(_GUESSED_TOKENS, limit - len(written) - 1)]
         logits, _ = model.decode(memory, encode([START + written + guess]), cache)
         predicted = decode(logits.argmax(axis=-1))[0]
-        confirmed = 0
-        while confirmed < len(guess) and guess[confirmed] == predicted[confirmed]:
-            confirmed += 1
-        written += predicted[: confirmed + 1]
+        standing = len(commonprefix([guess, predicted])) + 1
+        written += predicted[:standing]
+        draft = predicted[standing:]
         for store in cache:
             store.length = len(written)  # forget the wrong guesses
     return encode([written])
@@ -114,15 +120,17 @@ def written_text(model: Transformer, ids: Array, limits: Sequence[int]) -> list[
 
 def rewrite(model: Transformer, texts: Sequence[str]) -> list[str | None]:
     """One free-running pass of the model over each text."""
-    results: list[str | None] = [None] * len(texts)
-    for batch in batches_by_length(texts):
-        sources = in_model_order(model, [texts[i] for i in batch])
-        limits = [len(source) + SPARE_TOKENS for source in sources]
-        memory = model.encode(Source(encode_sources(sources)))[0]
+    sources = in_model_order(model, texts)
+    short = [source for source in sources if len(source) <= _LONGEST_IN_A_BATCH]
+    batches = [[short[i] for i in batch] for batch in batches_by_length(short)]
+    batches += [[source] for source in sources if len(source) > _LONGEST_IN_A_BATCH]
+    outputs: dict[str, str | None] = {}
+    for batch in batches:
+        limits = [len(source) + SPARE_TOKENS for source in batch]
+        memory = model.encode(Source(encode_sources(batch)))[0]
         if len(batch) == 1:
-            ids = greedy_by_guessing(model, memory, limits[0], sources[0])
+            ids = greedy_by_guessing(model, memory, limits[0], batch[0])
         else:
             ids = greedy(model, memory, max(limits))
-        for index, text in zip(batch, written_text(model, ids, limits)):
-            results[index] = text
-    return results
+        outputs.update(zip(batch, written_text(model, ids, limits)))
+    return [outputs[source] for source in sources]
