@@ -15,7 +15,7 @@ os.environ.update(ONE_THREAD)
 from rnncount.cli.printing import print_table
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.deepmind import read_deepmind
-from rnncount.recursive.frt.evaluation import MISTAKE_KINDS, score_adversarial, score_frt
+from rnncount.recursive.frt.evaluation import MISTAKE_KINDS, score_frt
 from rnncount.recursive.frt.examples import FrtTrainer
 from rnncount.recursive.presets import FRT_PRESETS
 from rnncount.recursive.storage import load_transformer
@@ -57,12 +57,14 @@ if __name__ == "__main__":
         if not (args.out / preset / "model.npz").exists():
             FrtTrainer(FRT_PRESETS[preset]).train(args.out / preset, resume=True, progress=True)
         model = load_transformer(args.out / preset)
-        scores = [score_frt(model, preset, expressions, progress=True) for expressions in (near, far)]
+        within = score_frt(model, preset, near, progress=True)[0]
+        beyond, *first_steps = score_frt(model, preset, far, progress=True)
+        scores = (within, beyond)
         cells = [percent(*pair) for s in scores for pair in ((s.steps_correct, s.steps_total), (s.correct, s.total))]
-        adversarial = [percent(s.steps_correct, s.steps_total) for s in score_adversarial(model, far)]
-        rows.append((preset, *cells, *["-", *adversarial][-2:]))
+        adversarial = [percent(s.steps_correct, s.steps_total) for s in first_steps]
+        rows.append((preset, *cells, *["-", "-", *adversarial][-2:]))
         rows += [(f"  paper: {paper[0]}", *paper[1:])] if paper else []
-        mistakes.append((preset, *(scores[1].mistakes.get(kind, 0) for kind in MISTAKE_KINDS)))
+        mistakes.append((preset, *(beyond.mistakes[kind] for kind in MISTAKE_KINDS)))
     print_table(rows, "<>")
     print()
     print_table(mistakes, "<>")

@@ -12,12 +12,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.recursive.frt.evaluation import frt_test_sets, score_set
+    from rnncount.recursive.frt.evaluation import frt_test_sets, score_frt
 
     if args.action == "train":
         return transformers.train(args, "frt", FRT_PRESETS)
     if args.action == "evaluate":
-        return transformers.evaluate(args, "frt", frt_test_sets, score_set)
+        return transformers.evaluate(args, "frt", frt_test_sets, score_frt)
     return transformers.plot(args, "frt", _figures)
 
 

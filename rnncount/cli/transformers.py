@@ -121,12 +121,12 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
         ("test set", "problems right", "valid reductions" if own_steps else "steps right", *MISTAKE_KINDS)
     ]
     for s in scores:
-        mistakes = (s.mistakes.get(name, 0) for name in MISTAKE_KINDS)
+        mistakes = (s.mistakes[name] for name in MISTAKE_KINDS)
         rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
     has_steps = any(s.steps_total for s in scores)
     print_table((row if has_steps else row[:2] for row in rows), "<>")
 
-    order = sum((Counter(s.order) for s in scores), Counter[str]())
+    order = sum((s.order for s in scores), Counter[str]())
     if order:
         print("\nWhere several operations were open, it took the")
         print_table(((f"  {name}", share(order[name], order["choices"])) for name in ORDERS), "<>")
@@ -134,15 +134,17 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
 
 def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     """`figures(model, expression, title)` gives the figures by name, beside the embeddings."""
+    from rnncount.core.pca import principal_components
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
     from rnncount.recursive.arithmetic.expressions import normalise
-    from rnncount.recursive.inspection import circle_test, digit_components
+    from rnncount.recursive.inspection import circle_test
     from rnncount.recursive.storage import load_transformer
 
     model = load_transformer(args.model, (kind,))
+    digits = model.embedding.value[:10]
     title = Path(args.model).name
-    drawn = {"embeddings": digit_embeddings(digit_components(model), title)}
+    drawn = {"embeddings": digit_embeddings(principal_components(digits, 3), title)}
     drawn.update(figures(model, normalise(args.expression), title))
     with claim_folder(args.out) as folder:
         pictures = [f"{name}.png" for name in _PICTURES]
@@ -151,7 +153,7 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
         for name, figure in drawn.items():
             save_figure(figure, folder / f"{name}.png")
             print(f"Wrote {folder / name}.png.")
-    circle = circle_test(model.embedding.value[:10])
+    circle = circle_test(digits)
     print(f"Digit embeddings: {circle.verdict}.")
     print(
         f"  The tour 0, 1, ..., 9, 0 is {circle.tour:.2f} of its mean with shuffled digits (p = {circle.p_value:.4f})."

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncount.core.arrays import Array, stream
-from rnncount.core.pca import PrincipalComponents, principal_components
 from rnncount.recursive.arithmetic.tokens import decode, encode_sources, shift_right
 from rnncount.recursive.model.decoding import SPARE_TOKENS, greedy, in_model_order
 from rnncount.recursive.model.transformer import Source, Transformer
@@ -20,10 +19,6 @@ class AttentionMap:
     queries: str
     keys: str
     weights: Array  # (queries, keys), the mean over heads
-
-
-def digit_components(model: Transformer) -> PrincipalComponents:
-    return principal_components(model.embedding.value[:10], 3)
 
 
 def attention_maps(model: Transformer, text: str) -> list[AttentionMap]:

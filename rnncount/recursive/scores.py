@@ -1,35 +1,43 @@
 """A model's scores on test sets, and the record of them in its file."""
 
-import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rnncount.recursive.arithmetic.expressions import count_operators
+from rnncount.recursive.arithmetic.expressions import count_operators, depths
 from rnncount.recursive.model.transformer import Transformer
 
 DIMENSIONS = ("operators", "digits", "nesting")
 
 
-@dataclass(frozen=True)
+@dataclass
 class ExactMatches:
     name: str
-    correct: int
-    total: int
+    correct: int = 0
+    total: int = 0
     size: dict[str, int] = field(default_factory=dict)  # only for whole problems, solved as `solve` would
     steps_correct: int = 0
     steps_total: int = 0
-    mistakes: dict[str, int] = field(default_factory=dict)
-    order: dict[str, int] = field(default_factory=dict)  # a self-taught model's choices; see frt/working.py
+    mistakes: Counter[str] = field(default_factory=Counter)
+    order: Counter[str] = field(default_factory=Counter)  # a self-taught model's choices; see frt/working.py
+
+    def count_steps(self, mistakes: Iterable[str | None]) -> None:
+        """Add steps, each given by its kind of mistake, or None if it was right."""
+        for kind in mistakes:
+            self.steps_total += 1
+            if kind is None:
+                self.steps_correct += 1
+            else:
+                self.mistakes[kind] += 1
 
 
 def size_of(expressions: Iterable[str]) -> dict[str, int]:
     """The most operators, digits in a number, and depth of parentheses among `expressions`."""
 
     def one(text: str) -> tuple[int, int, int]:
-        depths = itertools.accumulate((c == "(") - (c == ")") for c in text)
-        return count_operators(text), max(map(len, re.findall(r"[0-9]+", text))), max(depths)
+        return count_operators(text), max(map(len, re.findall(r"[0-9]+", text))), max(depths(text))
 
     return dict(zip(DIMENSIONS, map(max, zip(*map(one, expressions)))))
 

@@ -109,7 +109,7 @@ def test_the_network_does_the_work():
     model = rc.load("frt")
     model.parameters.theta[...] = 0
     assert rc.solve("1+2", model).answer is None and rc.solve("7", model).answer is None
-    score = score_frt(model, "", ["1+2+3"])
+    (score,) = score_frt(model, "", ["1+2+3"])
     assert (score.correct, score.steps_correct, score.steps_total, score.mistakes) == (0, 0, 4, {"copy": 4})
 
 

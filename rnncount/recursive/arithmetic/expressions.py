@@ -1,7 +1,9 @@
 """From a question as a person types it to the expression that the network reads. No arithmetic happens here."""
 
+import itertools
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -65,12 +67,13 @@ def normalise(question: str) -> str:
 
 def is_well_formed(expression: str) -> bool:
     """Whether text that a network wrote is an expression in normal form, leading zeros apart."""
-    depth = 0
-    for bracket in re.findall(r"[()]", expression):
-        depth += 1 if bracket == "(" else -1
-        if depth < 0:
-            return False
-    return depth == 0 and len(expression) <= 2 * MAX_LENGTH and _TERMS.fullmatch(expression) is not None
+    balanced = min(depths(expression), default=0) >= 0 and expression.count("(") == expression.count(")")
+    return balanced and len(expression) <= 2 * MAX_LENGTH and _TERMS.fullmatch(expression) is not None
+
+
+def depths(expression: str) -> Iterator[int]:
+    """How many parentheses are open after each character."""
+    return itertools.accumulate((c == "(") - (c == ")") for c in expression)
 
 
 def count_operators(expression: str) -> int:

@@ -1,14 +1,14 @@
 """Exact-match accuracy of the loop, with free-running decoding, and the kinds of its mistakes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from rnncount.core.progress import Progress
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
-from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
+from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, split_at_marks, strip_marks
 from rnncount.recursive.frt.loop import run_loop
 from rnncount.recursive.frt.working import judge_working
@@ -51,11 +51,6 @@ def mistake_kind(source: str, target: str, output: str | None) -> str:
     return "parenthesis" if re.sub(r"[()]", "", written) == re.sub(r"[()]", "", wanted) else "copy"
 
 
-def _mistakes(model: Transformer, steps: Sequence[Step]) -> Counter[str]:
-    outputs = rewrite(model, [source for source, _ in steps])
-    return Counter(mistake_kind(*step, output) for step, output in zip(steps, outputs) if output != step[1])
-
-
 def _settings(model: Transformer) -> FrtSettings:
     assert isinstance(model.settings, FrtSettings)
     return model.settings
@@ -72,49 +67,50 @@ def _runs(
             bar.update(start + len(chunk))
 
 
-def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> ExactMatches:
-    """Total accuracy is of the loop's final answer. Per-step accuracy gives each pass the right source."""
-    correct = 0
-    steps_total = 0
-    mistakes = Counter[str]()
+def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
+    """The loop's final answers, and its steps when each pass is given the right source.
+
+    Problems of 9 to 11 operators, as in the paper's extrapolation, also get its two adversarial scores.
+    """
+    if _settings(model).is_self_taught:
+        return [score_self_taught(model, name, expressions, progress)]
+    marks = _settings(model).marks
+    score = ExactMatches(name, total=len(expressions), size=size_of(expressions))
+    wrong: dict[Step, str] = {}  # the kind of mistake in each step that the model gets wrong
     for runs in _runs(model, name, expressions, progress):
+        solutions = [solution(expression, marks) for expression, _ in runs]
         doubtful = []
-        for expression, outcome in runs:
-            steps = solution(expression, _settings(model).marks)
-            steps_total += len(steps)
-            correct += outcome.answer == value_of(expression)
+        for (expression, outcome), steps in zip(runs, solutions):
+            score.correct += outcome.answer == value_of(expression)
             # A run that wrote every right step has already been given every right source.
             if outcome.failure or outcome.steps != tuple(target[:-1] for _, target in steps):
                 doubtful += steps
-        mistakes += _mistakes(model, doubtful)
-    steps_correct = steps_total - mistakes.total()
-    return ExactMatches(
-        name, correct, len(expressions), size_of(expressions), steps_correct, steps_total, dict(mistakes)
-    )
+        outputs = rewrite(model, [source for source, _ in doubtful])
+        wrong |= {step: mistake_kind(*step, output) for step, output in zip(doubtful, outputs) if output != step[1]}
+        score.count_steps(wrong.get(step) for steps in solutions for step in steps)
+    scores = [score]
+    if 9 <= score.size["operators"] <= 11:
+        for kind, steps in adversarial_steps(expressions, marks).items():
+            scores.append(ExactMatches(f"  adversarial {kind}"))
+            scores[-1].count_steps(map(wrong.get, steps))
+    return scores
 
 
 def score_self_taught(
     model: Transformer, name: str, expressions: Sequence[str], progress: bool = False
 ) -> ExactMatches:
     """Its steps are the reductions of its own runs, in any valid order, up to and with the first that is not valid."""
-    correct = 0
-    valid = 0
-    mistakes = Counter[str]()
-    order = Counter[str]()
-    for runs in _runs(model, name, expressions, progress):
-        for expression, outcome in runs:
-            correct += outcome.answer == value_of(expression)
-            if _settings(model).marks == "none":  # the control that answers at once has no steps to judge
-                continue
-            working = judge_working(expression, outcome.steps)
-            valid += working.valid
-            order += working.order
-            if working.fault:
-                mistakes[_fault_kind(*working.fault)] += 1
-    size = size_of(expressions)
-    return ExactMatches(
-        name, correct, len(expressions), size, valid, valid + mistakes.total(), dict(mistakes), dict(order)
-    )
+    score = ExactMatches(name, total=len(expressions), size=size_of(expressions))
+    for expression, outcome in chain.from_iterable(_runs(model, name, expressions, progress)):
+        score.correct += outcome.answer == value_of(expression)
+        if _settings(model).marks == "none":  # the control that answers at once has no steps to judge
+            continue
+        working = judge_working(expression, outcome.steps)
+        score.order += working.order
+        score.count_steps([None] * working.valid)
+        if working.fault:
+            score.count_steps([_fault_kind(*working.fault)])
+    return score
 
 
 def _fault_kind(source: str, right: str | None, written: str | None) -> str:
@@ -134,48 +130,9 @@ def adversarial_steps(expressions: Sequence[str], marks: str) -> dict[str, list[
     return {name: steps for name, steps in sets.items() if steps}
 
 
-def score_adversarial(model: Transformer, expressions: Sequence[str]) -> list[ExactMatches]:
-    scores = []
-    for name, steps in adversarial_steps(expressions, _settings(model).marks).items():
-        mistakes = _mistakes(model, steps)
-        scores.append(
-            ExactMatches(f"  adversarial {name}", 0, 0, {}, len(steps) - mistakes.total(), len(steps), dict(mistakes))
-        )
-    return scores
-
-
-def score_set(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
-    """An FRT also gets the adversarial sets, where problems have 9 to 11 operators as the paper's extrapolation did."""
-    if _settings(model).is_self_taught:
-        return [score_self_taught(model, name, expressions, progress)]
-    score = score_frt(model, name, expressions, progress)
-    return [score, *(score_adversarial(model, expressions) if 9 <= score.size["operators"] <= 11 else ())]
-
-
-def by_operators(count: int, seed: int) -> dict[str, list[str]]:
-    """The cost of a problem grows with the square of its length, so sets past 20 operators are a fifth the size."""
-    return {
-        _BY_OPERATORS.format(n): problems.held_out_set(
-            partial(problems.multi_step, operators=n), _fewer(count, n), seed
-        )
-        for n in OPERATOR_COUNTS
-    }
-
-
-def _fewer(count: int, operators: int) -> int:
-    return count if operators <= 20 else max(count // 5, 1)
-
-
-def by_digits(count: int, seed: int) -> dict[str, list[str]]:
-    return {
-        _BY_DIGITS.format(n): problems.held_out_set(partial(problems.full_length_sum, digits=n), count, seed)
-        for n in DIGIT_COUNTS
-    }
-
-
 def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[str]]:
-    """Our own held-out problems. Single sums are cheap, so there are ten times as many."""
-    others: dict[str, tuple[problems.Generator, int]] = {
+    """Our own held-out problems. There are more of the cheap single sums, and fewer past 20 operators."""
+    sets: dict[str, tuple[problems.Generator, int]] = {
         "one sum, up to 9 digits": (partial(problems.simple_sum, negative=0.3), 10 * count),
         "one hard sum, up to 9 digits": (partial(problems.hard_sum, max_digits=9), 10 * count),
         "one hard sum, up to 20 digits": (partial(problems.hard_sum, max_digits=20), count),
@@ -183,8 +140,11 @@ def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[s
         "3 operators, up to 20 digits": (partial(problems.random_tree, operators=3, max_digits=20), count),
         "needless parentheses": (partial(problems.random_tree, operators=3, max_digits=3, redundant=0.3), count),
     }
-    generated = {name: problems.held_out_set(generate, n, seed) for name, (generate, n) in others.items()}
-    return {**generated, **by_digits(count, seed), **by_operators(count, seed)}
+    for n in DIGIT_COUNTS:
+        sets[_BY_DIGITS.format(n)] = (partial(problems.full_length_sum, digits=n), count)
+    for n in OPERATOR_COUNTS:
+        sets[_BY_OPERATORS.format(n)] = (partial(problems.multi_step, operators=n), count if n <= 20 else count // 5)
+    return {name: problems.held_out_set(generate, max(n, 1), seed) for name, (generate, n) in sets.items()}
 
 
 def accuracy_curves(model: Transformer) -> dict[str, tuple[int, list[tuple[int, int, int]]]]:
