@@ -8,7 +8,7 @@ from itertools import chain
 from rnncount.core.progress import Progress
 from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
-from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem
+from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, split_at_marks, strip_marks
 from rnncount.recursive.frt.loop import run_loop
 from rnncount.recursive.frt.working import judge_working
