@@ -10,8 +10,7 @@ from helpers import assert_close
 import rnncount as rc
 from rnncount.teaching.explorer import gain
 from rnncount.teaching.explorer.cuts import PATHS, Cuts
-from rnncount.teaching.explorer.frames import frames
-from rnncount.teaching.explorer.page import values_of
+from rnncount.teaching.explorer.page import frames, values_of
 from rnncount.teaching.worked_example import worked_example
 
 SOME_CUTS = [Cuts(), *(Cuts((path,)) for path in PATHS), Cuts(window=2), Cuts(("leak", "feedback"), 1)]
