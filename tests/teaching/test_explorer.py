@@ -2,6 +2,7 @@
 
 import math
 import re
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -94,11 +95,23 @@ def test_the_linear_adjoint_is_a_power_of_one_matrix():
     assert gain.adjoint_by_lag(net, 1.5, "linear").size[-1] == pytest.approx(expected)
 
 
-def test_the_adjoint_vanishes_below_a_gain_of_1_and_explodes_above():
+@pytest.mark.parametrize(("g", "verdict"), [(0, "vanishes"), (0.8, "vanishes"), (1, "survives"), (1.2, "explodes")])
+def test_the_linear_network_is_balanced_at_a_gain_of_1(g, verdict):
+    curve = gain.adjoint_by_lag(gain.random_network(), g, "linear")
+    assert curve.factor == pytest.approx(0.5 + 0.5 * g)
+    assert curve.verdict == verdict
+
+
+def test_the_verdict_on_tanh_never_goes_back_as_the_gain_rises():
     net = gain.random_network()
-    verdicts = [gain.adjoint_by_lag(net, g, "linear").verdict for g in (0.7, 1.0, 1.3)]
-    assert verdicts == ["vanishes", "survives", "explodes"]
-    assert gain.adjoint_by_lag(net, 0, "tanh").factor == pytest.approx(0.5)
+    curves = [gain.adjoint_by_lag(net, g, "tanh") for g in gain.GAINS]
+    assert [verdict for verdict, _ in groupby(curve.verdict for curve in curves)] == [
+        "vanishes",
+        "survives",
+        "explodes",
+    ]
+    assert np.all(np.diff([curve.factor for curve in curves]) > 0)
+    assert curves[0].factor == pytest.approx(0.5)
 
 
 def test_the_command_writes_one_file_and_replaces_it_only_if_forced(cli, tmp_path, monkeypatch):

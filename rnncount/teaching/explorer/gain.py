@@ -6,14 +6,14 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.rnn.network import Network
-from rnncount.teaching.credit import adjoints_of_last_readout, size_by_lag
+from rnncount.teaching.credit import adjoints_of_last_readout
 
 GAINS = np.arange(31) / 10
 ACTIVATIONS = ("linear", "tanh")
 N_NEURONS = 100
 LONGEST_LAG = 40
-_TRIALS = 8
-_MARGIN = 10  # an adjoint within this factor of its first size has neither vanished nor exploded
+_TRIALS = 64  # with 8, chance turns the verdict on tanh back and forth as the gain rises
+MARGIN = 10  # an adjoint within this factor of its first size has neither vanished nor exploded
 
 
 @dataclass(frozen=True)
@@ -27,18 +27,24 @@ class Curve:
 
     @property
     def verdict(self) -> str:
-        if self.size[-1] < 1 / _MARGIN:
+        if self.size[-1] < 1 / MARGIN:
             return "vanishes"
-        return "explodes" if self.size[-1] > _MARGIN else "survives"
+        return "explodes" if self.size[-1] > MARGIN else "survives"
 
 
 def random_network() -> Network:
-    """At a gain of 1, its slowest mode just makes up for the leak. α is 0.5, and there is no input or feedback."""
+    """At a gain of 1, its slowest mode just makes up for the leak. α is 0.5, and there is no input or feedback.
+
+    The readout reads that mode alone. A random one would also start faster modes, whose decay would hide the balance.
+    """
     rng = np.random.default_rng(0)
     W = rng.normal(size=(N_NEURONS, N_NEURONS))
-    W /= np.linalg.eigvals(W).real.max()
+    eigenvalues, left_vectors = np.linalg.eig(W.T)
+    slowest = eigenvalues.real.argmax()  # with this seed it is real
+    W /= eigenvalues[slowest].real
+    W_out = left_vectors[None, :, slowest].real
     absent = np.zeros((N_NEURONS, 1))
-    return Network(W=W, W_in=absent, W_fb=absent, W_out=rng.normal(size=(1, N_NEURONS)), dt_ms=50)
+    return Network(W=W, W_in=absent, W_fb=absent, W_out=W_out, dt_ms=50)
 
 
 def adjoint_by_lag(net: Network, gain: float, activation: str) -> Curve:
@@ -46,5 +52,6 @@ def adjoint_by_lag(net: Network, gain: float, activation: str) -> Curve:
     no_input = np.zeros((_TRIALS, 1))
     no_noise = np.zeros((LONGEST_LAG + 1, _TRIALS, N_NEURONS))
     adjoints = adjoints_of_last_readout(net.replace(W=gain * net.W, activation=activation), no_input, no_noise, r0)
-    size = size_by_lag(adjoints.dL_dr)
+    lengths = np.linalg.norm(adjoints.dL_dr[::-1], axis=2)
+    size = np.exp(np.log(lengths).mean(axis=1))  # a plain mean would follow the one trial that explodes most
     return Curve(size / size[0])

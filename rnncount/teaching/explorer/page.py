@@ -56,7 +56,10 @@ def explorer_html() -> str:
     # `vars` gives the fields of a dataclass.
     data = json.dumps(page_data(), default=vars, ensure_ascii=False, separators=(",", ":"))
     scripts = "\n".join(map(_read, _SCRIPTS))
-    return Template(_read("page.html")).substitute(style=_read("page.css"), data=data, scripts=scripts)
+    page = Template(_read("page.html"))
+    return page.substitute(
+        style=_read("page.css"), data=data, scripts=scripts, lag=gain.LONGEST_LAG, margin=gain.MARGIN
+    )
 
 
 def page_data() -> dict[str, Any]:
@@ -74,6 +77,7 @@ def page_data() -> dict[str, Any]:
         "values": values,
         "variants": [_variant(cuts, values) for cuts in all_cuts()],
         "gains": _gains(),
+        "margin": gain.MARGIN,
     }
 
 

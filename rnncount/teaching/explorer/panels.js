@@ -109,6 +109,7 @@ function drawLags(gain) {
   const longest = gain.curves.linear.log10.length - 1;
   const x = scale(0, longest, 3 * rem(), width - rem());
   const y = scale(TOP_POWER, -TOP_POWER, 2 * rem(), height - 3 * rem());
+  const margin = Math.log10(DATA.margin);
   function line(curve, kind) {
     return svg("polyline", { class: kind, points: curve.log10.map((power, lag) => `${x(lag)},${y(power)}`).join(" ") });
   }
@@ -116,6 +117,7 @@ function drawLags(gain) {
   chart.replaceChildren(
     svg("text", { class: "title", y: rem() }, "Size of the adjoint, relative to lag 0"),
     svg("text", { class: "centred", x: x(longest / 2), y: height - 0.4 * rem() }, "lag: steps back from the error"),
+    svg("rect", { id: "band", x: x(0), y: y(margin), width: x(longest) - x(0), height: y(-margin) - y(margin) }),
     ...DATA.gains.map((other) => line(other.curves.linear, "faint")),
   );
   for (const [power, text] of Object.entries(POWERS)) {
