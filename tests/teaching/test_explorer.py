@@ -9,9 +9,10 @@ import pytest
 from helpers import assert_close
 
 import rnncount as rc
+from rnncount.core.arrays import flatten
 from rnncount.teaching.explorer import gain
 from rnncount.teaching.explorer.cuts import PATHS, Cuts
-from rnncount.teaching.explorer.page import frames, values_of
+from rnncount.teaching.explorer.page import all_cuts, frames, values_of
 from rnncount.teaching.worked_example import worked_example
 
 SOME_CUTS = [Cuts(), *(Cuts((path,)) for path in PATHS), Cuts(window=2), Cuts(("leak", "feedback"), 1)]
@@ -85,6 +86,14 @@ def test_a_cut_gives_the_finite_differences_of_a_network_in_which_that_path_is_c
 
     assert rc.gradcheck(loss, example.net.params, example.grads).ok
     assert not rc.gradcheck(loss, example.net.params, example.differences).ok
+
+
+def test_no_cut_changes_a_sign_or_the_loss_after_the_update_as_the_page_says():
+    exact = worked_example()
+    for cuts in all_cuts():
+        example = worked_example(cuts.backward)
+        assert np.array_equal(np.sign(flatten(example.grads)), np.sign(flatten(exact.differences))), cuts
+        assert round(example.loss_after, 4) == round(exact.loss_after, 4)
 
 
 def test_the_linear_adjoint_is_a_power_of_one_matrix():

@@ -8,6 +8,13 @@ from rnncount.teaching.explorer.page import explorer_html
 PROJECTOR = {"width": 1280, "height": 720}
 OLD_PROJECTOR = {"width": 1024, "height": 768}
 PHONE = {"width": 360, "height": 740}
+SMALL_SCREENS = {
+    "zoomed to 200%": {"width": 683, "height": 330},
+    "phone sideways": {"width": 740, "height": 320},
+    "phone upright": PHONE,
+    "short phone": {"width": 375, "height": 553},
+    "tablet": {"width": 768, "height": 1024},
+}
 N_FRAMES = 33
 
 
@@ -20,9 +27,14 @@ def tab(browser):
 
 
 @pytest.fixture(scope="module")
-def address(tmp_path_factory):
+def html():
+    return explorer_html()
+
+
+@pytest.fixture(scope="module")
+def address(html, tmp_path_factory):
     path = tmp_path_factory.mktemp("explorer") / "bptt.html"
-    path.write_text(explorer_html(), "utf-8")
+    path.write_text(html, "utf-8")
     return path.as_uri()
 
 
@@ -38,7 +50,7 @@ def page(tab, address):
     yield tab
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
-    assert events == [address]
+    assert set(events) == {address}
 
 
 def value(page, name):
@@ -51,6 +63,11 @@ def number(page, name):
 
 def ids(page, selector):
     return set(page.locator(selector).evaluate_all("elements => elements.map((element) => element.id)"))
+
+
+def heights(page):
+    """Of the linear network's curve, in pixels from the top of the chart."""
+    return [float(point.split(",")[1]) for point in page.get_attribute("#lags .linear", "points").split()]
 
 
 def test_buttons_and_keys_step_through_the_stages(page):
@@ -78,6 +95,7 @@ def test_buttons_and_keys_step_through_the_stages(page):
 
 
 def test_choosing_a_value_shows_its_formula_and_lights_its_edges(page):
+    page.keyboard.press("End")
     value(page, "dL_dr[1]₀").click()
     assert "0.5 × (−0.4938)" in page.inner_text("#formula")
     assert page.inner_text("#result") == "−0.3590"
@@ -115,8 +133,7 @@ def test_switches_part_the_gradient_from_the_finite_difference(page):
 
 def test_the_second_view_goes_from_vanishing_to_exploding(page):
     def rise():
-        points = page.get_attribute("#lags .linear", "points").split()
-        return float(points[0].split(",")[1]) - float(points[-1].split(",")[1])
+        return heights(page)[0] - heights(page)[-1]
 
     page.click("#show-gain")
     assert not page.is_visible("#graph")
@@ -130,30 +147,137 @@ def test_the_second_view_goes_from_vanishing_to_exploding(page):
     assert "linear: survives" in page.inner_text("#gain-verdicts")
 
 
-WORST_LAYOUT = """() => {
-  const worst = { width: 0, height: 0, overflow: 0, type: Infinity };
-  for (let frame = 0; frame < DATA.frames.length; frame++) {
-    goTo(frame);
+def test_the_page_explains_its_marks_and_its_rules(page):
+    assert all(word in page.inner_text("#key") for word in ("Yellow", "Underlined", "rounded"))
+    assert "true gradient" in page.inner_text("#comparison")
+    page.check("[value=leak]")
+    page.click("#stages >> text=Adam")
+    value(page, "dL_dW[0, 0]").click()
+    assert "the true gradient is −0.8706" in page.inner_text("#formula")
+    page.keyboard.press("End")
+    assert "Every cut gives this same loss" in page.inner_text("#formula")
+    page.click("#show-gain")
+    assert "after 40 steps it is within a factor of 10" in page.inner_text("#gain")
+    band = page.locator("#band").bounding_box()
+    for index, inside in (("8", False), ("9", True), ("11", True), ("12", False)):
+        page.fill("#gain-slider", index)
+        end = page.locator("#lags").bounding_box()["y"] + heights(page)[-1]
+        assert (band["y"] < end < band["y"] + band["height"]) == inside
+        assert ("linear: survives" in page.inner_text("#gain-verdicts")) == inside
+
+
+def test_a_slip_onto_an_unknown_value_does_not_move_the_walk(page):
+    value(page, "y[2]").click()
+    assert page.inner_text("#position") == f"1 / {N_FRAMES}"
+    assert "1.395" not in page.inner_text("#formula") and not ids(page, ".edge.lit")
+    page.click("#reveal")
+    assert page.inner_text("#position") == f"9 / {N_FRAMES}"
+    assert page.inner_text("#result") == "2.3548"
+
+
+def test_reload_back_and_a_link_keep_the_place(page, address):
+    page.click("#stages >> text=Sum")
+    page.check("[value=leak]")
+    page.check("[value=feedback]")
+    page.check("[name=window][value='2']")
+    value(page, "dL_dr[1]₀").click()
+    link = page.url
+    walk = page.inner_text("#walk")
+    page.click("#next")
+    page.uncheck("[value=leak]")
+    page.click("#show-gain")
+    page.fill("#gain-slider", "17")
+
+    page.reload()
+    assert page.is_visible("#gain") and page.inner_text("#gain-value") == "1.7"
+    page.evaluate("history.go(-2)")
+    page.wait_for_selector("[value=leak]:checked")
+    assert page.inner_text("#walk") == walk
+    page.goto("about:blank")
+    page.goto(link)
+    assert page.inner_text("#walk") == walk
+
+
+@pytest.mark.parametrize(
+    ("part", "frame"), [("frame=19", 19), ("frame=99&value=<b>&cut=x&window=7", N_FRAMES), ("frame=x&gain=9&view=%", 1)]
+)
+def test_a_link_that_was_typed_gives_the_nearest_place(page, address, part, frame):
+    page.goto(f"{address}#{part}")
+    page.wait_for_selector(f"#position >> text='{frame} / {N_FRAMES}'")
+    page.reload()
+    assert page.inner_text("#position") == f"{frame} / {N_FRAMES}"
+    assert page.inner_text("#verdict") == "All 21 agree." and page.is_visible("#result")
+
+
+# This is how JupyterLab shows an HTML file, before and after "Trust HTML".
+IN_JUPYTERLAB = """([html, sandbox]) => {
+  const frame = document.createElement("iframe");
+  frame.sandbox = sandbox;
+  frame.style = "width: 1100px; height: 600px";
+  html = html.replace("<head>", '<head><base href="file:///course/">');
+  frame.src = URL.createObjectURL(new Blob([html], { type: "text/html" }));
+  document.body.replaceChildren(frame);
+}"""
+
+
+def test_in_jupyterlab_it_asks_to_be_trusted_and_then_works(tab, html):
+    tab.goto("about:blank")
+    inside = tab.frame_locator("iframe")
+    tab.evaluate(IN_JUPYTERLAB, [html, "allow-popups"])
+    assert "press Trust HTML" in inside.locator("#blocked").inner_text()
+    assert inside.locator("#blocked").is_visible() and not inside.locator("#next").is_visible()
+    tab.evaluate(IN_JUPYTERLAB, [html, "allow-popups allow-scripts"])
+    inside.locator("#next").click()
+    assert inside.locator("body").evaluate("() => location.hash") == "#frame=2"
+    assert not inside.locator("#blocked").is_visible()
+
+
+# Presses Next through the whole walk, as a reader does who never scrolls, and notes the worst that it meets.
+WALK = """() => {
+  function inSight(element) {
+    const { left, top, right, bottom } = element.getBoundingClientRect();
+    const ends = [top + 1, bottom - 1].map((y) => document.elementFromPoint((left + right) / 2, y));
+    const whole = left >= 0 && right <= innerWidth && element.scrollHeight <= element.clientHeight + 1;
+    return whole && ends.every((found) => element.contains(found));
+  }
+  const worst = { width: 0, height: 0, overflow: 0, type: Infinity, target: Infinity, hidden: [], frames: 0 };
+  goTo(0);
+  for (let more = true; more; ) {
+    worst.frames++;
     worst.width = Math.max(worst.width, document.documentElement.scrollWidth);
     worst.height = Math.max(worst.height, document.documentElement.scrollHeight);
     for (const value of document.querySelectorAll(".value")) {
       worst.overflow = Math.max(worst.overflow, value.scrollWidth - value.clientWidth);
       worst.type = Math.min(worst.type, parseFloat(getComputedStyle(value).fontSize));
+      worst.target = Math.min(worst.target, value.offsetWidth, value.offsetHeight);
     }
+    for (const part of ["#caption", "#formula", "#next", '.value[aria-pressed="true"]']) {
+      if (!inSight(document.querySelector(part))) worst.hidden.push(`${part} in frame ${worst.frames}`);
+    }
+    more = !byId("next").disabled;
+    byId("next").click();
   }
   return worst;
 }"""
 
 
-@pytest.mark.parametrize("screen", [PROJECTOR, OLD_PROJECTOR, PHONE], ids=lambda screen: str(screen["width"]))
-def test_every_frame_fits_the_screen(page, screen):
+def walk_on(page, screen):
     page.set_viewport_size(screen)
     page.check("[value=leak]")
-    worst = page.evaluate(WORST_LAYOUT)
+    worst = page.evaluate(WALK)
+    assert worst["frames"] == N_FRAMES and worst["hidden"] == []
     assert worst["width"] <= screen["width"]
-    assert worst["overflow"] == 0
-    assert worst["type"] >= 12
-    if screen is not PHONE:
-        assert worst["height"] <= screen["height"]
-    button = page.locator("#next").bounding_box()
-    assert button["y"] + button["height"] <= screen["height"]
+    assert worst["overflow"] == 0 and worst["type"] >= 12
+    return worst
+
+
+@pytest.mark.parametrize("screen", [PROJECTOR, OLD_PROJECTOR], ids=lambda screen: str(screen["width"]))
+def test_a_projector_shows_every_frame_whole(page, screen):
+    assert walk_on(page, screen)["height"] <= screen["height"]
+    page.click("#show-gain")
+    assert page.evaluate("document.documentElement.scrollHeight") <= screen["height"]
+
+
+@pytest.mark.parametrize("name", SMALL_SCREENS)
+def test_a_small_screen_keeps_the_caption_the_formula_and_next_in_sight(page, name):
+    assert walk_on(page, SMALL_SCREENS[name])["target"] >= 28

@@ -227,8 +227,7 @@ def weight_values(example: WorkedExample) -> Iterator[Value]:
         for t in example.steps:
             yield _share(example, entry, t)
             yield _sum(example, entry, t)
-        whole_sum = _sum(example, entry, example.steps[-1])
-        yield replace(whole_sum, name=GRADIENT.format(label(entry)), flagged=not agrees(example, entry))
+        yield _gradient(example, entry)
         yield _difference(example, entry)
         yield _stepped(example, entry)
         yield _projected(example, entry)
@@ -270,6 +269,15 @@ def _sum(example: WorkedExample, entry: Entry, last: int) -> Value:
     for t, share in enumerate(shares):
         terms.append(Term(f"step {t}", operand(share), [share_name(t).format(label(entry))], PATH_OF[name], [t]))
     return Value(sum_name(last).format(label(entry)), fixed(sum(shares)), terms, backward=True)
+
+
+def _gradient(example: WorkedExample, entry: Entry) -> Value:
+    name, index = entry
+    wrong = not agrees(example, entry)
+    note = f"The cut makes it wrong: the true gradient is {fixed(example.differences[name][index])}." if wrong else ""
+    return replace(
+        _sum(example, entry, example.steps[-1]), name=GRADIENT.format(label(entry)), note=note, flagged=wrong
+    )
 
 
 def _difference(example: WorkedExample, entry: Entry) -> Value:
@@ -314,5 +322,8 @@ def _loss_after(example: WorkedExample) -> Value:
         f"({operand(y.item())} − {operand(target.item())})²" for y, target in zip(example.y_after, example.target)
     ]
     term = Term(f"Σ (new y − target)² / {T}", f"({' + '.join(errors)}) / {T}")
-    note = f"A second forward pass, with the projected weights. Before the step the loss was {fixed(example.loss)}."
+    note = (
+        f"It was {fixed(example.loss)}. Every cut gives this same loss: "
+        "Adam's first step uses only the gradient's signs, and here no cut changes one."
+    )
     return Value("new L", fixed(example.loss_after), [term], note)

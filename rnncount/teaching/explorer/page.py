@@ -185,7 +185,7 @@ def _sum_over_time(example: WorkedExample) -> Iterator[Frame]:
         caption = f"Step {t}: every step uses the same weights, so each adds its share to the gradient."
         yield _weight_frame(example, "Sum", caption, blocks, formulas.share_name(t).format(_FOLLOWED))
     blocks = [Block("Gradient", formulas.GRADIENT), Block("Finite difference", formulas.DIFFERENCE)]
-    caption = "To check the sum, nudge each weight up and down and watch the loss."
+    caption = "To check the sum, nudge each weight and watch the loss. This finite difference is the true gradient."
     yield _weight_frame(example, "Sum", caption, blocks, formulas.DIFFERENCE.format(_FOLLOWED))
 
 

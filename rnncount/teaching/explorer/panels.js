@@ -48,6 +48,13 @@ function drawFormula(value) {
   byId("formula").replaceChildren(line, html("p", {}, value.note));
 }
 
+// A slip of the finger onto a "?" must not move the walk, so going there takes a second press.
+function drawUnknown(name, frame) {
+  const reveal = html("button", { id: "reveal" }, `Skip to frame ${frame + 1}`);
+  reveal.onclick = () => goTo(frame, name);
+  byId("formula").replaceChildren(html("div", {}, html("b", {}, name), " has not been worked out yet."), reveal);
+}
+
 function drawBlocks(blocks) {
   byId("blocks").replaceChildren(...blocks.map(block));
   byId("equations").hidden = blocks.length > 1; // a second block takes their place
