@@ -1,0 +1,17 @@
+"""The shipped cells. Each is one step and its backward pass, written as a user's own `rnncount.Cell` would be.
+
+>>> import rnncount as rc
+>>> rc.cells.Stack(rc.cells.LSTM(8), rc.cells.GRU(4)).n_state
+20
+"""
+
+from typing import Any
+
+from rnncount.rnn.cells.current import Current
+from rnncount.rnn.cells.elman import Elman
+from rnncount.rnn.cells.gru import GRU
+from rnncount.rnn.cells.lstm import LSTM
+from rnncount.rnn.cells.stack import Stack
+
+__all__ = ["Elman", "GRU", "LSTM", "Current", "Stack"]
+SHIPPED: dict[str, Any] = {"elman": Elman, "gru": GRU, "lstm": LSTM, "current": Current, "stack": Stack}

@@ -1,0 +1,118 @@
+"""What a cell is, and the affine map from which the shipped ones are built."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
+from rnncount.core.errors import require, whole_number
+from rnncount.rnn.settings import MAX_NEURONS
+
+Back = Callable[[Array, Array, Params], tuple[Array, Array]]  # (d_state, d_out, grads) -> (d_state_before, d_u)
+Step = tuple[Array, Array, Back]
+Bounds = dict[str, tuple[Any, Any]]
+
+
+class Cell:
+    """One step of a recurrent network, with its backward pass. Subclass it, and write `init` and `step`.
+
+    `n_state`, S, counts all that the cell remembers, as one array: an LSTM's is [h, c]. `n_out` counts the neurons
+    that it shows to the readout or to the next cell. `n_noise` is how many standard normal numbers it wants a step.
+    Training checks the backward pass first, unless `exact_gradient` is False, as for a spike's surrogate slope.
+
+    >>> import rnncount as rc
+    >>> class Leaky(rc.Cell):
+    ...     n_state = n_out = 3
+    ...     def init(self, rng, n_inputs):
+    ...         return {"W_in": rng.normal(size=(3, n_inputs))}
+    ...     def step(self, p, state, u, xi):
+    ...         new_state = 0.9 * state + u @ p["W_in"].T
+    ...         def back(d_state, d_out, grads):
+    ...             d_new = d_state + d_out
+    ...             grads["W_in"] += d_new.T @ u
+    ...             return 0.9 * d_new, d_new @ p["W_in"]
+    ...         return new_state, new_state, back
+    >>> rc.check_cell(Leaky()).outcome
+    'right'
+    """
+
+    n_state: int
+    n_out: int
+    n_noise: int = 0
+    exact_gradient: bool = True
+    dt_ms: float | None = None  # of a cell whose equations have a time step
+
+    def init(self, rng: np.random.Generator, n_inputs: int) -> Params:
+        """The first arrays, by name. `W_out`, `b_out` and `start` are the network's names, and cannot be used."""
+        return {}
+
+    def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
+        """(new_state, out, back) from the arrays p, the state (B, S), the input u (B, I) and the noise xi (B, n_noise).
+        `back(d_state, d_out, grads)` takes the adjoints of new_state and out, adds to `grads[name]` for each array, and
+        returns the adjoints of state and u. Neither function may change an argument other than `grads`.
+        """
+        raise NotImplementedError(f"{type(self).__name__} needs a method step(p, state, u, xi)")
+
+    def bounds(self, p: Params) -> Bounds:
+        """(lowest, highest) for any of the arrays p, as numbers or arrays. Training keeps within them."""
+        return {}
+
+    def states_of(self, neurons: Array) -> Array:
+        """Which entries of the state, (S,), belong to these neurons, (n_out,) booleans; lesions and pulses ask. Unless
+        this is overridden, the state is read as blocks of n_out, the first of which is the neurons' activity.
+        """
+        blocks, rest = divmod(self.n_state, self.n_out)
+        require(not rest, f"the state of {self!r} is not blocks of its {self.n_out} neurons, so it needs states_of")
+        return np.tile(neurons, blocks)
+
+    def cut_off(self, p: Params, neurons: Array) -> Params:
+        """Changed arrays for a lesion, if a neuron whose state is held at zero would still act on the others."""
+        return {}
+
+    def at_time_step(self, dt_ms: float | None) -> "Cell":
+        """The same cell with another `dt_ms`. One that has no time step is itself."""
+        fits = None in (dt_ms, self.dt_ms) or dt_ms == self.dt_ms
+        require(fits, f"{self!r} has dt_ms = {self.dt_ms}, and needs a method at_time_step to run at {dt_ms}")
+        return self
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({getattr(self, 'n_out', '')})"
+
+
+def require_cell(cell: Any) -> None:
+    if isinstance(cell, type) and issubclass(cell, Cell):
+        require(False, f"pass a cell, such as {cell.__name__}(...), and not its class")
+    require(isinstance(cell, Cell), f"expected an rnncount.Cell, not {type(cell).__name__}")
+    for name, least in (("n_state", 0), ("n_out", 1), ("n_noise", 0)):
+        size = getattr(cell, name, None)
+        valid = isinstance(size, int | np.integer) and size >= least
+        require(valid, f"{type(cell).__name__}.{name} must be a whole number of {least} or more, not {size!r}")
+    require(type(cell).step is not Cell.step, f"{type(cell).__name__} needs a method step(p, state, u, xi)")
+
+
+def checked_neurons(n_neurons: int) -> int:
+    n_neurons = whole_number("n_neurons", n_neurons)
+    require(n_neurons <= MAX_NEURONS, f"a cell has {n_neurons:,} neurons, and the limit is {MAX_NEURONS:,}")
+    return n_neurons
+
+
+def affine(p: Params, W: str, b: str, x: Array) -> tuple[Array, Callable[[Array, Params], Array]]:
+    """p[W]·x + p[b] for each row x, and its backward pass. A cell without biases has no p[b]."""
+
+    def back(d: Array, grads: Params) -> Array:
+        grads[W] += d.T @ x
+        if b in p:
+            grads[b] += d.sum(axis=0)
+        return d @ p[W]
+
+    return x @ p[W].T + p.get(b, 0), back
+
+
+def uniform_weights(rng: np.random.Generator, n_gates: int, N: int, n_inputs: int, bias: bool) -> Params:
+    """PyTorch's arrays and its start, uniform within ±1/√N. Each gate has a block of N rows."""
+    rows = n_gates * N
+    shapes: dict[str, tuple[int, ...]] = {"W_ih": (rows, n_inputs), "W_hh": (rows, N)}
+    if bias:
+        shapes |= {"b_ih": (rows,), "b_hh": (rows,)}
+    return {name: rng.uniform(-1, 1, shape) / np.sqrt(N) for name, shape in shapes.items()}
