@@ -1,7 +1,8 @@
 """Array types, checks on arrays that come from a caller, and random streams."""
 
+import hashlib
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,27 @@ def finite_array(name: str, value: Any, dtype: DTypeLike | None = None) -> Array
     return array
 
 
+def chosen_neurons(neurons: Any, N: int) -> Array:
+    """(N,) booleans that mark a list of neuron indices."""
+    require(np.iterable(neurons), f"neurons must be a list of indices, not {neurons!r}")
+    indices = finite_array("neurons", list(neurons))
+    whole = not indices.size or indices.dtype.kind in "iu"
+    require(whole, f"neurons must be whole-number indices, not {indices.dtype}")
+    outside = indices[(indices < 0) | (indices >= N)]
+    require(not outside.size, f"neurons are numbered from 0 to {N - 1}, so there is no {outside[:1]}")
+    return np.isin(np.arange(N), indices)
+
+
+def fingerprint(arrays: Iterable[Any], text: str = "") -> str:
+    """Lets a checkpoint notice that it is resumed on other data."""
+    digest = hashlib.sha256(text.encode())
+    for array in arrays:
+        if array is not None:
+            array = getattr(array, "tokens", array)
+            digest.update(repr(array.shape).encode() + np.ascontiguousarray(array, np.float64).tobytes())
+    return digest.hexdigest()
+
+
 def stream(seed: int, purpose: str, *counters: int) -> np.random.Generator:
     """An independent generator for one purpose at one point of a run.
 
@@ -64,8 +86,9 @@ def generator(rng: Seed) -> np.random.Generator:
         raise InputError(f"rng must be a numpy.random.Generator or a seed of 0 or more, not {rng!r}") from None
 
 
-def flatten(arrays: Mapping[str, Array]) -> Array:
-    return np.concatenate([array.ravel() for array in arrays.values()])
+def flatten(arrays: Mapping[str, Array], names: Iterable[str] | None = None) -> Array:
+    """One vector of the arrays, in the order of `names` if that is given."""
+    return np.concatenate([np.ravel(arrays[name]) for name in (arrays if names is None else names)])
 
 
 def named_views(flat: Array, like: Mapping[str, Array]) -> Params:
