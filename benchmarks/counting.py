@@ -23,7 +23,7 @@ def problem(steps=600, batch=45, neurons=100, activation="relu", model=None):
     """By default the untrained network, in which every neuron is active: the kernel's worst case."""
     settings = rc.Settings(n_neurons=neurons, activation=activation)
     u = np.resize(problems(range(1, 10), range(1, 6)), (batch, 2))
-    net = rc.load(model) if model else initial_network(settings)
+    net = rc.load(model) if model else initial_network(settings, 2, 1)
     return net, u.astype("f4"), counting_targets(u, steps, 1.0, settings).astype("f4")
 
 

@@ -14,14 +14,14 @@ from counting_peers import jax_gradient
 import rnncount as rc
 from rnncount.counting.task import counting_task
 from rnncount.rnn.trainer import Trainer
-from rnncount.rnn.training import make_plan
+from rnncount.training import plan_run
 
 BATCHES = 5
 
 
 def our_epoch(stage):
     settings = rc.Settings(keep="last")
-    trainer = Trainer(make_plan(settings, counting_task(settings), init=rc.load("paper")))
+    trainer = Trainer(plan_run(settings, init=rc.load("paper")))
     start = {name: array.copy() for name, array in trainer.state().items()}
 
     def epoch():

@@ -1,25 +1,31 @@
 """Saving and loading a model of any kind."""
 
-from rnncount.core.errors import InputError
+from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_model
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.storage import save_transformer, transformer_from_file
-from rnncount.rnn.network import Network
-from rnncount.rnn.storage import network_from_file, save_network
+from rnncount.rnn.cells.cell import Cell
+from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.storage import KINDS, network_from_file, save_network
 
 
-def load(model: PathLike) -> Network | Transformer:
+def load(model: PathLike, *, cell: Cell | None = None) -> AnyNetwork | Transformer:
     """Open a model file, a checkpoint, a run's folder or a pretrained name. Nothing is ever unpickled.
+
+    A file holds no code, so a network with a cell of your own needs that `cell` passed in.
 
     >>> load("paper").n_neurons
     100
     """
     file = read_model(model)
-    return network_from_file(file) if file.meta["kind"] == "counting" else transformer_from_file(file)
+    if file.meta["kind"] in KINDS:
+        return network_from_file(file, cell)
+    require(cell is None, f"{file.path} holds a transformer, which has no use for a cell")
+    return transformer_from_file(file)
 
 
-def save(model: Network | Transformer, path: PathLike) -> None:
+def save(model: AnyNetwork | Transformer, path: PathLike) -> None:
     """Write `model` to exactly `path`, atomically, replacing any file that is there.
 
     >>> import tempfile
@@ -29,7 +35,7 @@ def save(model: Network | Transformer, path: PathLike) -> None:
     ...     rc.load(f"{folder}/mine.npz").n_neurons
     100
     """
-    if isinstance(model, Network):
+    if isinstance(model, AnyNetwork):
         save_network(model, path)
     elif isinstance(model, Transformer):
         save_transformer(model, path)

@@ -16,7 +16,7 @@ every example."""
 
 
 def public_names():
-    for prefix, module in (("rc", rc), ("rc.tasks", rc.tasks), ("rc.plots", rc.plots)):
+    for prefix, module in (("rc", rc), ("rc.cells", rc.cells), ("rc.tasks", rc.tasks), ("rc.plots", rc.plots)):
         named = {f"{prefix}.{name}": getattr(module, name) for name in module.__all__}
         yield prefix, {name: value for name, value in named.items() if callable(value)}
 

@@ -1,4 +1,4 @@
-"""Records what a release promised: its signatures, members, flags and examples, a sweep that it saved, and a seeded readout.
+"""Records what a release promised: its interface and examples, a sweep that it saved, and a seeded readout.
 
 Run it once for a release, with that release's checkout first on PYTHONPATH:
 
@@ -44,7 +44,7 @@ def parameters(function):
 def public():
     """Every public function and class, by "module:name"."""
     found = {}
-    for module in (rc, rc.tasks, rc.plots):
+    for module in (rc, rc.cells, rc.tasks, rc.plots):
         found |= {f"{module.__name__}:{name}": getattr(module, name) for name in module.__all__}
     found |= {f"rnncount.counting.bptt:{name}": getattr(bptt, name) for name in SHOWN_IN_BPTT.split()}
     found["rnncount.counting.checking:grade"] = grade

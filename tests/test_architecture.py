@@ -17,11 +17,12 @@ MAY_IMPORT = {
     "counting": {*ENGINE, "counting"},
     "recursive": {"core", "gradients", "recursive", "numpy"},
     "training": STUDIES,
+    "studies": {*STUDIES, "training"},
     "models": {"core", "rnn", "recursive"},
-    "sweeps": {*STUDIES, "training", "sweeps", "distributed"},
+    "sweeps": {*STUDIES, "training", "studies", "sweeps", "distributed"},
     "teaching": {*STUDIES, "training", "teaching"},
     "plots": {*STUDIES, "teaching", "sweeps", "recursive", "plots", "matplotlib"},
-    "cli": {*STUDIES, "training", "teaching", "sweeps", "recursive", "models", "plots", "cli"},
+    "cli": {*STUDIES, "training", "studies", "teaching", "sweeps", "recursive", "models", "plots", "cli"},
 }
 # It only keeps an import path that the first release's docs showed.
 POINTS_BACK = PACKAGE / "counting" / "checking.py"
@@ -79,7 +80,7 @@ def test_only_the_command_line_and_the_progress_display_print():
     }
 
 
-@pytest.mark.parametrize("package", [rc, rc.tasks, rc.plots], ids=lambda package: package.__name__)
+@pytest.mark.parametrize("package", [rc, rc.cells, rc.tasks, rc.plots], ids=lambda package: package.__name__)
 def test_every_public_name_has_an_example(package):
-    for name in set(package.__all__) - {"__version__", "tasks", "plots"}:
+    for name in set(package.__all__) - {"__version__", "cells", "tasks", "plots"}:
         assert ">>>" in getattr(package, name).__doc__, name

@@ -16,17 +16,21 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.rnn.storage import load_network
+    from rnncount.studies import gets_the_papers_analysis
 
     net = load_network(args.model)
     task = tasks.task_to_test(net, args)
-    return _analyze_counting(net, args) if task is None else tasks.analyze(net, task, args)
+    if gets_the_papers_analysis(net, task):
+        return _analyze_counting(net, args)
+    tasks.refuse_grid(args, "the paper's analysis, which is of the rate network")
+    return tasks.analyze(net, task, args)
 
 
 def _analyze_counting(net: Any, args: argparse.Namespace) -> int:
     from rnncount.core.files import claim_folder, prepare_folder
     from rnncount.counting.analysis.behaviour import make_grid
     from rnncount.counting.analysis.study import analyze
-    from rnncount.counting.export import EXPORTS, export, require_memory_to_export
+    from rnncount.counting.export import EXPORTS, export_counting, require_memory_to_export
     from rnncount.counting.reproduction import about_model
     from rnncount.plots.report import RESULTS
 
@@ -38,7 +42,7 @@ def _analyze_counting(net: Any, args: argparse.Namespace) -> int:
         study = analyze(net, lefts, rights, trial_ms, seed, progress=True)
         report(study, about_model(net, Path(args.model).name), folder)
         if args.export:
-            export(study, folder, args.force, progress=True)
+            export_counting(study, folder, args.force, progress=True)
     print(f"Wrote {folder / 'report.html'}.")
     return 0
 

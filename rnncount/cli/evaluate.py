@@ -15,4 +15,4 @@ def run(args: argparse.Namespace) -> int:
 
     net = load_network(args.model)
     task = tasks.task_to_test(net, args)
-    return counting.evaluate(net, args) if task is None else tasks.evaluate(net, task, args)
+    return counting.evaluate(net, args) if task == "counting" else tasks.evaluate(net, task, args)

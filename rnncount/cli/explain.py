@@ -45,10 +45,12 @@ def _plot_credit(model: str, out: Path, force: bool) -> None:
     from rnncount.core.files import claim_folder, prepare_file
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
+    from rnncount.rnn.kinds import require_rate_network
     from rnncount.rnn.storage import load_network
     from rnncount.teaching.credit import credit_assignment
 
     net = load_network(model)
+    require_rate_network(net, "the plot of credit")
     with claim_folder(out):
         path = prepare_file(out / "credit.png", force)
         credit = credit_assignment(net)

@@ -66,7 +66,13 @@ def chosen_settings(args: argparse.Namespace, named: Mapping[str, S], name: str 
     if args.resume and not args.force and not (args.out / CHECKPOINT).is_file():
         warn_of_nothing_to_resume(args.out)
     saved = saved_settings(args.out, kind) if args.resume and name is None else {}
-    return base.replace(**{**saved, **given_settings(args, base)})
+    return with_given(base, saved, given_settings(args, base))
+
+
+def with_given(base: S, saved: Mapping[str, Any], given: Mapping[str, Any]) -> S:
+    """What was saved has been checked before, so only what is `given` now counts as stated."""
+    settings: Any = base.replace(**{**saved, **given})
+    return settings.stating(given) if hasattr(settings, "stating") else settings
 
 
 def warn_of_nothing_to_resume(folder: Path) -> None:

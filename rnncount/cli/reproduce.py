@@ -20,15 +20,16 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.core.files import claim_folder
     from rnncount.core.progress import format_seconds
     from rnncount.core.runs import open_run
-    from rnncount.counting.analysis.study import analyze, check_trainable_and_analysable
+    from rnncount.counting.analysis.study import analyze, check_analysable
     from rnncount.counting.reproduction import about_run
-    from rnncount.counting.training import train
     from rnncount.plots.report import RESULTS
+    from rnncount.training import plan_run, train
 
     began = time.monotonic()
     recipe = "quick" if args.quick else args.recipe
     settings = options.chosen_settings(args, RECIPES, recipe, "recipe", "counting")
-    check_trainable_and_analysable(settings)
+    plan_run(settings)  # so that a refusal leaves the folder alone
+    check_analysable(settings)
     with claim_folder(args.out) as folder:
         open_run(folder, args.resume, args.force, RESULTS)
         result = train(settings, out=folder, resume=args.resume, overwrite=args.force, progress=True)

@@ -2,14 +2,14 @@
 
 import argparse
 import warnings
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from rnncount.cli import options, tasks
 from rnncount.cli.printing import print_table, warn
-from rnncount.core.errors import require
-from rnncount.core.settings import setting_name
+from rnncount.core.errors import InputError, require
+from rnncount.core.settings import NoEffect, setting_name
 from rnncount.counting.recipes import RECIPES, recipe
 from rnncount.counting.settings import Settings
 
@@ -34,6 +34,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--workers", type=options.natural, metavar="N", help="local processes (default: one a core)")
     place.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    tasks.add_trials_first(parser)
     options.add_training(parser, Settings)
 
 
@@ -52,13 +53,15 @@ def run(args: argparse.Namespace) -> int:
     saved = read_sweep(args.out) if args.resume else None
     if args.resume and saved is None:
         options.warn_of_nothing_to_resume(args.out)
-    task = args.task or (_saved_task(saved, args.out) if saved else "counting")
-    if saved and args.recipe is None:
-        settings = Settings().replace(**{**saved.settings, **given})
-    else:
-        settings = recipe(args.recipe or options.default_recipe(task), **given)
+    name = args.task or (_saved_task(saved, args.out) if saved else "counting")
     if saved and not vary:
         vary = varied_values(saved.conditions)
+    if saved and args.recipe is None:
+        settings = _base(Settings(), saved.settings, given, vary)
+    else:
+        settings = _base(recipe(args.recipe or options.default_recipe(name)), {}, given, vary)
+    trials_first = args.trials_first or bool(saved and "task_file_trials_first" in saved.task)
+    task = tasks.chosen_task(name, settings.dt_ms, trials_first)
     if saved and args.seeds is None:
         seeds = saved.seeds or _seeds_of_rows(saved)
     else:
@@ -87,6 +90,18 @@ def run(args: argparse.Namespace) -> int:
     return 1 if result.failed else 0
 
 
+def _base(start: Settings, saved: dict[str, Any], given: dict[str, Any], vary: dict[str, list[str]]) -> Settings:
+    """The settings before any is varied. If a flag needs a varied value, as --window does, they take that value."""
+    try:
+        return options.with_given(start, saved, given)
+    except NoEffect:
+        for name, values in vary.items():
+            for value in values:
+                with suppress(InputError):
+                    return options.with_given(start, {**saved, name: value}, given)
+        raise
+
+
 def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
     vary = {}
     for entry in entries:
@@ -101,8 +116,8 @@ def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
 def _saved_task(saved: Any, folder: Path) -> str:
     name = saved.task.get("task_file") or saved.task["task"]
     require(
-        name != "custom" and saved.measure is None,
-        f"the sweep in {folder} was started from Python with a task or measure of your own; continue it there",
+        name != "custom" and saved.measure is None and not saved.task.keys() & {"cell", "own_loss"},
+        f"the sweep in {folder} has a task, cell, loss or measure of your own; continue it from Python",
     )
     return name
 

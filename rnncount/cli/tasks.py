@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rnncount.cli import options
-from rnncount.cli.printing import print_table
+from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
 from rnncount.core.files import to_json
 
@@ -20,36 +20,46 @@ def add_test_options(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(left=None, right=None)  # so that they can be refused on another task
     parser.add_argument("--task", metavar="NAME", help=f"{CHOICES} (default: the model's own)")
     parser.add_argument("--trials", type=options.natural, metavar="N", help="fresh trials of a standard task")
+    add_trials_first(parser)
+
+
+def add_trials_first(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--trials-first", action="store_true", help="the file's arrays are (trials, steps, ...)")
+
+
+def chosen_task(name: str, dt_ms: float | None, trials_first: bool) -> Any:
+    """A file of trials is read here, and the user is told how. Any other task stays a name."""
+    from rnncount import tasks
+
+    task = None if name == "counting" else tasks.named(name, dt_ms, trials_first)
+    if not isinstance(task, tasks.TaskFile):
+        require(not trials_first, "--trials-first is for a file of trials, named with --task")
+        return name
+    warn(f"{task.reading()}; if those two are swapped, {'leave out' if trials_first else 'pass'} --trials-first")
+    return task
 
 
 def task_to_test(net: Any, args: argparse.Namespace) -> Any:
-    """The task that --task or the model's file names. None stands for counting."""
-    from rnncount import tasks
+    """The task that --task or the model's file names."""
+    from rnncount.studies import presumed_task
+    from rnncount.training import is_counting
 
-    if args.task:
-        task = None if args.task == "counting" else tasks.named(args.task, net.dt_ms)
+    require(args.task or not args.trials_first, "--trials-first is for a file of trials, named with --task")
+    task = presumed_task(net, args.task and chosen_task(args.task, net.dt_ms, args.trials_first) or None)
+    if is_counting(task):
+        require(args.trials is None, "--trials is for a standard task; counting takes --left and --right")
     else:
-        task = tasks.of_network(net)
-    if task is not None:
-        for flag, value in {"--left": args.left, "--right": args.right, "--trial-ms": args.trial_ms}.items():
-            require(value is None, f"{flag} is for the counting task, and this is another")
-        return task
-    require(
-        args.task or net.provenance.get("task") != "custom" or net.n_outputs == 1 and net.n_inputs == 2,
-        f"{args.model} was trained on a task that its file does not hold; pass the trials with --task FILE.npz",
-    )
-    require(args.trials is None, "--trials is for a standard task; counting takes --left and --right")
-    return None
+        refuse_grid(args, "the counting task, and this is another")
+    return task
 
 
-def print_score(net: Any, task: Any, n_trials: int | None = None, seed: int = 0) -> None:
-    from rnncount.tasks.scoring import score
-
-    print(score(net, task, n_trials, seed))
+def refuse_grid(args: argparse.Namespace, purpose: str) -> None:
+    for flag, value in {"--left": args.left, "--right": args.right, "--trial-ms": args.trial_ms}.items():
+        require(value is None, f"{flag} is for {purpose}")
 
 
 def evaluate(net: Any, task: Any, args: argparse.Namespace) -> int:
-    from rnncount.tasks.scoring import score
+    from rnncount.studies import score
 
     found = score(net, task, args.trials, args.seed)
     if args.json:
@@ -68,7 +78,8 @@ def evaluate(net: Any, task: Any, args: argparse.Namespace) -> int:
 def analyze(net: Any, task: Any, args: argparse.Namespace) -> int:
     from rnncount.core.files import claim_folder, prepare_folder
     from rnncount.plots.task_report import RESULTS, write_task_report
-    from rnncount.tasks.study import EXPORT, analyze_task, export_task
+    from rnncount.studies import analyze_task
+    from rnncount.tasks.study import EXPORT, export_task
 
     with claim_folder(args.out) as folder:
         prepare_folder(folder, (*RESULTS, EXPORT) if args.export else RESULTS, args.force)

@@ -1,9 +1,11 @@
 """rnncount train"""
 
 import argparse
+from collections.abc import Mapping
 from typing import Any
 
 from rnncount.cli import counting, options, tasks
+from rnncount.core.errors import require
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.settings import Settings
 
@@ -11,47 +13,49 @@ from rnncount.counting.settings import Settings
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_task_and_recipe(parser, tasks.CHOICES, RECIPES)
     parser.add_argument("--init", metavar="MODEL", help="start from this network's weights")
+    tasks.add_trials_first(parser)
     options.add_training(parser, Settings)
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.core.runs import MODEL
+    from rnncount.core.runs import CHECKPOINT, MODEL
+    from rnncount.rnn.plan import ON_ITS_OWN_TASK
     from rnncount.rnn.storage import load_network
-    from rnncount.tasks import StandardTask, named
+    from rnncount.studies import score
+    from rnncount.tasks import TASKS
     from rnncount.training import train
 
-    name = args.task or _task_of_run(args)
+    resumed = args.resume and (args.out / CHECKPOINT).is_file()
+    saved = load_network(args.out / CHECKPOINT).provenance if resumed else {}
+    require("own_loss" not in saved, f"the run in {args.out} has a loss of your own; resume it from Python")
+    name = args.task or _task_of_run(saved, args)
     default = options.default_recipe(name)
     recipes = {default: RECIPES[default], **RECIPES}  # the first is the default
     settings = options.chosen_settings(args, recipes, args.recipe, "recipe", "counting")
-    task = None if name == "counting" else named(name, settings.dt_ms)
+    task = tasks.chosen_task(name, settings.dt_ms, args.trials_first or "task_file_trials_first" in saved)
+    if name in TASKS and name == saved.get("task"):  # it may have been begun in Python, with other timing
+        task = TASKS[name]().replace(**saved.get("task_settings", {}))
+    validates = name in TASKS and saved.get("validation", ON_ITS_OWN_TASK) == ON_ITS_OWN_TASK
     result = train(
         settings,
         task,
         init=load_network(args.init) if args.init else None,
-        validation=task if isinstance(task, StandardTask) else None,
+        validation=task if validates else None,
         out=args.out,
         resume=args.resume,
         overwrite=args.force,
         progress=True,
     )
     print(f"Wrote {args.out / MODEL}; final loss {result.losses[-1, -1]:.4g}.")
-    if task is None:
+    if name == "counting":
         counting.print_training(result)
     else:
-        tasks.print_score(result.network, task)
+        print(score(result.network, task))
     return 0
 
 
-def _task_of_run(args: argparse.Namespace) -> Any:
+def _task_of_run(saved: Mapping[str, Any], args: argparse.Namespace) -> str:
     """With no --task, a resumed run goes on with its own."""
-    from rnncount.core.errors import require
-    from rnncount.core.runs import CHECKPOINT
-    from rnncount.rnn.storage import load_network
-
-    if not (args.resume and (args.out / CHECKPOINT).is_file()):
-        return "counting"
-    provenance = load_network(args.out / CHECKPOINT).provenance
-    name = provenance.get("task_file") or provenance.get("task", "counting")
+    name = saved.get("task_file") or saved.get("task", "counting")
     require(name != "custom", f"the run in {args.out} was started from Python on a task of your own; resume it there")
     return name

@@ -18,11 +18,11 @@ from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, atomic_write, to_json
 from rnncount.core.version import VERSION
 
-FORMAT_VERSION = 2  # the newest that can be read; a file is written as format 1 unless its description says otherwise
+FORMAT_VERSION = 3  # the newest that can be read; a file is written as format 1 unless its description says otherwise
 MAX_UNPACKED_BYTES = 2**30
 MAX_ARRAYS = 10_000
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
-KINDS = {"counting": "a counting RNN", "frt": "an FRT", "wsrt": "a WSRT"}
+KINDS = {"counting": "an RNN", "cell": "an RNN", "frt": "an FRT", "wsrt": "a WSRT"}
 
 # The files of a run's folder.
 MODEL = "model.npz"
@@ -91,7 +91,7 @@ def _refuse_unfinished_run(folder: Path) -> None:
     earlier = f". The model that it is replacing is {folder / REPLACED}" if (folder / REPLACED).is_file() else ""
     require(
         not (folder / CHECKPOINT).is_file(),
-        f"the run in {folder} has not finished, so it has no model; continue it with --resume, "
+        f"the run in {folder} has not finished, so it has no model; continue it with resume=True, "
         f"or name {folder / CHECKPOINT} for its latest weights{earlier}",
     )
 
@@ -101,8 +101,9 @@ def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelF
     try:
         arrays = read_arrays(path, "an .npz model file")
         meta = _read_meta(arrays.pop("meta", None))
-        wanted = " or ".join(KINDS[kind] for kind in kinds)
-        require(meta["kind"] in kinds, f"it holds {KINDS[meta['kind']]}, and {wanted} is needed here")
+        wanted = " or ".join(dict.fromkeys(KINDS[kind] for kind in kinds))
+        held = KINDS[meta["kind"]]  # either kind of RNN serves where one is needed
+        require(held in (KINDS[kind] for kind in kinds), f"it holds {held}, and {wanted} is needed here")
         for name, array in arrays.items():
             finite_array(name, array)
     except InputError as error:

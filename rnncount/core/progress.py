@@ -45,6 +45,10 @@ class Progress:
         self.last_done = done
         self.width = len(line)
 
+    def announce(self, note: str) -> None:
+        """A line that stays."""
+        print(f"{self.label}  {note}", file=sys.stderr, flush=True)
+
     def part(self, start: float, size: float) -> Callable[[float], None]:
         """A function that takes the share done of one part of the work."""
         return lambda share: self.update(start + share * size)

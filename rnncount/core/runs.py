@@ -2,7 +2,8 @@
 
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,15 +12,22 @@ import numpy as np
 from rnncount.core.arrays import Params
 from rnncount.core.errors import DivergenceError, InputError, require
 from rnncount.core.files import FileInUse, PathLike, claim_folder, prepare_folder, rename
-from rnncount.core.modelfile import CHECKPOINT, MODEL, REPLACED, read_model, write_model
+from rnncount.core.modelfile import CHECKPOINT, MODEL, REPLACED, ModelFile, read_model, write_model
 from rnncount.core.progress import Progress
 from rnncount.core.settings import differences
 from rnncount.core.stale import clear_results
 
 CHECKPOINT_SECONDS = 3.0
+Migration = Callable[[ModelFile], ModelFile]  # fills in what a checkpoint may rightly lack
+_FINGERPRINTS = {
+    "init": "it began from other weights",
+    "own_loss": "it had another loss",
+    "data": "the task or masks have changed",
+    "validation": "the validation trials have changed",
+}
 
 
-class Trainer(Protocol):
+class Resumable(Protocol):
     """Training as a sequence of rounds, each a function of the state before it and of its own number."""
 
     rounds: int
@@ -31,7 +39,7 @@ class Trainer(Protocol):
         """The cost of the first `rounds` rounds, in any unit."""
 
     def meta(self) -> dict[str, Any]:
-        """The file's description. A run resumes only if its "settings" are the same."""
+        """The file's description. A run resumes only if this says the same of it as its checkpoint does."""
 
     def state(self) -> Params: ...
 
@@ -39,34 +47,47 @@ class Trainer(Protocol):
 
 
 def train(
-    trainer: Trainer,
-    save_model: Callable[[Path], None],
+    trainer: Resumable,
+    write: Callable[[Path], None],
     out: PathLike | None,
     resume: bool,
     overwrite: bool,
     progress: bool,
 ) -> None:
-    """Run `trainer` to its end. With `out`, hold that folder, keep checkpoints, and end with `save_model(path)`."""
+    """Run `trainer` to its end. With `out`, hold that folder, keep checkpoints, and end with `write(path)`."""
+    with folder_of_run(out, resume, overwrite) as folder:
+        run(trainer, folder, resume, progress)
+        save_model(folder, write)
+
+
+@contextmanager
+def folder_of_run(out: PathLike | None, resume: bool, overwrite: bool) -> Iterator[Path | None]:
+    """Hold the folder `out`, if there is one, against any other writer."""
     if out is None:
-        run(trainer, None, resume, progress)
+        yield None
         return
     with claim_folder(out) as folder:
-        open_run(folder, resume, overwrite)
-        run(trainer, folder, resume, progress)
-        if (folder / REPLACED).exists() and not (folder / MODEL).exists():
-            save_model(folder / REPLACED)  # so that the new model inherits its permissions, or its link
-            rename(folder / REPLACED, folder / MODEL, known_as=folder / MODEL)
-        else:
-            save_model(folder / MODEL)
+        yield open_run(folder, resume, overwrite)
+
+
+def save_model(folder: Path | None, write: Callable[[Path], None]) -> None:
+    if folder is None:
+        return
+    if (folder / REPLACED).exists() and not (folder / MODEL).exists():
+        write(folder / REPLACED)  # so that the new model inherits its permissions, or its link
+        rename(folder / REPLACED, folder / MODEL, known_as=folder / MODEL)
+    else:
+        write(folder / MODEL)
 
 
 def open_run(folder: PathLike, resume: bool, overwrite: bool, results: tuple[str, ...] = ()) -> Path:
     """Refuse a `folder` in which the run would replace something unasked. Nothing in it is touched."""
-    require(not (resume and overwrite), "--resume continues a run and --force replaces it; pass only one")
+    require(not (resume and overwrite), "resume=True continues a run and overwrite=True replaces it; pass only one")
     resumable = (Path(folder) / CHECKPOINT).is_file()
     require(
         resume or overwrite or not resumable,
-        f"{folder} already holds a run; pass --resume to continue it or --force to replace it, or choose another place",
+        f"{folder} already holds a run; pass resume=True to continue it or overwrite=True to replace it, "
+        "or choose another place",
     )
     return prepare_folder(folder, (MODEL, CHECKPOINT, *results), overwrite or resumable)
 
@@ -77,16 +98,19 @@ def saved_settings(folder: PathLike, kind: str) -> dict[str, Any]:
     return read_model(checkpoint, (kind,)).section("settings") if checkpoint.is_file() else {}
 
 
-def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool) -> None:
+def run(
+    trainer: Resumable, folder: Path | None, resume: bool, show_progress: bool, migrate: Migration | None = None
+) -> None:
     """Take `trainer` through all its rounds, with checkpoints in `folder` if there is one."""
     require(folder or not resume, "resuming needs the folder of the run")
     checkpoint = folder / CHECKPOINT if folder else None
     done = 0
     if checkpoint and resume and checkpoint.exists():
-        done = _resume(trainer, checkpoint)
+        done = _resume(trainer, checkpoint, migrate)
     elif folder:
         _retire_earlier_run(folder)
 
+    planned = trainer.rounds
     saved_at = _save(trainer, checkpoint, done)
     total = trainer.work_done(trainer.rounds)
     with Progress("training", total, trainer.work_done(done), show_progress) as progress, np.errstate(all="ignore"):
@@ -100,6 +124,8 @@ def run(trainer: Trainer, folder: Path | None, resume: bool, show_progress: bool
             if done == trainer.rounds or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = _save(trainer, checkpoint, done)
             progress.update(trainer.work_done(done), note)
+    if show_progress and done < planned:
+        progress.announce(note)
 
 
 def _retire_earlier_run(folder: Path) -> None:
@@ -110,7 +136,7 @@ def _retire_earlier_run(folder: Path) -> None:
         rename(folder / MODEL, folder / REPLACED, known_as=folder / MODEL)
 
 
-def _save(trainer: Trainer, checkpoint: Path | None, done: int) -> float:
+def _save(trainer: Resumable, checkpoint: Path | None, done: int) -> float:
     """Write the checkpoint, and return the time."""
     if checkpoint:
         try:
@@ -120,13 +146,13 @@ def _save(trainer: Trainer, checkpoint: Path | None, done: int) -> float:
     return time.monotonic()
 
 
-def _resume(trainer: Trainer, checkpoint: Path) -> int:
+def _resume(trainer: Resumable, checkpoint: Path, migrate: Migration | None) -> int:
     meta = trainer.meta()
     file = read_model(checkpoint, (meta["kind"],))
     try:
-        changed = differences(file.section("settings"), meta["settings"])
+        file = migrate(file) if migrate else file
+        changed = _changes(file, meta)
         require(not changed, "; ".join(changed))
-        require(file.meta.get("data") == meta.get("data"), "the task or masks have changed")
         done = file.meta.get("rounds_done")
         if type(done) is not int or not 0 <= done <= trainer.rounds:
             raise InputError("it is not a checkpoint of this run")
@@ -136,3 +162,13 @@ def _resume(trainer: Trainer, checkpoint: Path) -> int:
         raise InputError(f"cannot resume from {checkpoint}: {error}") from None
     trainer.restore(file.arrays)
     return done
+
+
+def _changes(file: ModelFile, meta: dict[str, Any]) -> list[str]:
+    """All the ways in which a run differs from its checkpoint's."""
+    changed = differences(file.meta, {key: meta[key] for key in ("kind", "task") if key in meta})
+    for section in ("settings", "task_settings"):
+        changed += differences(file.section(section), meta.get(section, {}))
+    if not changed and "cell" in meta.get("network", {}):
+        changed += differences(file.section("network").get("cell", {}), meta["network"]["cell"])
+    return changed or [phrase for key, phrase in _FINGERPRINTS.items() if file.meta.get(key) != meta.get(key)]

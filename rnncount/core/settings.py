@@ -18,11 +18,27 @@ S = TypeVar("S", bound="BaseSettings")
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
+class NoEffect(InputError):
+    """A setting would be ignored. A sweep lets that pass in some of its conditions, if not in all."""
+
+    def __init__(self, message: str, name: str = "", contradicted: bool = False) -> None:
+        super().__init__(message)
+        self.name = name
+        self.contradicted = contradicted  # another value of it holds instead
+
+
 def setting(
-    default: Any, meaning: str, low: float = 0, high: float = math.inf, *, positive: bool = False, choices: tuple = ()
+    default: Any,
+    meaning: str,
+    low: float = 0,
+    high: float = math.inf,
+    *,
+    positive: bool = False,
+    choices: tuple = (),
+    any_word: bool = False,
 ) -> Any:
-    """Declare a field. The bounds and the choices of a tuple hold for each of its entries."""
-    limits = {"low": low, "high": high, "positive": positive, "choices": choices}
+    """Declare a field. The bounds and the choices of a tuple hold for each entry; `any_word` admits others too."""
+    limits = {"low": low, "high": high, "positive": positive, "choices": choices, "any_word": any_word}
     return dataclasses.field(default=default, metadata={"meaning": meaning, **limits})
 
 
@@ -53,7 +69,8 @@ class BaseSettings:
         """Refuse any of `names` that was changed from its default, rather than ignore it."""
         defaults = {field.name: field.default for field in dataclasses.fields(self)}
         for name in names:
-            require(getattr(self, name) == defaults[name], f"{name} = {getattr(self, name)} has no effect {reason}")
+            if getattr(self, name) != defaults[name]:
+                raise NoEffect(f"{name} = {getattr(self, name)} has no effect {reason}", name)
 
 
 def require_known(what: str, name: str, known: Iterable[str]) -> None:
@@ -67,7 +84,8 @@ def _checked(field: dataclasses.Field, value: Any) -> Any:
     if typing.get_origin(field.type) is not tuple:
         return _checked_scalar(field, field.type, value)
     if isinstance(value, str):
-        value = re.findall(r"""[^\s,\[\]()"']+""", value)
+        words = re.findall(r"""[^\s,\[\]()"']+""", value)
+        value = [] if [word.lower() for word in words] == ["none"] else words
     entries = value if isinstance(value, Iterable) else [value]
     return tuple(_checked_scalar(field, typing.get_args(field.type)[0], entry) for entry in entries)
 
@@ -81,6 +99,8 @@ def _checked_scalar(field: dataclasses.Field, kind: Any, value: Any) -> Any:
     if kind is str:
         spellings = {choice.lower(): choice for choice in limits["choices"]}
         word = str(value).strip().lower()
+        if limits["any_word"] and isinstance(value, str):
+            return spellings.get(word, value.strip())
         require(word in spellings, f"{name} must be one of {', '.join(limits['choices'])}, not {value!r}")
         return spellings[word]
     number = _number(value)

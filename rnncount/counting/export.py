@@ -16,18 +16,7 @@ from rnncount.rnn.network import Network
 EXPORTS = ("grid.npz", "grid.csv", "trajectories.npz", "trajectories.csv")
 
 
-def export(study: Study, folder: PathLike, overwrite: bool = False, *, progress: bool = False) -> list[Path]:
-    """Write the result of `analyze` as grid.npz, grid.csv, trajectories.npz and trajectories.csv.
-
-    docs/experiments.md lists their columns and shapes.
-
-    >>> import tempfile
-    >>> import rnncount as rc
-    >>> study = rc.analyze(rc.load("paper"), lefts=[3], rights=[4])
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     [path.name for path in export(study, folder)]
-    ['grid.npz', 'grid.csv', 'trajectories.npz', 'trajectories.csv']
-    """
+def export_counting(study: Study, folder: PathLike, overwrite: bool, progress: bool) -> list[Path]:
     behaviour = study.behaviour
     grid = behaviour.grid
     left, right = grid.u.T

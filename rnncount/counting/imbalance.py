@@ -13,7 +13,7 @@ import numpy as np
 from rnncount.core.arrays import Array, Params
 from rnncount.core.errors import require
 from rnncount.counting.settings import Settings
-from rnncount.rnn.optimiser import Optimiser
+from rnncount.rnn.constraints import Optimiser
 
 
 class HeldGain(Optimiser):

@@ -1,4 +1,4 @@
-"""Named settings. Every recipe keeps Dale's law and 100 neurons, and on the counting task trains on R ≤ 5 alone."""
+"""Named settings. Every recipe keeps Dale's law, and on the counting task trains on R ≤ 5 alone."""
 
 from rnncount.core.settings import require_known
 from rnncount.counting.settings import Settings
@@ -34,6 +34,7 @@ RECIPES = {
     "adder": Settings(target_shape="answer", grace_ms=500, stages=(10,), keep="last"),
     "general": Settings().replace(**GENERAL),
 }
+RECIPES = {name: settings.stating(()) for name, settings in RECIPES.items()}  # a recipe's values are not the user's
 
 
 def recipe(name: str, **changes: object) -> Settings:

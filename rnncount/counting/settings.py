@@ -97,7 +97,6 @@ class Settings(EngineSettings, CountingSettings):
         if len(self.stages) == 1:
             self.refuse_unused(["carry_adam"], "with a single stage")
 
-    def refuse_counting_settings(self) -> None:
-        """On any other task they would be ignored."""
-        engine = {field.name for field in fields(EngineSettings)}
-        self.refuse_unused([field.name for field in fields(self) if field.name not in engine], "on another task")
+
+_ENGINE = {field.name for field in fields(EngineSettings)}
+ONLY_FOR_COUNTING = tuple(field.name for field in fields(Settings) if field.name not in _ENGINE)

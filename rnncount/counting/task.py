@@ -1,6 +1,7 @@
 """The counting task: its problems, their inputs and their targets."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from rnncount.counting.settings import Settings
 from rnncount.rnn.checks import check_size
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
+
+TOLERANCE = 0.5  # an answer this close rounds to the right one
 
 
 def problems(lefts: Iterable[float], rights: Iterable[float]) -> Array:
@@ -79,6 +82,13 @@ def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -
     return target[..., None]
 
 
+@dataclass(frozen=True, eq=False)
+class CountingTrials(Task):
+    def accuracy(self, y: Array) -> float:
+        """The share of problems whose last readout rounds to the last target."""
+        return float(np.mean(np.abs(y[-1] - self.targets[-1]) < TOLERANCE))
+
+
 def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
     """The training problems of `settings`: by default the 45 with L in 1–9 and R in 1–5."""
     dt_ms = dt_ms or settings.dt_ms
@@ -96,4 +106,4 @@ def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
     mask = np.arange(n_steps) >= grace if grace else None
     inputs = counting_inputs(u, n_steps, dt_ms, settings)
     targets = counting_targets(u, n_steps, dt_ms, settings)
-    return Task(inputs, targets, mask, tuple(k * per_count for k in settings.stages))
+    return CountingTrials(inputs, targets, mask, tuple(k * per_count for k in settings.stages))

@@ -1,22 +1,17 @@
-"""Training on the counting task."""
+"""What the counting task hands to the trainer."""
 
-import dataclasses
-import functools
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 from rnncount.core.memory import require_memory
 from rnncount.counting.imbalance import HeldGain
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_task, trained_rights
-from rnncount.rnn.initial import settings_around
+from rnncount.rnn.constraints import Optimiser
 from rnncount.rnn.network import Network
-from rnncount.rnn.sampler import Sampler
+from rnncount.rnn.plan import Material
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
-from rnncount.rnn.trainer import Epoch, TrainingResult
-from rnncount.rnn.training import train_on
 
 # Measured bytes for one number of each kind, with the copies that are held beside it.
 _TARGET_BYTES = 26
@@ -25,21 +20,17 @@ _READOUT_BYTES = 16
 _STATE_BYTES = 112
 
 
-def train(settings: Settings, **options: Any) -> TrainingResult:
-    """`rnncount.train` on the counting task."""
+def material(settings: Settings, init: Any = None) -> Material:
+    """The counting task as the trainer takes it."""
     task, coarse = checked_tasks(settings)
-    init = options.get("init")
     if init is not None:
-        settings = settings_around(init, settings)
         _warn_if_code_changes(init, settings)
-    if settings.inhibitory_gain:
-        options["optimiser"] = HeldGain
-    if settings.practice_epochs:
-        options["afterwards"] = functools.partial(_practise, settings, dict(options))
+    if settings.cell != "rate":
+        settings.refuse_unused(["inhibitory_gain"], "on a cell; it is for the rate network")
     about: dict[str, Any] = {"task": "counting"}
     if settings.is_variant:
         about["variant"] = True  # the file then takes format 2, so that the first release does not run it as an adder
-    return train_on(settings, task, coarse=coarse, about=about, **options)
+    return Material(task, about, coarse, optimiser=HeldGain if settings.inhibitory_gain else Optimiser)
 
 
 def checked_tasks(settings: Settings) -> tuple[Task, Task]:
@@ -51,7 +42,6 @@ def checked_tasks(settings: Settings) -> tuple[Task, Task]:
 
     task = counting_task(settings)
     coarse = counting_task(settings, settings.train_dt_ms) if settings.train_dt_ms else task
-    Sampler(coarse, settings)  # refuses a batch that is too large
     return task, coarse
 
 
@@ -68,7 +58,7 @@ def _warn_if_code_changes(init: Network, settings: Settings) -> None:
     code = init.provenance.get("settings", {}).get("operand_code", "scalar")
     if code != settings.operand_code:
         change = f"the network to start from knows the {code} code, but operand_code is {settings.operand_code}"
-        warnings.warn(change, stacklevel=4)
+        warnings.warn(change, stacklevel=5)
 
 
 def practice_settings(settings: Settings) -> Settings:
@@ -90,19 +80,3 @@ def practice_settings(settings: Settings) -> Settings:
         keep="last",
         check_every=Settings.check_every,
     )
-
-
-def _practise(settings: Settings, options: Mapping[str, Any], taught: TrainingResult) -> TrainingResult:
-    """Fine-tune the weights that were kept. Practice has no checkpoints: a resumed run does it again."""
-    if taught.stopped:
-        return taught
-    same = {name: options[name] for name in ("masks", "frozen", "validation", "progress") if name in options}
-    callback = options.get("callback")
-
-    def as_one_more_stage(epoch: Epoch) -> object:
-        return callback and callback(dataclasses.replace(epoch, stage=len(settings.stages) + 1))
-
-    practised = train(practice_settings(settings), init=taught.network, callback=as_one_more_stage, **same)
-    practice_losses = practised.network.provenance["losses"][0]
-    network = practised.network.replace(provenance={**taught.network.provenance, "practice_losses": practice_losses})
-    return dataclasses.replace(taught, network=network, last=network, stopped=practised.stopped)

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
 from rnncount.plots.style import VERMILION, logarithmic, new_figure, styled
-from rnncount.rnn.checks import require_network
+from rnncount.rnn.kinds import require_network
 from rnncount.rnn.network import Network
 
 

@@ -12,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
-from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid
+from rnncount.counting.analysis.behaviour import Behaviour, Grid
 from rnncount.counting.analysis.study import Study
-from rnncount.counting.task import counting_targets
+from rnncount.counting.task import TOLERANCE, counting_targets
 from rnncount.plots.style import BLUE, ORANGE, VERMILION, StyledFigure, colours_for, styled
 
 _MAX_LABELLED_CELLS = 144

@@ -107,7 +107,7 @@ def gradients(net: Network, u: Array, trace: Trace, adjoints: Adjoints) -> Param
 def direct_terms(batch: Batch, trace: Trace) -> tuple[float, Array, Array]:
     """The loss, and its derivatives with respect to the y and the r that it reads directly."""
     loss, dL_dy_direct = batch.loss(trace.y, batch.target, batch.mask)
-    penalty, dL_dr_direct = rate_penalty(trace.r, batch.rate_penalty)
+    penalty, dL_dr_direct = rate_penalty(trace.r, batch.rate_penalty, batch.live)
     return loss + penalty, dL_dy_direct, dL_dr_direct
 
 

@@ -1,15 +1,16 @@
-"""The bounds on each weight that hold Dale's law, absent connections and frozen weights through training."""
+"""The bounds that hold Dale's law, absent connections and frozen weights, and the optimiser that keeps within them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, finite_array
-from rnncount.core.errors import require
+from rnncount.core.adam import Adam, clip_norm
+from rnncount.core.arrays import Array, Params, finite_array, flatten, named_views
+from rnncount.core.errors import DivergenceError, require
 from rnncount.core.settings import require_known
 from rnncount.rnn.network import Network, shapes_of
-from rnncount.rnn.settings import NetworkSettings
+from rnncount.rnn.settings import NetworkSettings, OptimiserSettings
 
 
 def neuron_signs(n_neurons: int, n_excitatory: int) -> Array:
@@ -60,17 +61,33 @@ def dale_bounds(net: Network) -> tuple[Params, Params]:
     return lower, upper
 
 
-def weight_bounds(net: Network, settings: NetworkSettings, allowed: Params, frozen: Params) -> tuple[Params, Params]:
-    """Bounds for training. An absent weight is held between 0 and 0, and a frozen one at its value."""
-    lower, upper = dale_bounds(net)
-    for name, array in net.params.items():
-        if not settings.dale:
-            lower[name][...] = -np.inf
-            upper[name][...] = np.inf
-        absent = ~allowed[name]
-        lower[name][absent] = upper[name][absent] = 0
-        held = frozen.get(name, np.zeros(array.shape, bool)) | (name in settings.frozen)
-        lower[name][held] = upper[name][held] = np.clip(array, lower[name], upper[name])[held]
+def no_bounds(params: Params) -> tuple[Params, Params]:
+    lower = {name: np.full_like(array, -np.inf) for name, array in params.items()}
+    return lower, {name: -bound for name, bound in lower.items()}
+
+
+def frozen_weights(params: Params, whole: Iterable[str], parts: Params) -> Params:
+    """Which weights keep their values: the `whole` arrays that the settings name, and the caller's `parts`."""
+    spellings = {name.lower(): name for name in params}
+    frozen = {name: parts.get(name, np.zeros(array.shape, bool)) for name, array in params.items()}
+    for word in whole:
+        name = word if word in params else spellings.get(word.lower())
+        require(name, f"{word} cannot be frozen: the network's arrays are {', '.join(params)}")
+        frozen[str(name)] = np.ones(params[str(name)].shape, bool)
+    return frozen
+
+
+def training_bounds(
+    params: Params, bounds: tuple[Params, Params], allowed: Params, frozen: Params
+) -> tuple[Params, Params]:
+    """An absent weight is held between 0 and 0, and a frozen one at its value."""
+    lower = {}
+    upper = {}
+    for name, array in params.items():
+        lowest, highest = (np.where(allowed[name], side[name], 0).astype(array.dtype) for side in bounds)
+        value = np.clip(array, lowest, highest)
+        lower[name] = np.where(frozen[name], value, lowest)
+        upper[name] = np.where(frozen[name], value, highest)
     return lower, upper
 
 
@@ -78,3 +95,28 @@ def project(theta: Array, lower: Array, upper: Array) -> None:
     """Move every weight to the nearest value within its bounds, in place."""
     np.maximum(theta, lower, out=theta)
     np.minimum(theta, upper, out=theta)
+
+
+class Optimiser:
+    """A step clips the gradient, lets Adam move the weights, and projects them onto their bounds.
+
+    The weights are held as one vector, `theta`. The arrays of `weights` are views of it.
+    """
+
+    def __init__(self, start: Params, lower: Params, upper: Params, settings: OptimiserSettings) -> None:
+        self.theta = flatten(start)
+        self.weights = named_views(self.theta, start)
+        self.lower = flatten(lower, start)
+        self.upper = flatten(upper, start)
+        self.free = self.lower < self.upper
+        self.longest_gradient = settings.clip_norm
+        self.adam = Adam(self.theta, settings.beta1, settings.beta2, settings.epsilon, settings.weight_decay)
+
+    def step(self, grads: Params, learning_rate: float) -> None:
+        g = flatten(grads, self.weights)
+        g *= self.free
+        clip_norm(g, self.longest_gradient)
+        self.adam.step(g, learning_rate)
+        project(self.theta, self.lower, self.upper)
+        if not self.adam.is_finite():
+            raise DivergenceError

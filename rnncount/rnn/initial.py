@@ -1,5 +1,8 @@
 """The weights that training starts from: the paper's, those for any task, or an existing network's."""
 
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -7,24 +10,64 @@ from scipy.linalg import eigvals, svdvals
 
 from rnncount.core.arrays import Array, Params, stream
 from rnncount.core.errors import require
-from rnncount.rnn.constraints import connections, dale_bounds, neuron_signs
+from rnncount.rnn.constraints import connections, dale_bounds, neuron_signs, no_bounds
 from rnncount.rnn.network import MATRICES, Network
-from rnncount.rnn.settings import NetworkSettings
+from rnncount.rnn.settings import FIRST_WEIGHTS, ONLY_FOR_CELLS, EngineSettings, NetworkSettings
 
 _GAMMA_SHAPE = 0.5  # many weak weights and a few strong ones
 _FEEDBACK_SHARE = 0.1  # of the paper's size
 _READOUT_SHARE = 0.3
+_ANY_SPREAD = 1.0  # only says that there is a b
 S = TypeVar("S", bound=NetworkSettings)
 
 
-def initial_network(settings: NetworkSettings, allowed: Params | None = None) -> Network:
-    """A new network with the connections that are `allowed`; by default, those of two inputs and one output.
+@dataclass(frozen=True)
+class Start:
+    """A network that is ready to be trained."""
 
-    >>> net = initial_network(NetworkSettings())
+    network: Any
+    learner: Any  # the same at the time step of the gradients
+    allowed: Params  # which weights exist
+    bounds: tuple[Params, Params]  # the lowest and highest value of each
+    unused: tuple[str, ...]  # settings that have no effect on it
+
+
+def start(
+    settings: EngineSettings,
+    init: Network | None,
+    cell: None,
+    n_inputs: int,
+    n_outputs: int,
+    masks: Mapping[str, Any] | None,
+) -> Start:
+    allowed = connections(settings, n_inputs, n_outputs, masks)
+    if masks and "W" in masks and not np.all(masks["W"]) and allowed["W_fb"].any() and allowed["W_out"].any():
+        bypass = "the mask on W is bypassed: with feedback on, neurons also reach each other through the readout"
+        warnings.warn(f"{bypass}; set feedback to false to prevent it", stacklevel=5)
+    if init is None:
+        net = initial_network(settings, n_inputs, n_outputs, masks)
+        unused = []
+    else:
+        net = continued_network(init, settings, allowed)
+        unused = [name for name in FIRST_WEIGHTS if getattr(settings, name) != _recorded(init).get(name)]
+        if init.b is None:
+            unused = [name for name in unused if name != "tonic_std"]  # it says whether to add a b
+    dt_ms = settings.train_dt_ms or settings.dt_ms
+    learner = net.replace(dt_ms=dt_ms, noise_std=settings.noise_at(dt_ms))
+    bounds = dale_bounds(net) if settings.dale else no_bounds(net.params)
+    return Start(net, learner, allowed, bounds, ("cell", *ONLY_FOR_CELLS, *unused))
+
+
+def initial_network(
+    settings: NetworkSettings, n_inputs: int, n_outputs: int, masks: Mapping[str, Any] | None = None
+) -> Network:
+    """A new network, with the connections that the settings and the masks allow.
+
+    >>> net = initial_network(NetworkSettings(), n_inputs=3, n_outputs=2)
     >>> bool(abs(net.W.sum(axis=1)).max() < 1e-6), bool((net.W[:, 80:] <= 0).all())
     (True, True)
     """
-    allowed = allowed or connections(settings, n_inputs=2, n_outputs=1)
+    allowed = connections(settings, n_inputs, n_outputs, masks)
     rng = stream(settings.seed, "weights")
     weights: dict[str, Any] = _uniform_weights(settings, allowed, rng)
     if settings.spectral_radius:
@@ -96,10 +139,15 @@ def _time_constants(settings: NetworkSettings, rng: np.random.Generator) -> floa
     return settings.tau_ms * (settings.tau_max_ms / settings.tau_ms) ** rng.random(settings.n_neurons)
 
 
-def settings_around(init: Network, settings: S) -> S:
-    """`settings` with the make-up of an existing network. One that was changed to something else is refused."""
+def settle(settings: S, init: Network | None, cell: Any) -> tuple[S, None]:
+    """`settings` with the make-up of the network to start from, if there is one."""
+    require(cell is None, "the network to start from is a rate network, so it has no use for a cell")
+    settings.refuse_unused(ONLY_FOR_CELLS, "on the rate network; it is for a cell")
+    if init is None:
+        return settings, None
     varied = np.ndim(init.tau_ms) and np.ptp(init.tau_ms) > 0
-    own = {
+    facts = {
+        "cell": "rate",
         "n_neurons": init.n_neurons,
         "excitatory_fraction": init.n_excitatory / init.n_neurons,
         "tau_ms": float(np.min(init.tau_ms)),
@@ -108,18 +156,21 @@ def settings_around(init: Network, settings: S) -> S:
     }
     # Where the network is one that these settings could have drawn, they describe it already.
     if round(settings.excitatory_fraction * init.n_neurons) == init.n_excitatory:
-        del own["excitatory_fraction"]
+        del facts["excitatory_fraction"]
     if varied and settings.tau_ms <= np.min(init.tau_ms) and np.max(init.tau_ms) <= settings.tau_max_ms:
-        del own["tau_ms"], own["tau_max_ms"]
-    for name, value in own.items():
-        given = getattr(settings, name)
-        require(
-            given in (value, getattr(NetworkSettings, name)),
-            f"{name} = {given}, but the network to start from has {value}",
-        )
+        del facts["tau_ms"], facts["tau_max_ms"]
+    adds_b = init.b is None or not settings.tonic_std
+    drawn = [name for name in FIRST_WEIGHTS if name in settings.stated and not (name == "tonic_std" and adds_b)]
+    facts |= {name: _recorded(init)[name] for name in drawn if name in _recorded(init)}
+    settings = settings.giving_way(facts, [*facts, *drawn], "the network to start from")
+
     if init.b is not None and not settings.tonic_std:
-        own["tonic_std"] = float(np.std(init.b)) or 1.0
-    return settings.replace(**own, output_bias=settings.output_bias or init.b_out is not None)
+        settings = settings.with_defaults(tonic_std=_ANY_SPREAD)
+    return settings.with_defaults(output_bias=settings.output_bias or init.b_out is not None), None
+
+
+def _recorded(net: Network) -> Mapping[str, Any]:
+    return net.provenance.get("settings", {})
 
 
 def continued_network(init: Network, settings: NetworkSettings, allowed: Params) -> Network:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, finite_array
+from rnncount.core.arrays import Array, Params, chosen_neurons, finite_array
 from rnncount.core.errors import non_negative, require
 from rnncount.core.settings import require_known
 from rnncount.rnn.activations import ACTIVATIONS
@@ -104,6 +104,8 @@ class Network:
     def n_neurons(self) -> int:
         return self.W.shape[0]
 
+    n_state = n_noise = n_neurons  # a neuron's state is its rate, and each has noise of its own
+
     @property
     def n_inputs(self) -> int:
         return self.W_in.shape[1]
@@ -138,6 +140,22 @@ class Network:
         b = np.zeros(self.n_neurons, self.dtype) if self.b is None else self.b
         return b if self.b_out is None else b + self.W_fb @ self.b_out
 
+    def step(self, state: Array, u: Array) -> tuple[Array, Array, Any]:
+        """One step without noise: (new_state, out, back), where `back(d_state)` gives (d_state_before, d_u)."""
+        activation = ACTIVATIONS[self.activation]
+        alpha = self.alpha
+        W_star = self.W_star
+        alive = ~self.chosen(self.silenced)
+        state = state * alive
+        h = state @ W_star.T + u @ self.W_in.T + self.b_star
+        r = (1 - alpha) * state + alpha * activation.f(h)
+
+        def back(d_r: Array) -> tuple[Array, Array]:
+            d_h = alpha * d_r * activation.slope(h)
+            return ((1 - alpha) * d_r + d_h @ W_star) * alive, d_h @ self.W_in
+
+        return r, r, back
+
     def read_out(self, r: Array) -> Array:
         """y = W_out·r + b_out, for rates of shape (..., N)."""
         y = r @ self.W_out.T
@@ -145,13 +163,9 @@ class Network:
 
     def chosen(self, neurons: Any) -> Array:
         """(N,) booleans that mark a list of neuron indices."""
-        require(np.iterable(neurons), f"neurons must be a list of indices, not {neurons!r}")
-        indices = finite_array("neurons", list(neurons))
-        whole = not indices.size or indices.dtype.kind in "iu"
-        require(whole, f"neurons must be whole-number indices, not {indices.dtype}")
-        outside = indices[(indices < 0) | (indices >= self.n_neurons)]
-        require(not outside.size, f"neurons are numbered from 0 to {self.n_neurons - 1}, so there is no {outside[:1]}")
-        return np.isin(np.arange(self.n_neurons), indices)
+        return chosen_neurons(neurons, self.n_neurons)
+
+    states_of = chosen
 
     def replace(self, **changes: Any) -> "Network":
         """A network with some weights or constants changed. It shares the other arrays with this one."""

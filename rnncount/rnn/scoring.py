@@ -1,14 +1,17 @@
 """How well a network does on a task's trials."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed
-from rnncount.rnn.losses import cross_entropy, squared_error
-from rnncount.rnn.network import Network
+from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.losses import Loss, cross_entropy, squared_error
 from rnncount.rnn.simulation import readout
 from rnncount.rnn.task import Task
+
+WITH_FINAL_ERROR = (squared_error, cross_entropy)  # under another loss, y need not be an estimate of the target
 
 
 @dataclass(frozen=True)
@@ -18,14 +21,17 @@ class Score:
     final_error: float  # mean |y − target| at each trial's last counted step; for labels, the share that are wrong
 
 
-def score_trials(net: Network, trials: Task, rng: Seed) -> Score:
-    return score_readout(readout(net, trials.inputs, trials.n_steps, rng, any_noise=True), trials)
+def score_trials(net: AnyNetwork, trials: Task, loss: Loss, rng: Seed) -> Score:
+    y = readout(net, trials.inputs, trials.n_steps, rng, any_noise=True, r0=trials.r0)
+    return score_readout(y, trials, loss)
 
 
-def score_readout(y: Array, trials: Task) -> Score:
-    loss = cross_entropy if trials.targets.ndim == 2 else squared_error
+def score_readout(y: Array, trials: Task, loss: Loss | None) -> Score:
+    """Without a `loss`, that part of the score is NaN."""
     with np.errstate(over="ignore", invalid="ignore"):
-        return Score(loss(y, trials.targets, trials.mask)[0], trials.accuracy(y), _final_error(y, trials))
+        value = math.nan if loss is None else loss(y, trials.targets, trials.mask)[0]
+        final_error = _final_error(y, trials) if loss in WITH_FINAL_ERROR else math.nan
+        return Score(value, trials.accuracy(y), final_error)
 
 
 def _final_error(y: Array, trials: Task) -> float:

@@ -2,15 +2,17 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, finite_array
-from rnncount.core.errors import InputError, require
-from rnncount.rnn.checks import checked_targets
+from rnncount.core.errors import InputError, require, whole_number
+from rnncount.rnn.checks import checked_targets, counted_labels
+from rnncount.rnn.tokens import OneHot, one_hot
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +21,10 @@ class Task:
 
     For the cross-entropy, `targets` holds integer labels, (T, B). `mask` is (T,), (T, B) or (T, B, O); what a
     `numpy.ma` array of targets hides gets a weight of 0. `stages` is a curriculum: stage k trains on the first
-    `stages[k]` steps. By default one stage takes whole trials.
+    `stages[k]` steps. By default one stage takes whole trials. `r0`, (B, S), gives each trial a starting state.
+
+    Integer `inputs` of (T, B) are tokens, from 0 to below `n_tokens`, which is by default one more than the largest.
+    With as many steps as trials they could also be a constant input, so they are tokens only if `n_tokens` is given.
 
     >>> Task(inputs=np.ones((8, 1)), targets=np.ones((50, 8, 1))).stages
     (50,)
@@ -29,15 +34,17 @@ class Task:
     targets: Array
     mask: Array | None = None
     stages: tuple[int, ...] = ()
+    r0: Array | None = field(default=None, kw_only=True)
+    n_tokens: int | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         for name in ("inputs", "targets"):
             _refuse_unequal_lengths(name, getattr(self, name))
-        inputs = finite_array("inputs", self.inputs)
         targets, mask = checked_targets("targets", self.targets, self.mask)
         T, B = targets.shape[:2]
+        inputs = _checked_inputs(self.inputs, T, B, self.n_tokens)
         require(
-            inputs.size and inputs.shape[:-1] in ((B,), (T, B)),
+            all(inputs.shape) and inputs.shape[:-1] in ((B,), (T, B)),
             f"inputs has shape {inputs.shape}, but the targets need ({B}, inputs) or ({T}, {B}, inputs)",
         )
         stages = tuple(self.stages) or (T,)
@@ -49,14 +56,21 @@ class Task:
                 mask[: min(stages)].any(),
                 f"the loss's mask is zero throughout the stage of {min(stages)} steps, so it has nothing to learn",
             )
-        for name, value in {"inputs": inputs, "targets": targets, "mask": mask, "stages": stages}.items():
+        r0 = None if self.r0 is None else finite_array("r0", self.r0)
+        if r0 is not None:
+            require(r0.ndim and r0.shape[:-1] in ((), (B,)), f"r0 has shape {r0.shape}, not ({B}, numbers of state)")
+            r0 = np.broadcast_to(r0, (B, r0.shape[-1]))
+        for name, value in {"inputs": inputs, "targets": targets, "mask": mask, "stages": stages, "r0": r0}.items():
             object.__setattr__(self, name, value)
 
-    @staticmethod
-    def from_trials(inputs: Sequence[Any], targets: Sequence[Any], mask: Sequence[Any] | None = None) -> "Task":
+    @classmethod
+    def from_trials(
+        cls, inputs: Sequence[Any], targets: Sequence[Any], mask: Sequence[Any] | None = None, **others: Any
+    ) -> "Task":
         """A task from lists with one array for each trial, of any lengths. Short trials are padded and masked.
 
-        Trial k has inputs of (Tₖ, I), targets of (Tₖ, O) or labels of (Tₖ,), and perhaps a mask of (Tₖ,) or (Tₖ, O).
+        Trial k has inputs of (Tₖ, I) or tokens of (Tₖ,), targets of (Tₖ, O) or labels of (Tₖ,), and perhaps a mask of
+        (Tₖ,) or (Tₖ, O). Any other arguments, such as `r0`, go to the class.
 
         >>> task = Task.from_trials([np.ones((3, 2)), np.ones((5, 2))], [np.ones((3, 1)), np.ones((5, 1))])
         >>> task.inputs.shape, task.mask[:, 0, 0].tolist()
@@ -72,7 +86,26 @@ class Task:
             except InputError as error:
                 raise InputError(f"trial {k}: {error}") from None
         inputs, targets, mask = zip(*checked)
-        return Task(_side_by_side("inputs", inputs), _side_by_side("targets", targets), _side_by_side("mask", mask))
+        joined = _side_by_side("inputs", inputs)
+        if joined.ndim == 2:
+            others.setdefault("n_tokens", int(joined.max()) + 1)
+        return cls(joined, _side_by_side("targets", targets), _side_by_side("mask", mask), **others)
+
+    @classmethod
+    def from_stream(cls, inputs: Any, targets: Any, n_trials: int, **others: Any) -> "Task":
+        """One long series, cut into `n_trials` pieces that run side by side. Train on it with `update_every`.
+
+        `inputs` is (L, I) or tokens of (L,), and `targets` is (L, O) or labels of (L,).
+
+        >>> text = np.arange(1001) % 7
+        >>> Task.from_stream(text[:-1], text[1:], n_trials=10).inputs.shape
+        (100, 10, 7)
+        """
+        inputs, targets = np.asanyarray(inputs), np.asanyarray(targets)
+        same = inputs.ndim and inputs.shape[:1] == targets.shape[:1]
+        require(same, f"inputs of {inputs.shape} and targets of {targets.shape} must have as many steps")
+        require(whole_number("n_trials", n_trials) <= len(inputs), f"{len(inputs)} steps cannot fill {n_trials} trials")
+        return cls.from_trials(np.array_split(inputs, n_trials), np.array_split(targets, n_trials), **others)
 
     @property
     def n_steps(self) -> int:
@@ -88,8 +121,10 @@ class Task:
 
     @property
     def n_outputs(self) -> int:
-        """For labels, one for each class up to the largest."""
-        return self.targets.shape[2] if self.targets.ndim == 3 else int(self.targets.max()) + 1
+        """For labels, one for each class up to the largest that has any weight."""
+        if self.targets.ndim == 3:
+            return self.targets.shape[2]
+        return int(counted_labels(self.targets, self.mask).max()) + 1
 
     def batch(self, trials: Array, n_steps: int) -> tuple[Array, Array, Array | None]:
         """The inputs, targets and mask of some trials, cut to `n_steps`."""
@@ -125,6 +160,24 @@ def kept_trials(task: Task | TaskFunction, rng: np.random.Generator, n_trials: i
     return task if isinstance(task, Task) else copy.deepcopy(draw_trials(task, rng, n_trials))
 
 
+def _checked_inputs(inputs: Any, T: int, B: int, n_tokens: int | None) -> Array:
+    if isinstance(inputs, OneHot):
+        inputs, n_tokens = inputs.tokens, n_tokens or inputs.shape[-1]
+    inputs = finite_array("inputs", inputs)
+    may_be_tokens = inputs.dtype.kind in "iu" and inputs.shape == (T, B)
+    if n_tokens is not None:
+        require(
+            may_be_tokens, f"with n_tokens, inputs must be integers of ({T}, {B}), not {inputs.dtype} of {inputs.shape}"
+        )
+        return one_hot("inputs", inputs, whole_number("n_tokens", n_tokens), np.float64)
+    if may_be_tokens and T != B:
+        return one_hot("inputs", inputs, int(inputs.max()) + 1, np.float64)
+    if may_be_tokens and inputs.min() >= 0 and inputs.max() > 1:
+        reading = f"inputs is read as a constant input of {B} lines for each trial"
+        warnings.warn(f"{reading}; for tokens give n_tokens, and for a constant input pass floats", stacklevel=4)
+    return inputs
+
+
 def _refuse_unequal_lengths(name: str, value: Any) -> None:
     if isinstance(value, list | tuple):
         lengths = {len(entry) for entry in value if isinstance(entry, list | tuple) or np.ndim(entry)}
@@ -134,7 +187,8 @@ def _refuse_unequal_lengths(name: str, value: Any) -> None:
 def _one_trial(inputs: Any, targets: Any, mask: Any) -> tuple[Array, Array, Array]:
     """The three arrays of one trial, checked, as a batch of one."""
     inputs = finite_array("inputs", inputs)
-    require(inputs.ndim == 2, f"inputs has shape {inputs.shape}, not (steps, inputs)")
+    tokens = inputs.ndim == 1 and inputs.dtype.kind in "iu"
+    require(tokens or inputs.ndim == 2, f"inputs has shape {inputs.shape}, not (steps, inputs), nor is it tokens")
     require(np.shape(targets)[:1] == inputs.shape[:1], f"targets must have {len(inputs)} steps like inputs")
     mask = finite_array("mask", np.ones(len(inputs)) if mask is None else mask)
     require(mask.ndim, "mask must hold a weight for each step")

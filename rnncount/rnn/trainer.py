@@ -1,24 +1,25 @@
 """Training by stages and epochs, on whatever task it is handed."""
 
+import json
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, named_views, stream
 from rnncount.core.errors import DivergenceError
-from rnncount.rnn.gradient import choose_method, gradient_with_penalties
-from rnncount.rnn.network import Network
-from rnncount.rnn.optimiser import Optimiser
-from rnncount.rnn.sampler import Sampler
+from rnncount.core.files import to_json
+from rnncount.core.modelfile import ModelFile
+from rnncount.rnn.batch import Batch
+from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.plan import Plan
 from rnncount.rnn.scoring import Score, score_trials
-from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.storage import describe
-from rnncount.rnn.task import Task
 
 _NO_SCORE = float(np.finfo(np.float64).max)  # a checkpoint holds only finite numbers
+_VALIDATION = ("validation_losses", "validation_accuracies")
 
 
 @dataclass(frozen=True)
@@ -29,15 +30,15 @@ class Epoch:
     epoch: int  # within the stage, from 1
     loss: float
     validation: Score | None
-    network: Network  # a copy of the weights as they are now
+    network: Any  # a copy of the weights as they are now
 
 
 @dataclass(frozen=True)
 class TrainingResult:
     """If a callback stopped the run, the histories end there; the rest of an unfinished later stage is NaN."""
 
-    network: Network  # the weights that `Settings.keep` chose
-    last: Network  # the weights after the last epoch
+    network: Any  # the weights that `Settings.keep` chose
+    last: Any  # the weights after the last epoch
     losses: Array  # (stages, epochs): the mean loss of each epoch
     kept_epoch: int  # of the last stage, from 1
     validation_losses: Array | None = None  # (stages, epochs)
@@ -46,39 +47,31 @@ class TrainingResult:
 
 
 @dataclass(frozen=True)
-class Plan:
-    """All that a run needs, already checked."""
-
-    settings: EngineSettings
-    start: Network
-    bounds: tuple[Params, Params]
-    sampler: Sampler  # at the time step of the gradients
-    whole_trials: Task  # training trials at the network's own time step, to choose the weights by
-    validation: Task | None = None
-    callback: Callable[[Epoch], object] | None = None
-    optimiser: Callable[..., Optimiser] = Optimiser
+class _Best:
+    theta: Array
+    score: float
+    epoch: int  # 0 until some weights have been scored
 
 
 class Trainer:
     """One round is one epoch."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, callback: Callable[[Epoch], object] | None = None) -> None:
         self.plan = plan
+        self.callback = callback
         self.settings = settings = plan.settings
         self.stages = plan.sampler.stages
         self.rounds = len(self.stages) * settings.epochs
-        self.method = choose_method(settings.method, settings.window or None)
 
-        self.optimiser = plan.optimiser(plan.start.params, *plan.bounds, settings)
-        self.net = plan.start.replace(**self.optimiser.weights)
-        dt_ms = settings.train_dt_ms or settings.dt_ms
-        self.learner = self.net.replace(dt_ms=dt_ms, noise_std=settings.noise_at(dt_ms))  # shares the weights
+        self.optimiser = plan.optimiser(plan.network.params, *plan.bounds, settings)
+        self.net = plan.network.replace(**self.optimiser.weights)
+        self.learner = plan.learner.replace(**self.optimiser.weights)  # the two share their weights
 
-        names = ["losses"] if plan.validation is None else ["losses", "validation_losses", "validation_accuracies"]
-        self.history = {name: np.zeros((len(self.stages), settings.epochs)) for name in names}
-        self.best_theta = self.optimiser.theta.copy()
-        self.best_score = _NO_SCORE
-        self.best_epoch = 0
+        shape = (len(self.stages), settings.epochs)
+        self.history = {"losses": np.zeros(shape)}
+        if "validation" in self.net.provenance:
+            self.history |= {name: np.full(shape, _NO_SCORE) for name in _VALIDATION}
+        self.best = _Best(self.optimiser.theta.copy(), _NO_SCORE, 0)
 
     def advance(self, round_index: int) -> str:
         settings = self.settings
@@ -97,49 +90,57 @@ class Trainer:
             raise DivergenceError(f"training diverged in {where}") from None
         self.history["losses"][stage, epoch] = loss
         validation = self._validate(stage, epoch)
+        if last_stage and (epoch + 1) % settings.check_every == 0:
+            self.best = self._best_so_far(epoch + 1)
 
-        if self.plan.callback:
-            report = Epoch(stage + 1, epoch + 1, loss, validation, self._copy(self.optimiser.theta))
-            if self.plan.callback(report):
+        note = f"{where}  loss {loss:.4f}{_validation_note(validation)}"
+        if self.callback:
+            answer = self.callback(Epoch(stage + 1, epoch + 1, loss, validation, self._copy(self.optimiser.theta)))
+            if answer is True or answer is np.True_:  # not any true value: writing a line to a file returns its length
                 self.rounds = round_index + 1
-        due = round_index + 1 == self.rounds or (epoch + 1) % settings.check_every == 0
-        if last_stage and due and settings.keep != "last":
-            self._keep_if_best(epoch + 1)
-        return f"{where}  loss {loss:.4f}{_validation_note(validation)}"
+                return f"{note}  stopped by the callback"
+        return note
 
     def _epoch(self, stage: int, learning_rate: float, rng: np.random.Generator) -> float:
         total = 0.0
         n_trials = 0
         for batch in self.plan.sampler.batches(self.learner, stage, rng):
-            loss, grads = gradient_with_penalties(
-                self.method, self.learner, batch, self.settings.weight_l1, self.settings.weight_l2
-            )
-            self.optimiser.step(grads, learning_rate)
-            total += loss * batch.u.shape[1]
+            total += self._learn_from(batch, learning_rate) * batch.u.shape[1]
             n_trials += batch.u.shape[1]
         return total / n_trials
+
+    def _learn_from(self, batch: Batch, learning_rate: float) -> float:
+        """One update, or with `update_every` one for each window, which starts where the last one ended."""
+        n_steps = len(batch.u)
+        length = self.settings.update_every or n_steps
+        state = batch.r0
+        mean = 0.0
+        for window in batch.stretches(length):
+            loss, grads, state = self.plan.rule.gradient(self.learner, replace(window, r0=state), length < n_steps)
+            self.optimiser.step(grads, learning_rate)
+            mean += loss * (len(window.u) / n_steps)
+        return mean
 
     def _validate(self, stage: int, epoch: int) -> Score | None:
         if self.plan.validation is None:
             return None
-        score = score_trials(self.net, self.plan.validation, stream(self.settings.seed, "validation noise"))
-        for name, value in (("validation_losses", score.loss), ("validation_accuracies", score.accuracy)):
+        noise = stream(self.settings.seed, "validation noise")
+        score = score_trials(self.net, self.plan.validation, self.plan.sampler.loss, noise)
+        for name, value in zip(_VALIDATION, (score.loss, score.accuracy)):
             self.history[name][stage, epoch] = value if math.isfinite(value) else _NO_SCORE
         return score
 
-    def _keep_if_best(self, epoch: int) -> None:
-        score = self._score()
-        if score < self.best_score:
-            self.best_theta[...] = self.optimiser.theta
-            self.best_score = score
-            self.best_epoch = epoch
+    def _best_so_far(self, epoch: int) -> _Best:
+        """The weights as they are now, if they beat the best. No held-out or validation trial is ever seen here."""
+        if self.settings.keep == "last":
+            return self.best
+        found = score_trials(
+            self.net, self.plan.whole_trials, self.plan.sampler.loss, stream(self.settings.seed, "score")
+        )
+        score = found.loss if self.settings.keep == "loss" else found.final_error
+        return _Best(self.optimiser.theta.copy(), score, epoch) if score < self.best.score else self.best
 
-    def _score(self) -> float:
-        """How badly the weights do on whole training trials. No held-out or validation trial is ever seen here."""
-        score = score_trials(self.net, self.plan.whole_trials, stream(self.settings.seed, "score"))
-        return score.loss if self.settings.keep == "loss" else score.final_error
-
-    def _copy(self, theta: Array, **provenance: Any) -> Network:
+    def _copy(self, theta: Array, **provenance: Any) -> AnyNetwork:
         weights = named_views(theta.copy(), self.net.params)
         return self.net.replace(**weights, provenance={**self.net.provenance, **provenance})
 
@@ -151,13 +152,23 @@ class Trainer:
         return describe(self.net)
 
     def state(self) -> Params:
-        best = {"theta": self.best_theta, "score": self.best_score, "epoch": self.best_epoch}
         return {
             **self.net.params,
             **self.optimiser.adam.state(),
-            **{f"best/{name}": np.asarray(value) for name, value in best.items()},
+            **{f"best/{name}": np.asarray(value) for name, value in vars(self.best).items()},
             **{f"history/{name}": values for name, values in self.history.items()},
         }
+
+    def migrate(self, checkpoint: ModelFile) -> ModelFile:
+        """A setting that the checkpoint lacks had its default, and validation may begin in the middle of a run."""
+        settings = {**type(self.settings)().as_dict(), **checkpoint.section("settings")}
+        meta = {
+            "validation": self.meta().get("validation"),
+            **checkpoint.meta,
+            "settings": json.loads(to_json(settings)),
+        }
+        unscored = {f"history/{name}": self.history[name] for name in _VALIDATION if name in self.history}
+        return replace(checkpoint, meta=meta, arrays={**unscored, **checkpoint.arrays})
 
     def restore(self, state: Params) -> None:
         for name, array in self.net.params.items():
@@ -165,18 +176,20 @@ class Trainer:
         for name, values in self.history.items():
             values[...] = state[f"history/{name}"]
         self.optimiser.adam.restore(state)
-        self.best_theta[...] = state["best/theta"]
-        self.best_score = float(state["best/score"])
-        self.best_epoch = int(state["best/epoch"])
+        theta = state["best/theta"].astype(self.net.dtype)
+        self.best = _Best(theta, float(state["best/score"]), int(state["best/epoch"]))
 
     def result(self) -> TrainingResult:
         history = {name: self._as_run(values) for name, values in self.history.items()}
         losses = [[float(f"{loss:.4g}") for loss in stage] for stage in history["losses"]]
-        last_epoch = (self.rounds - 1) % self.settings.epochs + 1
+        stage, epoch = divmod(self.rounds - 1, self.settings.epochs)
+        last_epoch = epoch + 1
+        # The last weights always get their chance, but outside the checkpoint: a stopped run may yet be resumed.
+        best = self._best_so_far(last_epoch) if stage == len(self.stages) - 1 else self.best
         last = self._copy(self.optimiser.theta, kept_epoch=last_epoch, losses=losses)
-        kept = self._copy(self.best_theta, kept_epoch=self.best_epoch, losses=losses) if self.best_epoch else last
+        kept = self._copy(best.theta, kept_epoch=best.epoch, losses=losses) if best.epoch else last
         stopped = self.rounds < self.history["losses"].size
-        return TrainingResult(kept, last, **history, kept_epoch=self.best_epoch or last_epoch, stopped=stopped)
+        return TrainingResult(kept, last, **history, kept_epoch=best.epoch or last_epoch, stopped=stopped)
 
     def _as_run(self, values: Array) -> Array:
         """A history without the epochs that were never run."""

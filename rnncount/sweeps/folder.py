@@ -16,7 +16,7 @@ from rnncount.core.settings import differences
 from rnncount.core.stale import remove
 from rnncount.core.version import VERSION
 from rnncount.counting.settings import Settings
-from rnncount.sweeps.plan import Plan
+from rnncount.sweeps.plan import SweepPlan
 from rnncount.sweeps.results import Row, Spread, SweepResult, Tally
 
 STATE = "sweep.json"
@@ -67,7 +67,7 @@ def _parse(state: dict[str, Any], later_rows: list[Row]) -> SavedSweep:
         conditions,
         seeds=[int(seed) for seed in state.get("seeds", [])],
         task={"task": "counting", **state.get("task", {})},
-        measure={"name": "", "code": "", **state["measure"]} if state.get("measure") else None,
+        measure={"name": "", **state["measure"]} if state.get("measure") else None,
         rows=rows,
     )
 
@@ -87,7 +87,7 @@ def _name_of(measure: dict[str, str] | None) -> str:
 class SweepFolder:
     """The files of one start of a sweep, which must hold the folder's claim. `earlier` has the rows that it found."""
 
-    def __init__(self, path: Path, plan: Plan, overwrite: bool) -> None:
+    def __init__(self, path: Path, plan: SweepPlan, overwrite: bool) -> None:
         self.path = path
         self.judges_claims = plan.judges_claims
         self.next_rewrite = 0.0
@@ -169,12 +169,17 @@ class SweepFolder:
             changed += differences(saved.task.get("task_settings", {}), task.get("task_settings", {}))
             if saved.task.get("data") != task.get("data"):
                 changed.append("the task's trials have changed")
+            if saved.task.get("cell") != task.get("cell"):
+                changed.append("the cell has changed")
+            if saved.task.get("own_loss") != task.get("own_loss"):
+                changed.append("the loss has changed")
         finished = [row for row in saved.rows.values() if row["status"] == "ok"]
         if finished:
             changed += differences({"measure": _name_of(saved.measure)}, {"measure": _name_of(measure)})
         require(not changed, f"cannot resume the sweep in {self.path}: {'; '.join(changed)}")
 
-        if finished and saved.measure != measure:
+        # Version 0.2 kept another digest. Its runs get the warning about versions below.
+        if finished and saved.measure and saved.measure.get("content", measure["content"]) != measure["content"]:
             edited = f"measure has changed since {len(finished)} saved runs were measured"
             warnings.warn(f"{edited}; they are kept, and overwrite=True would run them again", stacklevel=1)
         older = sum(row.get("version") != VERSION for row in finished)

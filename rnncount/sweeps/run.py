@@ -14,23 +14,28 @@ from rnncount.counting.analysis.study import analyze
 from rnncount.counting.analysis.verdicts import assess
 from rnncount.counting.settings import Settings
 from rnncount.rnn.trainer import TrainingResult
+from rnncount.studies import score
 from rnncount.sweeps.plan import Measure
 from rnncount.sweeps.results import BOOKKEEPING, Row
-from rnncount.tasks.scoring import score
 from rnncount.training import train
 
 
-def run_one(settings: dict[str, Any], task: Any = None, send_network: bool = False) -> Row:
-    """Train, and return the task's standard figures, or else the network itself for the caller's own measure."""
+def run_one(
+    settings: dict[str, Any], task: Any = None, send_network: bool = False, cell: Any = None, loss: Any = None
+) -> Row:
+    """Train, and return the task's standard figures, or else the network itself for the caller's own measure.
+
+    With no task, the network counts and is judged on the paper's claims.
+    """
     began = time.perf_counter()
     try:
-        result = train(Settings().replace(**settings), task)
+        result = train(Settings().with_defaults(**settings), task, cell=cell, loss=loss)
         if send_network:
             figures: Row = {"network": result.network}
         elif task is None:
             figures = _counting_figures(result)
         else:
-            figures = _task_figures(result, task)
+            figures = _task_figures(result, task, loss)
     except Exception as error:  # one failed run must not end a sweep
         return failure(error)
     return {
@@ -83,7 +88,7 @@ def _counting_figures(result: TrainingResult) -> Row:
     }
 
 
-def _task_figures(result: TrainingResult, task: Any) -> Row:
-    found = score(result.network, task)
+def _task_figures(result: TrainingResult, task: Any, loss: Any) -> Row:
+    found = score(result.network, task, loss=loss)
     # "loss" is a setting, and has a column of its own when it is varied.
     return {"accuracy": found.accuracy, "ideal_accuracy": found.ideal_accuracy, "scored_loss": found.loss}

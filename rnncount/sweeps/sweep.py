@@ -17,10 +17,11 @@ from rnncount.core.version import VERSION
 from rnncount.counting.settings import Settings
 from rnncount.sweeps.cluster import is_dask, on_cluster
 from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG, Rows, SweepFolder
-from rnncount.sweeps.plan import Measure, Plan, make_plan
+from rnncount.sweeps.plan import Measure, SweepPlan, plan_sweep
 from rnncount.sweeps.results import Row, SweepResult, spread, tally
 from rnncount.sweeps.run import failure, measured, run_one
 from rnncount.sweeps.workers import Place, local_place
+from rnncount.training import COUNTING
 
 _POLL_SECONDS = 0.5
 _GONE = "the cluster or executor has closed, or cancelled a run; a sweep with a folder keeps the runs that had finished"
@@ -33,6 +34,8 @@ def sweep(
     vary: Mapping[str, Iterable[Any]] | None = None,
     *,
     task: Any = None,
+    cell: Any = None,
+    loss: Any = None,
     measure: Measure | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
@@ -42,7 +45,7 @@ def sweep(
 ) -> SweepResult:
     """Train and measure a network for every seed and every combination of the values in `vary`.
 
-    `task` is anything that `train` takes; the default is counting. A counting network is judged on the paper's claims,
+    `task`, `cell` and `loss` are as for `train`. A rate network that counts is judged on the paper's claims,
     and any other is scored on its task. `measure(network)` takes the place of either, and returns a number or a dict
     of numbers by name. It is called in this process, so any function will do.
 
@@ -60,7 +63,7 @@ def sweep(
     [(5, 25), (10, 100)]
     """
     require(executor is None or workers is None, "workers counts local processes, so it cannot go with an executor")
-    plan = make_plan(settings, seeds, vary or {}, task, measure)
+    plan = plan_sweep(settings, seeds, vary or {}, task, measure, cell, loss)
     with ExitStack() as stack:
         place = _open_place(plan, executor, workers, stack)
         folder = None
@@ -69,10 +72,11 @@ def sweep(
         return _run_missing(plan, place, folder, progress)
 
 
-def _open_place(plan: Plan, executor: Any, workers: int | None, stack: ExitStack) -> Place:
-    run: Callable[[dict[str, Any]], Row] = run_one
+def _open_place(plan: SweepPlan, executor: Any, workers: int | None, stack: ExitStack) -> Place:
+    run: Callable[[dict[str, Any]], Row] = functools.partial(run_one, loss=plan.loss) if plan.loss else run_one
     if not plan.judges_claims:
-        run = functools.partial(run_one, task=plan.task, send_network=plan.measure is not None)
+        task = COUNTING if plan.task is None else plan.task
+        run = functools.partial(run, task=task, cell=plan.cell, send_network=plan.measure is not None)  # type: ignore[call-arg]
     if executor is None:
         return stack.enter_context(local_place(run, workers))
     if is_dask(executor):
@@ -81,7 +85,7 @@ def _open_place(plan: Plan, executor: Any, workers: int | None, stack: ExitStack
     return Place(lambda settings: executor.submit(run, settings))
 
 
-def _run_missing(plan: Plan, place: Place, folder: SweepFolder | None, progress: bool) -> SweepResult:
+def _run_missing(plan: SweepPlan, place: Place, folder: SweepFolder | None, progress: bool) -> SweepResult:
     rows: Rows = dict(folder.earlier) if folder else {}
     todo = [key for key in itertools.product(plan.conditions, plan.seeds) if rows.get(key, {}).get("status") != "ok"]
     position = {condition: k for k, condition in enumerate(plan.conditions)}
@@ -117,7 +121,7 @@ def _run_missing(plan: Plan, place: Place, folder: SweepFolder | None, progress:
     return result
 
 
-def _as_finished(plan: Plan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future] | None, None, None]:
+def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future] | None, None, None]:
     """Each run as it ends, and None whenever there has been no news for a while."""
     settings = functools.cache(lambda condition: plan.conditions[condition].as_dict())
     waiting = todo[::-1]
@@ -145,7 +149,7 @@ def _as_finished(plan: Plan, todo: list[Key], place: Place) -> Generator[tuple[K
             future.cancel()
 
 
-def _row(plan: Plan, key: Key, future: Future) -> Row:
+def _row(plan: SweepPlan, key: Key, future: Future) -> Row:
     try:
         outcome = future.result()
     except CancelledError:

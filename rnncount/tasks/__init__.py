@@ -12,7 +12,9 @@ from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.settings import require_known
-from rnncount.rnn.network import Network
+from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.plan import Material
+from rnncount.rnn.settings import EngineSettings
 from rnncount.rnn.task import Task
 from rnncount.tasks.context_decision import ContextDecision
 from rnncount.tasks.files import TaskFile, read_task
@@ -28,21 +30,21 @@ TASKS: dict[str, Any] = {
 }
 
 
-def named(name: str | Path, dt_ms: float) -> StandardTask | TaskFile:
+def named(name: str | Path, dt_ms: float | None, trials_first: bool = False) -> StandardTask | TaskFile:
     """The standard task of this name, or the trials in this file."""
     if name not in TASKS and (Path(name).suffix or Path(name).is_file()):
-        return read_task(name)
-    require_known("task", str(name), TASKS)
-    return TASKS[str(name)](dt_ms=dt_ms)
+        return read_task(name, trials_first)
+    require_known("task", str(name), [*TASKS, "counting"])
+    return at_time_step(TASKS[str(name)], dt_ms)
 
 
-def at_time_step(task: Any, dt_ms: float) -> Any:
+def at_time_step(task: Any, dt_ms: float | None) -> Any:
     """Whatever a caller gave as a task, as a Task or a function that makes one. A name or a class takes `dt_ms`."""
     if isinstance(task, str | Path):
         return named(task, dt_ms)
     if isinstance(task, type) and issubclass(task, StandardTask):
-        return task(dt_ms=dt_ms)
-    if isinstance(task, StandardTask):
+        return task() if dt_ms is None else task(dt_ms=dt_ms)
+    if isinstance(task, StandardTask) and dt_ms is not None:
         require(
             task.dt_ms == dt_ms,
             f"the task has dt_ms = {task.dt_ms:g} and the network {dt_ms:g}; pass task.replace(dt_ms={dt_ms:g})",
@@ -54,16 +56,25 @@ def at_time_step(task: Any, dt_ms: float) -> Any:
     return task
 
 
+def material(task: Any, settings: EngineSettings, unused: tuple[str, ...]) -> Material:
+    """Any task but counting, as the trainer takes it."""
+    settings.refuse_unused(unused, "on another task")
+    task = at_time_step(task, settings.dt_ms)
+    coarser = isinstance(task, StandardTask) and settings.train_dt_ms
+    return Material(task, describe(task), task.replace(dt_ms=settings.train_dt_ms) if coarser else None, unused=unused)
+
+
 def describe(task: Any) -> dict[str, Any]:
     """What a model's file needs to make its task again."""
     if type(task) in TASKS.values():
         return {"task": task.name, "task_settings": task.as_dict()}
     if isinstance(task, TaskFile):
-        return {"task": "custom", "task_file": str(task.path), "task_file_data": task.fingerprint()}
+        order = {"task_file_trials_first": True} if task.trials_first else {}
+        return {"task": "custom", "task_file": str(task.path), "task_file_data": task.fingerprint(), **order}
     return {"task": "custom"}
 
 
-def of_network(net: Network) -> StandardTask | TaskFile | None:
+def of_network(net: AnyNetwork) -> StandardTask | TaskFile | None:
     """The task that `net` was trained on, if its file names a standard one or a file of trials."""
     name = str(net.provenance.get("task"))
     if name in TASKS:
@@ -73,9 +84,10 @@ def of_network(net: Network) -> StandardTask | TaskFile | None:
     if "task_file" not in net.provenance:
         return None
     try:
-        task = read_task(str(net.provenance["task_file"]))
+        task = read_task(str(net.provenance["task_file"]), "task_file_trials_first" in net.provenance)
     except InputError as error:
-        raise InputError(f"{error}. The model was trained on that file; name its trials with --task") from None
+        advice = "The model was trained on that file; name its trials with --task, or in Python with task="
+        raise InputError(f"{error}. {advice}") from None
     if task.fingerprint() != net.provenance.get("task_file_data"):
         warnings.warn(f"the trials in {task.path} have changed since the model was trained on them", stacklevel=2)
     return task

@@ -3,25 +3,32 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from rnncount.core.arrays import Params, fingerprint
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_arrays
 from rnncount.core.settings import require_known
 from rnncount.rnn.task import Task
-from rnncount.rnn.training import fingerprint
+from rnncount.rnn.tokens import OneHot
 
-_ARRAYS = ("inputs", "targets", "mask", "stages")
+_ARRAYS = ("inputs", "targets", "mask", "stages", "r0", "n_tokens")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TaskFile(Task):
     path: Path
+    trials_first: bool = False  # the order of the file's axes
 
     def fingerprint(self) -> str:
-        return fingerprint([self.inputs, self.targets, self.mask])
+        return fingerprint([self.inputs, self.targets, self.mask, self.r0])
+
+    def reading(self) -> str:
+        """Swapped axes fit as well as the right ones, so only the user can tell that they are swapped."""
+        inputs = f"{self.n_inputs} {'tokens' if isinstance(self.inputs, OneHot) else 'inputs'}"
+        return f"{self.path.name} is read as {self.n_trials:,} trials of {self.n_steps:,} steps, with {inputs}"
 
 
-def read_task(path: PathLike) -> TaskFile:
+def read_task(path: PathLike, trials_first: bool = False) -> TaskFile:
     """The file holds the arguments of `Task` under their names. Nothing is ever unpickled."""
     try:
         arrays = read_arrays(Path(path), "an .npz file")
@@ -30,6 +37,28 @@ def read_task(path: PathLike) -> TaskFile:
         for name in arrays:
             require_known("array", name, _ARRAYS)
         stages = tuple(arrays["stages"].ravel().tolist()) if "stages" in arrays else ()
-        return TaskFile(arrays["inputs"], arrays["targets"], arrays.get("mask"), stages, path=Path(path).resolve())
+        if trials_first:
+            arrays |= _steps_first(arrays)
+        n_tokens = arrays["n_tokens"].ravel().tolist() if "n_tokens" in arrays else [None]
+        require(len(n_tokens) == 1, "n_tokens must be one number")
+        return TaskFile(
+            arrays["inputs"],
+            arrays["targets"],
+            arrays.get("mask"),
+            stages,
+            r0=arrays.get("r0"),
+            n_tokens=n_tokens[0],
+            path=Path(path).resolve(),
+            trials_first=trials_first,
+        )
     except InputError as error:
         raise InputError(f"cannot use {path} as a task: {error}") from None
+
+
+def _steps_first(arrays: Params) -> Params:
+    """Those that have axes for both trials and steps, with the two swapped. A constant input has none for steps."""
+    inputs, targets = arrays["inputs"], arrays["targets"]
+    tokens = inputs.dtype.kind in "iu" and inputs.shape == targets.shape[:2]
+    tokens = tokens and ("n_tokens" in arrays or len(set(inputs.shape)) > 1)
+    names = ("targets", "mask", "inputs") if tokens or inputs.ndim == 3 else ("targets", "mask")
+    return {name: arrays[name].swapaxes(0, 1) for name in names if name in arrays and arrays[name].ndim >= 2}

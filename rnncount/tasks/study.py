@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed, generator
+from rnncount.core.arrays import Array
 from rnncount.core.files import PathLike, atomic_write
 from rnncount.core.pca import PrincipalComponents, principal_components
 from rnncount.rnn.analysis.fixed_points import FixedPoints, fixed_points
@@ -13,7 +13,7 @@ from rnncount.rnn.batch import Trace
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
-from rnncount.tasks.scoring import TaskScore, score, task_for
+from rnncount.tasks.scoring import TaskScore
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 
 EXPORT = "study.npz"
@@ -54,27 +54,12 @@ class TaskStudy:
         }
 
 
-def analyze_task(
-    net: Network, task: Any = None, n_trials: int | None = None, rng: Seed = 0, progress: bool = False
-) -> TaskStudy:
-    """Score `net` as `score` does, then find the components and the fixed points of the first 64 trials.
-
-    A standard task names the constant inputs under which to search. For any other, the search is under the median of
-    each input. The result has `score`, `examples`, `trace`, `components`, and `fixed_points` by the name of the input.
-
-    >>> import rnncount as rc
-    >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=10), "flip-flop").network
-    >>> study = rc.analyze_task(net, n_trials=8)
-    >>> study.components.scores.shape, list(study.fixed_points)
-    ((120, 8, 3), ['no pulse'])
-    """
-    task = task_for(net, task)
-    rng = generator(rng)
-    found = score(net, task, n_trials, rng)
+def study_task(net: Any, task: Any, found: TaskScore, rng: np.random.Generator, progress: bool) -> TaskStudy:
+    """`rnncount.analyze_task`, once the network has been scored."""
     trials = found.trials
     first = np.arange(min(trials.n_trials, _TRIALS))
-    examples = Task(*trials.batch(first, trials.n_steps))
-    trace = simulate(net, examples.inputs, examples.n_steps, rng=rng)
+    examples = Task(*trials.batch(first, trials.n_steps), r0=None if trials.r0 is None else trials.r0[first])
+    trace = simulate(net, examples.inputs, examples.n_steps, rng=rng, r0=examples.r0)
     visited = trace.r.reshape(-1, net.n_neurons)
     starts = rng.choice(visited, min(len(visited), _STARTS), replace=False)
 

@@ -69,7 +69,7 @@ def test_a_console_that_is_not_utf8_and_standard_input():
         ("evaluate paper --trial-ms 1e12", "limit"),
         ("add 3 -4", "whole number"),
         ("add 3 99999999", "limit"),
-        ("solve 1+1 --model paper", "it holds a counting RNN"),
+        ("solve 1+1 --model paper", "it holds an RNN"),
         ("solve", "either an expression or --file"),
         ("solve --file file", "no questions"),
         ("frt evaluate wsrt", "it holds a WSRT"),

@@ -127,8 +127,11 @@ def test_real_kills():
     assert done.returncode == 0 and done.stdout.count("equals") == 2, done.stdout + done.stderr
 
 
-# Only a counting RNN is ever saved in a later format.
-SAVED = [*((1, kind) for kind in COMMANDS), *((version, "counting") for version in range(2, FORMAT_VERSION + 1))]
+SAVED = [*((1, kind) for kind in COMMANDS), (2, "counting"), (3, "cell")]
+
+
+def test_every_format_has_a_fixture():
+    assert {version for version, _ in SAVED} == set(range(1, FORMAT_VERSION + 1))
 
 
 @pytest.mark.parametrize(("version", "kind"), SAVED)
@@ -141,7 +144,7 @@ def test_files_of_every_released_format_open_whole_and_resume(cli, tmp_path, ver
     assert read_model("again.npz").meta["settings"].items() >= read_model(saved).meta["settings"].items()
 
     shutil.copy(saved.with_name(f"{kind}-checkpoint.npz"), tmp_path / "checkpoint.npz")
-    assert cli(COMMANDS[kind].partition(" --")[0], "--resume", "--out", ".").code == 0
+    assert cli(COMMANDS.get(kind, "train").partition(" --")[0], "--resume", "--out", ".").code == 0
     # Adam scales up even rounding error, which is all the gradient that some biases get.
     matrices = [name for name, array in weights.items() if array.ndim == 2]
     assert_close({name: read_model(".").weights[name] for name in matrices}, {k: weights[k] for k in matrices}, 1e-3)

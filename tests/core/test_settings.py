@@ -40,7 +40,6 @@ def test_files_as_people_save_them(tmp_path, text, encoding, line_end):
         ("learning_rate = nan", "finite number"),
         ("learning_rate = 0", "above 0"),
         ("feedback = maybe", "true or false"),
-        ("frozen = W, V", "one of W, W_in"),
         ("n_neurons = 100000", "at most 4096"),
         ("dt_ms = 200", "above tau_ms"),
         ("keep = last\ncheck_every = 2", "check_every = 2 has no effect"),

@@ -65,7 +65,7 @@ def test_targets_go_up_or_down(strategy, steps):
 
 @pytest.mark.parametrize("strategy", ["left", "larger", "down"])
 def test_a_perfect_counter_is_right_and_takes_100_ms_a_count(strategy):
-    perfect = taught(SMALL.replace(strategy=strategy), initial_network(SMALL))
+    perfect = taught(SMALL.replace(strategy=strategy), initial_network(SMALL, 2, 1))
     assert perfect.correct.all()
     assert perfect.ms_per_count() == pytest.approx(100)
     assert perfect.ms_per_count(~perfect.grid.trained) == pytest.approx(100)
@@ -184,7 +184,7 @@ def test_part_of_w_cannot_be_frozen_under_a_gain():
 
 def test_the_gradient_through_the_held_gain_matches_finite_differences():
     settings = SMALL.replace(inhibitory_gain=0.6, dtype="float64")
-    net = initial_network(settings)
+    net = initial_network(settings, 2, 1)
     optimiser = HeldGain(net.params, *dale_bounds(net), settings)
     start = optimiser.W.copy()
     weights = np.random.default_rng(0).normal(size=start.shape)
@@ -203,7 +203,7 @@ def test_a_network_of_another_task_is_scored_with_a_warning(recwarn):
     counting = counting_task(SMALL)
     subtraction = rc.Task(counting.inputs, counting_targets(counting.inputs, 80, 25, SMALL.replace(strategy="down")))
     rc.evaluate(rc.train(SMALL).network)
-    rc.evaluate(initial_network(SMALL))
+    rc.evaluate(initial_network(SMALL, 2, 1))
     assert not recwarn
     net = rc.train(dataclasses.replace(SMALL, stages=rc.Settings.stages, epochs=1), subtraction).network
     for test in (rc.evaluate, rc.analyze):

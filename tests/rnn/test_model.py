@@ -12,12 +12,12 @@ import rnncount as rc
 from rnncount.core.arrays import flatten
 from rnncount.rnn import settings
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.gradient import METHODS
+from rnncount.rnn.kinds import RATE
 from rnncount.rnn.losses import LOSSES
 
 REFERENCE = dict(np.load(DATA / "torch_options.npz"))
 every_activation = pytest.mark.parametrize("activation", ACTIVATIONS)
-every_loss = pytest.mark.parametrize("loss", LOSSES)
+every_loss = pytest.mark.parametrize("loss", ["squared", "cross_entropy"])  # test_losses.py has the others
 both_paths = pytest.mark.parametrize("method", ["bptt", "readable"])
 
 
@@ -87,7 +87,7 @@ def test_the_trace_holds_the_pre_activation():
 
 def test_the_command_lines_lists_are_the_engines():
     assert (tuple(ACTIVATIONS), tuple(LOSSES)) == (settings.ACTIVATION_NAMES, settings.LOSS_NAMES)
-    assert set(settings.METHOD_NAMES) == set(METHODS)
+    assert set(settings.METHOD_NAMES) == set(RATE.methods)
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,11 @@ import pytest
 from helpers import SMALL, assert_identical
 
 import rnncount as rc
+from rnncount.core.arrays import flatten
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.task import counting_targets, counting_task, is_trained, problems
 from rnncount.rnn import scoring, trainer
+from rnncount.rnn.gradient import Rule
 from rnncount.rnn.initial import initial_network
 
 
@@ -33,7 +35,7 @@ def test_the_target_is_the_same_at_any_time_step(dt_ms):
 
 
 def test_initial_weights_are_normalised_then_balanced():
-    raw, balanced = (initial_network(rc.Settings(balance=flag, dtype="float64")) for flag in (False, True))
+    raw, balanced = (initial_network(rc.Settings(balance=flag, dtype="float64"), 2, 1) for flag in (False, True))
     for matrix in (raw.W, raw.W_out, np.hstack([raw.W_in, raw.W_fb])):
         assert np.linalg.norm(matrix, 2) == pytest.approx(1)
     np.testing.assert_allclose(balanced.W.sum(axis=1), 0, atol=1e-12)
@@ -53,19 +55,19 @@ def test_one_seed_fixes_everything():
 def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     rights = []
     readout = scoring.readout
-    gradient_with_penalties = trainer.gradient_with_penalties
+    gradient = Rule.gradient
 
     def scoring_spy(net, u, *args, **options):
         rights.extend(u[..., 1].ravel())
         return readout(net, u, *args, **options)
 
-    def learning_spy(method, net, batch, *args):
+    def learning_spy(rule, net, batch, *args):
         rights.extend(batch.u[0, :, 1])
-        return gradient_with_penalties(method, net, batch, *args)
+        return gradient(rule, net, batch, *args)
 
     monkeypatch.setattr(scoring, "readout", scoring_spy)
-    monkeypatch.setattr(trainer, "gradient_with_penalties", learning_spy)
-    net = rc.train(rc.recipe(name, epochs=1)).network
+    monkeypatch.setattr(Rule, "gradient", learning_spy)
+    net = rc.train(rc.recipe(name, epochs=1, trials_per_epoch=0)).network
     assert max(rights) == 5 and net.n_neurons == 100 and obeys_dale(net)
 
 
@@ -78,28 +80,31 @@ OTHER_VALUES = {
     "weight_decay": 0.1, "clip_norm": 0.1, "keep": "loss", "check_every": 4, "activation": "tanh",
     "tau_max_ms": 300, "spectral_radius": 0.9, "trials_per_epoch": 60, "rate_penalty": 1, "weight_l1": 1,
     "weight_l2": 1, "method": "local", "operand_code": "log", "code_max": 12, "tuning_width": 0.5, "show_ms": 50,
-    "practice_epochs": 2, "inhibitory_gain": 0.5,
+    "practice_epochs": 2, "inhibitory_gain": 0.5, "cell": "gru", "layers": 2, "rank": 2, "update_every": 3,
 }  # fmt: skip
 NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
+NEEDS |= {"layers": {"cell": "gru"}, "rank": {"cell": "current", "dale": False, "spectral_radius": 1}, "learn_start": {"cell": "lstm"}}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
 TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
 
 
 @pytest.mark.parametrize("field", TRIED, ids=lambda field: field.name)
 def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch, field):
-    scores, score = [], trainer.Trainer._score
-    monkeypatch.setattr(trainer.Trainer, "_score", lambda self: scores.append(score(self)) or scores[-1])
+    scores, best = [], trainer.Trainer._best_so_far
+    monkeypatch.setattr(
+        trainer.Trainer, "_best_so_far", lambda *given: scores.append(best(*given).score) or best(*given)
+    )
     base = SMALL.replace(learning_rate=0.01, **NEEDS.get(field.name, {}))
     changed = base.replace(**{field.name: not field.default if field.type is bool else OTHER_VALUES[field.name]})
-    before = rc.train(base).last.W.tobytes(), scores.copy()
+    before = flatten(rc.train(base).last.params).tobytes(), scores.copy()
     scores.clear()
-    assert (rc.train(changed, out=tmp_path).last.W.tobytes(), scores) != before
+    assert (flatten(rc.train(changed, out=tmp_path).last.params).tobytes(), scores) != before
     assert rc.Settings(**rc.load(tmp_path).provenance["settings"]) == changed
 
 
 def test_the_kept_weights_are_the_best_that_were_checked(monkeypatch):
-    scores = iter([3.0, 1.0, np.nan, 2.0])
-    monkeypatch.setattr("rnncount.rnn.trainer.Trainer._score", lambda self: next(scores))
+    errors = iter([3.0, 1.0, np.nan, 2.0, 2.0])
+    monkeypatch.setattr(trainer, "score_trials", lambda *given: scoring.Score(0.0, 0.0, next(errors)))
     after = {}
     result = rc.train(SMALL.replace(check_every=1), callback=lambda e: after.update({(e.stage, e.epoch): e.network}))
     assert result.kept_epoch == 2 and not np.array_equal(result.network.W, result.last.W)

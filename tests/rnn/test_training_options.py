@@ -29,7 +29,7 @@ def stop_after(n):
 
 @pytest.mark.parametrize("dale", [True, False])
 def test_the_general_start_has_its_spectral_radius(dale):
-    net = initial_network(rc.recipe("general", dtype="float64", dale=dale))
+    net = initial_network(rc.recipe("general", dtype="float64", dale=dale), 2, 1)
     assert np.abs(np.linalg.eigvals(net.W)).max() == pytest.approx(1.2)
     assert (np.abs(net.W.sum(axis=1)).max() < 1e-12 and (net.W[:, :80] >= 0).all()) == dale
 

@@ -22,7 +22,7 @@ class Runs(list):
     def __init__(self):
         self.at = {}
 
-    def __call__(self, settings, task=None, send_network=False):
+    def __call__(self, settings, task=None, send_network=False, **others):
         self.at.pop(settings["seed"], lambda: None)()
         self.append(settings["seed"])
         row = {"status": "ok", "claim_generalises": True, "version": rc.__version__}

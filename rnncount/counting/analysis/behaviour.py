@@ -13,12 +13,11 @@ from rnncount.core.memory import require_memory
 from rnncount.core.statistics import mean, slope
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
-from rnncount.counting.task import answer_of, counting_inputs, counts_of, is_trained, problems, start_of
-from rnncount.rnn.network import Network
+from rnncount.counting.task import TOLERANCE, answer_of, counting_inputs, counts_of, is_trained, problems, start_of
+from rnncount.rnn.kinds import AnyNetwork, require_network
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.simulation import readout
 
-TOLERANCE = 0.5  # an answer this close rounds to the right one
 DIGITS = range(1, 10)
 _SETTLING_COUNTS = 10
 _COPIES_OF_READOUT = 4  # held at once while reaction times are found
@@ -120,9 +119,9 @@ class Behaviour:
         return figures
 
 
-def settings_of(net: Network) -> Settings:
+def settings_of(net: AnyNetwork) -> Settings:
     """The settings that trained `net`, or the defaults if it does not record them."""
-    return Settings().replace(**net.provenance.get("settings", {}))
+    return Settings().with_defaults(**net.provenance.get("settings", {}))
 
 
 def default_trial_ms(settings: Settings, largest_right: float) -> float:
@@ -131,9 +130,10 @@ def default_trial_ms(settings: Settings, largest_right: float) -> float:
 
 
 def make_grid(
-    net: Network, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
+    net: AnyNetwork, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
 ) -> Grid:
-    require(isinstance(net, Network), f"expected a counting Network, not {type(net).__name__}")
+    require_network(net)
+    require(net.dt_ms, "counting takes time, so the network needs a dt_ms; give it one with net.replace(dt_ms=...)")
     settings = settings_of(net)
     require(
         (net.n_inputs, net.n_outputs) == (settings.n_inputs, 1),
@@ -155,18 +155,18 @@ def make_grid(
     return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings)
 
 
-def _bytes_a_problem(net: Network, settings: Settings, n_steps: int) -> int:
+def _bytes_a_problem(net: AnyNetwork, settings: Settings, n_steps: int) -> int:
     changing_lines = net.n_inputs if settings.show_ms else 0
     over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
     in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
     return (over_time + in_a_block) * net.dtype.itemsize
 
 
-def _warn_unless_taught_to_count(net: Network) -> None:
+def _warn_unless_taught_to_count(net: AnyNetwork) -> None:
     task = net.provenance.get("task", "counting")
     if task != "counting":
         taught = "a task of your own" if task == "custom" else f"the task {task}"
-        warnings.warn(f"this network was trained on {taught}, not to add, but it is scored against L + R", stacklevel=4)
+        warnings.warn(f"this network was trained on {taught}, not to add, but it is scored against L + R", stacklevel=5)
 
 
 def reaction_times(y: Array, dt_ms: float) -> Array:
@@ -186,18 +186,13 @@ def behaviour_of(grid: Grid, y: Array) -> Behaviour:
 
 
 def evaluate(
-    net: Network,
+    net: AnyNetwork,
     lefts: Iterable[float] = DIGITS,
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
     rng: Seed = 0,
 ) -> Behaviour:
-    """Run every pair of operands once, with noise. The model's own settings say how they are shown, and what is right.
-
-    >>> import rnncount as rc
-    >>> int(evaluate(rc.load("robust")).correct.sum())
-    81
-    """
+    """Run every pair of operands once, with noise. The model's settings say how they are shown, and what is right."""
     grid = make_grid(net, lefts, rights, trial_ms)
     return behaviour_of(grid, readout(net, grid.inputs, grid.n_steps, rng)[..., 0])
 

@@ -10,7 +10,6 @@ from rnncount.counting.analysis.claims import Figures
 from rnncount.counting.analysis.measures import measure
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.settings import Settings
-from rnncount.rnn.constraints import connections
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.storage import load_network
@@ -31,7 +30,7 @@ def measure_controls(grid: Grid, progress: bool = False) -> dict[str, Figures]:
 
 def untrained(settings: Settings) -> Network:
     """The network that a run with these settings starts from."""
-    net = initial_network(settings, connections(settings, settings.n_inputs, 1))
+    net = initial_network(settings, settings.n_inputs, 1)
     return net.replace(provenance={"settings": settings.as_dict()})
 
 

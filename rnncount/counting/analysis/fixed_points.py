@@ -13,7 +13,7 @@ _MAX_REVISIONS = 20
 
 
 @dataclass(frozen=True)
-class FixedPoints:
+class RestingStates:
     r: Array  # (B, N); NaN where a regime has no unique solution
     active: Array  # (B, N) the set that each was solved for
     consistent: Array  # (B,) the solution has that very set, so it is a fixed point of the real network
@@ -35,7 +35,7 @@ class Superposition:
     state_error: Array  # |α·r₁ + β·r₂ − r₃| / |r₃|
 
 
-def fixed_points(net: Network, u: Array, active: Array) -> FixedPoints:
+def fixed_points(net: Network, u: Array, active: Array) -> RestingStates:
     """Solve (I − W*)·r = W_in·u + b* on the active neurons of each problem.
 
     Noise can flip a neuron that sits at its threshold, so a solution with another active set is solved again for it.
@@ -58,7 +58,7 @@ def fixed_points(net: Network, u: Array, active: Array) -> FixedPoints:
                 break
     distinct, which = np.unique(sets, axis=0, return_inverse=True)
     eigenvalues = np.array([regimes.eigenvalues(one) for one in distinct])[which.ravel()]
-    return FixedPoints(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0])
+    return RestingStates(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0])
 
 
 def readout_with_gates_held(net: Network, u: Array, active: Array) -> Array:

@@ -7,10 +7,10 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.core.statistics import mean, median, pearson, slope, spearman
-from rnncount.counting.analysis.behaviour import TOLERANCE, Behaviour, Grid, jumpiness
+from rnncount.counting.analysis.behaviour import Behaviour, Grid, jumpiness
 from rnncount.counting.analysis.number_lines import NumberLines
 from rnncount.counting.analysis.study import Study
-from rnncount.counting.task import counting_targets
+from rnncount.counting.task import TOLERANCE, counting_targets
 
 
 def measure(study: Study) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from rnncount.core.arrays import Array, Seed, generator
+from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, Grid, behaviour_of, default_trial_ms, make_grid
 from rnncount.counting.analysis.fixed_points import (
-    FixedPoints,
+    RestingStates,
     Superposition,
     fixed_points,
     readout_with_gates_held,
@@ -19,9 +20,9 @@ from rnncount.counting.analysis.recording import Replay, record
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import problems
-from rnncount.counting.training import checked_tasks
 from rnncount.rnn.analysis.regimes import Regimes, regimes
 from rnncount.rnn.checks import check_size
+from rnncount.rnn.kinds import require_rate_network
 from rnncount.rnn.network import Network
 
 _BYTES_A_STEP = 130  # for one problem: its readout, components and decoded values, and the copies that fit them
@@ -35,7 +36,7 @@ class Study:
     behaviour: Behaviour
     number_lines: NumberLines
     regimes: Regimes
-    fixed_points: FixedPoints
+    fixed_points: RestingStates
     superposition: Superposition
     readout_with_gates_held: Array  # (B,) at rest, when every problem is made to use the dominant regime
     replay: Replay = field(repr=False)
@@ -55,16 +56,8 @@ def analyze(
     *,
     progress: bool = False,
 ) -> Study:
-    """Simulate every pair of operands, and run all the paper's analyses on those trials.
-
-    The result has the `behaviour`, `number_lines`, `regimes`, `fixed_points` and `superposition`, and the rates `r`,
-    (T, B, N). Problems are listed with R changing fastest. `assess` judges the paper's claims on it.
-
-    >>> import rnncount as rc
-    >>> study = analyze(rc.load("paper"), lefts=[2, 7], rights=[1, 4, 6])
-    >>> study.behaviour.error.shape, study.r.shape
-    ((6,), (2000, 6, 100))
-    """
+    """Simulate every pair of operands, and run all the paper's analyses on those trials."""
+    require_rate_network(net, "the paper's analysis")
     grid = make_grid(net, lefts, rights, trial_ms)
     require_memory(study_bytes(net, grid), f"analysing {len(grid.u):,} problems of {grid.n_steps:,} steps")
     replay = Replay(net, grid, generator(rng))
@@ -91,9 +84,9 @@ def study_bytes(net: Network, grid: Grid) -> int:
     return len(grid.u) * (_BYTES_A_STEP * grid.n_steps + _BYTES_A_NEURON * N) + _BYTES_A_WEIGHT * N * N
 
 
-def check_trainable_and_analysable(settings: Settings) -> None:
-    """Refuse now what training, or the analysis after it, would refuse later."""
-    checked_tasks(settings)
+def check_analysable(settings: Settings) -> None:
+    """Refuse now what the analysis after training would refuse later."""
+    require(settings.cell == "rate", f"the paper's analysis is of the rate network, and cannot take a {settings.cell}")
     encode(problems(DIGITS, DIGITS), settings)
     n_steps = round(default_trial_ms(settings, max(DIGITS)) / settings.dt_ms)
     check_size(n_steps, len(DIGITS) ** 2, settings.n_neurons)

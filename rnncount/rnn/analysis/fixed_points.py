@@ -11,7 +11,7 @@ from rnncount.core.errors import non_negative, require
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.flow import Flow, settle, solve
-from rnncount.rnn.checks import require_network
+from rnncount.rnn.kinds import require_network
 from rnncount.rnn.network import Network
 
 MAX_STARTS = 100_000

@@ -9,7 +9,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import non_negative, require
-from rnncount.rnn.checks import checked_input, require_network
+from rnncount.rnn.checks import checked_input
+from rnncount.rnn.kinds import require_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import draw_noise
 from rnncount.rnn.settings import steps_in

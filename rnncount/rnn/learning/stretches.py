@@ -1,7 +1,8 @@
 """The forward pass, a stretch of steps at a time. No method in this folder holds the rates of a whole trial."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -73,9 +74,7 @@ def split(n_steps: int, length: int) -> Iterator[range]:
 
 
 def run_stretch(net: Network, batch: Batch, steps: range, xi: Array, r_before: Array | None) -> Stretch:
-    rows = slice(steps.start, steps.stop)
-    mask = None if batch.mask is None else batch.mask[rows]
-    part = replace(batch, u=batch.u[rows], target=batch.target[rows], mask=mask)
+    part = batch.steps(steps.start, steps.stop)
     trace = bptt.forward(net, part.u, xi, r_before)
     loss, dL_dy_direct, dL_dr_direct = bptt.direct_terms(part, trace)
     weight = len(steps) / len(batch.u)  # the loss is a mean over all steps, not over these alone
@@ -90,6 +89,19 @@ def stretches(net: Network, batch: Batch, length: int) -> Iterator[Stretch]:
         stretch = run_stretch(net, batch, steps, noise.read(steps), r)
         r = stretch.trace.r[-1]
         yield stretch
+
+
+def run_through(net: Network, batch: Batch) -> tuple[Array, Array]:
+    """y, (T, B, O), and the last rates."""
+    T, B, _ = batch.u.shape
+    noise = NoiseReplay(net, batch)
+    y = np.empty((T, B, net.n_outputs), net.dtype)
+    r = batch.r0
+    for steps in split(T, math.isqrt(T)):
+        trace = bptt.forward(net, batch.u[steps.start : steps.stop], noise.read(steps), r)
+        y[steps.start : steps.stop] = trace.y
+        r = trace.r[-1]
+    return y, trace.r[-1].copy()
 
 
 def read_by_h(step: Stretch) -> Params:

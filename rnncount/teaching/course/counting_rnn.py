@@ -31,7 +31,7 @@ _WHOLE_TRIAL = round(_SETTINGS.trial_ms / _SETTINGS.dt_ms)
 
 def untrained_network(seed: int = 0) -> Network:
     """The paper's initial weights, for 40 excitatory and 10 inhibitory neurons and a step of 20 ms."""
-    return initial_network(_SETTINGS.replace(seed=seed))
+    return initial_network(_SETTINGS.replace(seed=seed), 2, 1)
 
 
 def trials(pairs: Array, n_steps: int) -> tuple[Array, Array]:

@@ -1,0 +1,229 @@
+"""Scoring and analysing any RNN on any task. This joins counting and the other tasks."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from rnncount import tasks
+from rnncount.core.arrays import Seed, generator
+from rnncount.core.errors import require
+from rnncount.core.files import PathLike, claim_folder, prepare_folder
+from rnncount.counting import training as counting
+from rnncount.counting.analysis import behaviour, study
+from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, settings_of
+from rnncount.counting.analysis.study import Study
+from rnncount.counting.export import export_counting
+from rnncount.rnn.kinds import RATE, AnyNetwork, kind_of, require_network
+from rnncount.rnn.losses import LOSSES, Loss, checked_loss
+from rnncount.rnn.task import Task
+from rnncount.tasks.scoring import TaskScore, score_on, trials_to_score
+from rnncount.tasks.study import EXPORT, TaskStudy, export_task, study_task
+from rnncount.training import COUNTING, is_counting
+
+
+def evaluate(
+    net: AnyNetwork,
+    lefts: Any = DIGITS,
+    rights: Iterable[float] = DIGITS,
+    trial_ms: float | None = None,
+    rng: Seed = 0,
+    *,
+    task: Any = None,
+    n_trials: int | None = None,
+    loss: Any = None,
+) -> Behaviour | TaskScore:
+    """Run `net`, with noise, on `task`: anything that `train` takes, and by default the one that its file names.
+
+    For counting, every pair of `lefts` and `rights` runs once, and the result has each one's `error`, `reaction_ms`
+    and `correct`. For any other task, which may stand in the place of `lefts`, the result is that of `score`.
+
+    >>> import rnncount as rc
+    >>> int(rc.evaluate(rc.load("robust")).correct.sum())
+    81
+    >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=10), "flip-flop").network
+    >>> rc.evaluate(net, n_trials=50).y.shape
+    (120, 50, 3)
+    """
+    task, lefts = _task_and_lefts(net, task, lefts, rights, trial_ms)
+    if not is_counting(task):
+        return score(net, task, n_trials, rng, loss=loss)
+    _refuse_on_a_grid(n_trials=n_trials, loss=loss)
+    return behaviour.evaluate(net, lefts, rights, trial_ms, rng)
+
+
+def analyze(
+    net: AnyNetwork,
+    lefts: Any = DIGITS,
+    rights: Iterable[float] = DIGITS,
+    trial_ms: float | None = None,
+    rng: Seed = 0,
+    *,
+    task: Any = None,
+    n_trials: int | None = None,
+    loss: Any = None,
+    progress: bool = False,
+) -> Study | TaskStudy:
+    """Every analysis of `net` on its task. The arguments are those of `evaluate`.
+
+    A rate network that counts gets the paper's analyses. The result has the `behaviour`, `number_lines`, `regimes`,
+    `fixed_points` and `superposition`, and the rates `r`, (T, B, N). Problems are listed with R changing fastest, and
+    `assess` judges the paper's claims on it. For any other network or task, the result is that of `analyze_task`.
+
+    >>> import rnncount as rc
+    >>> study = rc.analyze(rc.load("paper"), lefts=[2, 7], rights=[1, 4, 6])
+    >>> study.behaviour.error.shape, study.r.shape
+    ((6,), (2000, 6, 100))
+    """
+    task, lefts = _task_and_lefts(net, task, lefts, rights, trial_ms)
+    if not (gets_the_papers_analysis(net, task) or _names_a_grid(lefts, rights, trial_ms)):
+        return analyze_task(net, task, n_trials, rng, progress, loss=loss)
+    _refuse_on_a_grid(n_trials=n_trials, loss=loss)
+    return study.analyze(net, lefts, rights, trial_ms, rng, progress=progress)  # type: ignore[arg-type]
+
+
+def export(
+    study: Study | TaskStudy, folder: PathLike, overwrite: bool = False, *, progress: bool = False
+) -> list[Path]:
+    """Write the arrays of what `analyze` returned into `folder`, and list the files.
+
+    A study of counting gives grid.npz, grid.csv, trajectories.npz and trajectories.csv, and any other gives study.npz.
+    docs/experiments.md lists their columns and shapes.
+
+    >>> import tempfile
+    >>> import rnncount as rc
+    >>> study = rc.analyze(rc.load("paper"), lefts=[3], rights=[4])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     [path.name for path in rc.export(study, folder)]
+    ['grid.npz', 'grid.csv', 'trajectories.npz', 'trajectories.csv']
+    """
+    if isinstance(study, Study):
+        return export_counting(study, folder, overwrite, progress)
+    require(isinstance(study, TaskStudy), f"export takes what analyze returns, not a {type(study).__name__}")
+    with claim_folder(folder) as folder:
+        prepare_folder(folder, [EXPORT], overwrite)
+        export_task(study, folder / EXPORT)
+    return [folder / EXPORT]
+
+
+def score(
+    net: AnyNetwork, task: Any = None, n_trials: int | None = None, rng: Seed = 0, *, loss: Any = None
+) -> TaskScore:
+    """Run `net`, with noise, on a fixed task or on `n_trials` fresh trials (4,000 unless given).
+
+    `task` is anything that `train` takes; by default, the one that the network's file names. For counting, that is the
+    training problems. `loss`, a name or a function, is by default the one that the network was trained with.
+
+    The result has `loss`, `accuracy`, `ideal_accuracy`, the psychometric `curves` by name, and the `trials` with their
+    readout `y`, (T, B, O).
+
+    >>> import rnncount as rc
+    >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=20), "perceptual-decision").network
+    >>> found = rc.score(net, n_trials=500)
+    >>> found.y.shape, 0.85 < found.ideal_accuracy < 0.93
+    ((65, 500, 2), True)
+    """
+    task, tasks_loss = _trials_of(net, task)
+    rng = generator(rng)
+    trials = trials_to_score(task, n_trials, rng)
+    chosen = checked_loss(loss) if loss is not None else tasks_loss or _loss_of(net, trials)
+    return score_on(net, task, trials, chosen, rng)
+
+
+def analyze_task(
+    net: AnyNetwork,
+    task: Any = None,
+    n_trials: int | None = None,
+    rng: Seed = 0,
+    progress: bool = False,
+    *,
+    loss: Any = None,
+) -> TaskStudy:
+    """Score `net` as `score` does, then find the components and the fixed points of the first 64 trials.
+
+    A standard task names the constant inputs under which to search. For any other, the search is under the median of
+    each input. The result has `score`, `examples`, `trace`, `components`, and `fixed_points` by the name of the input.
+
+    >>> import rnncount as rc
+    >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=10), "flip-flop").network
+    >>> study = rc.analyze_task(net, n_trials=8)
+    >>> study.components.scores.shape, list(study.fixed_points)
+    ((120, 8, 3), ['no pulse'])
+    """
+    trials, tasks_loss = _trials_of(net, task)
+    rng = generator(rng)
+    return study_task(net, trials, score(net, trials, n_trials, rng, loss=loss or tasks_loss), rng, progress)
+
+
+def task_of(net: AnyNetwork, task: Any = None) -> Any:
+    """`task` at the network's time step, or else the task that its file names. Counting stays a name."""
+    require_network(net)
+    if task is not None:
+        return COUNTING if is_counting(task) else tasks.at_time_step(task, net.dt_ms)
+    if net.provenance.get("task") == COUNTING:
+        return COUNTING
+    return tasks.of_network(net)
+
+
+def presumed_task(net: AnyNetwork, task: Any = None) -> Any:
+    """`task_of`, but a network that names no task, and that might count, is taken to count."""
+    found = task_of(net, task)
+    built_by_hand = kind_of(net) is RATE and "task" not in net.provenance
+    if found is None and (built_by_hand or (net.n_inputs, net.n_outputs) == (2, 1)):
+        return COUNTING
+    return _required(found)
+
+
+def gets_the_papers_analysis(net: AnyNetwork, task: Any) -> bool:
+    return is_counting(task) and kind_of(net) is RATE
+
+
+def _required(task: Any) -> Any:
+    require(
+        task is not None,
+        "this network's file does not hold its task, so pass one: task= in Python, or --task NAME or FILE.npz",
+    )
+    return task
+
+
+def _task_and_lefts(net: AnyNetwork, task: Any, lefts: Any, rights: Any, trial_ms: float | None) -> tuple[Any, Any]:
+    if isinstance(lefts, str | os.PathLike | Task) or callable(lefts):
+        require(task is None, "the task is given twice")
+        task, lefts = lefts, DIGITS
+    if _names_a_grid(lefts, rights, trial_ms):
+        require(
+            task is None or is_counting(task), "lefts, rights and trial_ms are for counting, and this is another task"
+        )
+        return COUNTING, lefts
+    return presumed_task(net, task), lefts
+
+
+def _names_a_grid(lefts: Any, rights: Any, trial_ms: float | None) -> bool:
+    return lefts is not DIGITS or rights is not DIGITS or trial_ms is not None
+
+
+def _refuse_on_a_grid(**arguments: Any) -> None:
+    for name, value in arguments.items():
+        require(value is None, f"{name} has no effect on counting's grid of lefts and rights")
+
+
+def _trials_of(net: AnyNetwork, task: Any) -> tuple[Any, Loss | None]:
+    """The task as trials or as a function that makes them, and its own loss if it has one."""
+    task = _required(task_of(net, task))
+    if not is_counting(task):
+        return task, None
+    settings = settings_of(net)
+    material = counting.material(settings.with_defaults(dt_ms=net.dt_ms or settings.dt_ms))
+    return material.task, material.loss
+
+
+def _loss_of(net: AnyNetwork, trials: Task) -> Loss | None:
+    """The loss that trained `net`. If its file names none that can read these targets, the usual one for them."""
+    if "own_loss" in net.provenance:
+        own = f"this network was trained with a loss of your own, {net.provenance['own_loss']}, which no file can hold"
+        warnings.warn(f"{own}; the loss is NaN unless that function is passed as loss=", stacklevel=3)
+        return None
+    if trials.targets.ndim == 2:
+        return LOSSES["cross_entropy"]
+    return LOSSES["poisson" if net.provenance.get("settings", {}).get("loss") == "poisson" else "squared"]
