@@ -19,12 +19,12 @@ NEAR_IDEAL = 0.015
 GOOD_ENOUGH = 0.98
 
 
-def row(name, seeds):
+def row(name, seeds, settings):
     scores = []
     seconds = []
     for seed in seeds:
         began = time.process_time()
-        net = rc.train(rc.recipe("general", seed=seed), name).network
+        net = rc.train(settings.replace(seed=seed), name).network
         seconds.append(time.process_time() - began)
         scores.append(rc.score(net))
         print(f"{name}, seed {seed}, {seconds[-1]:.0f} s: {scores[-1]}", file=sys.stderr, flush=True)
@@ -40,6 +40,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=list(TASKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many, from 0")
+    parser.add_argument("--cell", default="rate")
+    parser.add_argument("--n-neurons", type=int, default=100)
     args = parser.parse_args()
+    settings = rc.recipe("general", cell=args.cell, n_neurons=args.n_neurons)
     for name in args.tasks:
-        print(row(name, range(args.seeds)), flush=True)
+        print(row(name, range(args.seeds), settings), flush=True)

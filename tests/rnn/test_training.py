@@ -83,7 +83,8 @@ OTHER_VALUES = {
     "practice_epochs": 2, "inhibitory_gain": 0.5, "cell": "gru", "layers": 2, "rank": 2, "update_every": 3,
 }  # fmt: skip
 NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
-NEEDS |= {"layers": {"cell": "gru"}, "rank": {"cell": "current", "dale": False, "spectral_radius": 1}, "learn_start": {"cell": "lstm"}}
+NEEDS |= {"layers": {"cell": "gru"}, "learn_start": {"cell": "lstm"}}
+NEEDS["rank"] = {"cell": "current", "dale": False, "spectral_radius": 1}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
 TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
 
