@@ -28,7 +28,8 @@ def run(args: argparse.Namespace) -> int:
 def _solve_question(args: argparse.Namespace) -> int:
     from rnncount.core.progress import Progress
     from rnncount.recursive.arithmetic.expressions import normalise
-    from rnncount.recursive.solving import solve_expressions, warning_for
+    from rnncount.recursive.scores import warning_for
+    from rnncount.recursive.solving import solve_expressions
     from rnncount.recursive.storage import load_transformer
 
     question = " ".join(word.strip() for word in args.question)

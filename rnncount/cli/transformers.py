@@ -44,6 +44,9 @@ def configure(
     sets.add_argument(
         "--count", type=options.natural, default=count, metavar="N", help=f"size of our own sets ({count})"
     )
+    evaluate.set_defaults(long=False)
+    if kind == "frt":
+        evaluate.add_argument("--long", action="store_true", help="test on ever longer numbers, until the model fails")
     evaluate.add_argument("--record", action="store_true", help="add the scores to MODEL's file, for solve's warnings")
     evaluate.add_argument("--json", action="store_true", help="print the scores as JSON")
     options.add_seed(evaluate, "our own test sets")
@@ -83,10 +86,13 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
     from rnncount.recursive.arithmetic.deepmind import read_deepmind
+    from rnncount.recursive.frt.evaluation import score_long_numbers
+    from rnncount.recursive.model.transformer import require_room
     from rnncount.recursive.scores import record
     from rnncount.recursive.storage import load_transformer, save_transformer
 
     require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")
+    require(not (args.long and args.file), "--long makes its own test sets; give either --long or --file")
     path = locate(args.model)
     if args.record:
         named = f"--record changes a model's file, so name the file, not {args.model!r}"
@@ -98,8 +104,12 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
         faults = [fault for file in files.values() for fault in file.faults]
         for fault in faults:
             warn(fault)
-        sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
-        scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
+        require_room(model, (text for file in files.values() for text in file.expressions))
+        if args.long:
+            scores = score_long_numbers(model, args.count, args.seed, progress=True)
+        else:
+            sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
+            scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
         if args.record:
             record(model, scores)
             save_transformer(model, path)
@@ -139,13 +149,16 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     from rnncount.plots.transformer import digit_embeddings
     from rnncount.recursive.arithmetic.expressions import normalise
     from rnncount.recursive.inspection import circle_test
+    from rnncount.recursive.model.transformer import require_room
     from rnncount.recursive.storage import load_transformer
 
     model = load_transformer(args.model, (kind,))
+    expression = normalise(args.expression)
+    require_room(model, [expression])
     digits = model.embedding.value[:10]
     title = Path(args.model).name
     drawn = {"embeddings": digit_embeddings(principal_components(digits, 3), title)}
-    drawn.update(figures(model, normalise(args.expression), title))
+    drawn.update(figures(model, expression, title))
     with claim_folder(args.out) as folder:
         pictures = [f"{name}.png" for name in _PICTURES]
         prepare_folder(folder, pictures, args.force)

@@ -4,12 +4,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullLocator
 
 from rnncount.core.arrays import Array
 from rnncount.core.pca import PrincipalComponents
 from rnncount.core.statistics import wilson_interval
-from rnncount.plots.style import BLUE, VERMILION, new_figure, styled
+from rnncount.plots.style import BLUE, MARKERS, new_figure, styled
 from rnncount.recursive.arithmetic.tokens import VOCABULARY
+from rnncount.recursive.frt.evaluation import Curve
 from rnncount.recursive.inspection import AttentionMap
 
 _LEGEND = "^ start    ; end    $ # marks    > continue    ! stop    _ padding"
@@ -52,17 +54,23 @@ def attention(passes: Mapping[str, Sequence[AttentionMap]], title: str) -> Figur
 
 
 @styled
-def accuracy(curves: Mapping[str, tuple[int, Sequence[tuple[int, int, int]]]], title: str) -> Figure:
-    """For each x label: the most that training saw, and the points (x, correct, total)."""
+def accuracy(curves: Mapping[str, tuple[int, Mapping[str, Curve]]], title: str) -> Figure:
+    """For each x label: the most that training saw, and a curve for each kind of problem."""
     figure, panels = new_figure(1, len(curves), 6.5 * len(curves), 4.8, title)
-    for axes, (name, (trained, points)) in zip(panels, curves.items()):
-        x, correct, total = np.array(points).T
-        low, high = 100 * np.array([wilson_interval(k, n) for k, n in zip(correct, total)]).T
-        axes.vlines(x, low, high, color=BLUE, label="95% interval")
-        axes.plot(x, 100 * correct / total, "o-", color=BLUE)
-        axes.axvline(trained, color=VERMILION, ls=":", label="most in training")
-        axes.set(xlabel=name, ylabel="held-out problems right (%)", xticks=x, ylim=(min(low.min() - 2, 90), 101))
-        axes.legend(loc="lower center")
+    for axes, (name, (trained, kinds)) in zip(panels, curves.items()):
+        lowest = 92.0
+        for (kind, points), marker in zip(kinds.items(), MARKERS):
+            x, correct, total = np.array(points).T
+            low, high = 100 * np.array([wilson_interval(k, n) for k, n in zip(correct, total)]).T
+            (line,) = axes.plot(x, 100 * correct / total, marker=marker, ms=5, label=kind)
+            axes.vlines(x, low, high, color=line.get_color(), alpha=0.4)
+            lowest = min(lowest, low.min())
+        axes.axvline(trained, color="0.3", ls=":", label="most in training")
+        axes.set(xscale="log", xlabel=name, ylabel="held-out problems right (%), 95% interval", ylim=(lowest - 2, 101))
+        axes.xaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter="{x:g}", minor_locator=NullLocator()
+        )
+        axes.legend(loc="lower left")
     return figure
 
 

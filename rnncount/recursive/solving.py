@@ -8,13 +8,10 @@ from rnncount.core.files import PathLike
 from rnncount.recursive.arithmetic.expressions import normalise
 from rnncount.recursive.arithmetic.teacher import value_of
 from rnncount.recursive.frt.loop import Report, run_loop
-from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.scores import DIMENSIONS, measured_sets, size_of
-from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.model.transformer import Transformer, require_room
+from rnncount.recursive.scores import warning_for
 from rnncount.recursive.storage import kind_of, load_transformer
 from rnncount.recursive.wsrt.running import run_passes
-
-_TRUSTED = 0.99
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,7 @@ def solve_expressions(
     on_pass: Callable[[str], None] | None = None,
 ) -> list[Solution]:
     """`report` hears the share of the work that is done, and `on_pass` what each pass wrote."""
+    require_room(model, expressions)
     if kind_of(model) == "frt":
         outcomes = run_loop(model, expressions, report, on_pass=on_pass)
     else:
@@ -61,36 +59,3 @@ def solve(question: str, model: Transformer | PathLike = "frt") -> Solution:
     expression = normalise(question)
     require(not hasattr(model, "W_fb"), "solve needs a recursive transformer, not a counting network")
     return solve_expressions(model if isinstance(model, Transformer) else load_transformer(model), [expression])[0]
-
-
-def warning_for(model: Transformer, expression: str) -> str | None:
-    """Why the model should not be trusted on a problem of this size, if its training or its scores give a reason."""
-    size = size_of([expression])
-    reasons = [_from_scores(model, size), _from_training(model, size)]
-    return "; ".join(reason for reason in reasons if reason) or None
-
-
-def _from_training(model: Transformer, size: dict[str, int]) -> str | None:
-    """Long carries fail past the trained digits even where random sums pass. More operators are only more steps."""
-    settings = model.settings
-    assert isinstance(settings, FrtSettings | WsrtSettings)
-    if size["digits"] <= settings.trained_digits:
-        return None
-    return f"a number has {size['digits']} digits, and this model was trained on up to {settings.trained_digits}"
-
-
-def _from_scores(model: Transformer, size: dict[str, int]) -> str | None:
-    """Judges by the smallest of the test sets in the model's file that reaches this problem's size."""
-    measured = measured_sets(model)
-    if not measured:
-        return "this model's accuracy has not been measured; `evaluate --record` stores it in the model's file"
-    covering = [row for row in measured if all(row[name] >= size[name] for name in DIMENSIONS)]
-    if not covering:
-        return "outside the measured range: no test set had " + ", ".join(f"{name} {size[name]}" for name in size)
-    row = min(covering, key=lambda row: [row[name] for name in DIMENSIONS])
-    if row["correct"] >= _TRUSTED * row["total"]:
-        return None
-    return (
-        f"this model was right on {row['correct'] / row['total']:.1%} of held-out problems "
-        f"with {row['operators']} operator(s) and up to {row['digits']} digit(s)"
-    )

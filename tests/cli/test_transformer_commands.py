@@ -22,7 +22,7 @@ def test_the_warning_comes_first_and_each_pass_is_printed_before_the_next_is_run
     rewrite = loop.rewrite
     monkeypatch.setattr(loop, "rewrite", lambda model, texts: print("working") or rewrite(model, texts))
     monkeypatch.setattr(solve_command, "warn", print)
-    lines = cli("solve", "1" * 23 + "+1").out.splitlines()
+    lines = cli("solve --model self-taught", "1" * 23 + "+1").out.splitlines()
     assert [line.split()[0] for line in lines[:-1]] == ["warning:", "read", "working", "pass", "working", "pass"]
 
 

@@ -12,7 +12,7 @@ from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
 from rnncount.recursive.arithmetic.teacher import solution, value_of
 from rnncount.recursive.frt import loop as frt
 from rnncount.recursive.frt.evaluation import score_frt
-from rnncount.recursive.solving import solve_expressions, warning_for
+from rnncount.recursive.solving import solve_expressions
 from rnncount.recursive.wsrt.running import score_wsrt
 
 
@@ -52,8 +52,22 @@ def test_refusals_point_at_the_cause(question, cause, column):
         normalise(question)
 
 
+def test_the_sum_of_the_two_longest_numbers_is_within_the_limits():
+    longest = "-" + "9" * 1000
+    assert normalise(f"({longest}) - ({longest})") == f"({longest})-({longest})"
+    with pytest.raises(rc.InputError, match="1,001 digits; the limit is 1,000"):
+        normalise(longest + "9")
+
+
+def test_a_text_too_long_for_the_machine_s_memory_is_refused_before_any_pass(model, monkeypatch):
+    monkeypatch.setattr("rnncount.core.memory._machine_limits", lambda: [10**8])
+    assert rc.solve("1+2", model).correct
+    with pytest.raises(rc.InputError, match="reading 2,001 characters .* MB of memory"):
+        rc.solve("1" * 1000 + "+" + "2" * 1000, model)
+
+
 def test_empty_and_overlong_questions():
-    for question, cause in (("What is ?", "no expression"), ("1+" * 400 + "1", "is 600"), ("1" * 10**6, "10,000")):
+    for question, cause in (("What is ?", "no expression"), ("1+" * 1050 + "1", "is 2,100"), ("1" * 10**6, "10,000")):
         with pytest.raises(rc.InputError, match=cause):
             normalise(question)
 
@@ -120,27 +134,11 @@ def test_the_shipped_frt_extrapolates_step_by_step(model):
     assert (PRETRAINED / "frt.npz").stat().st_size < 3e6
 
 
-def test_digits_beyond_training_are_warned_of_though_a_test_set_passed(model):
-    assert warning_for(model, "1" * 22 + "+1") is None
-    warning = warning_for(model, "-506666666666666660000888+800000000000000000099999")
-    assert warning == "a number has 24 digits, and this model was trained on up to 22"
-
-
 @pytest.mark.parametrize("name", ["frt", "wsrt-multi"])
 def test_a_listener_hears_each_pass(name):
     heard = []
     (result,) = solve_expressions(rc.load(name), ["1+2-4"], on_pass=heard.append)
     assert tuple(heard) == result.steps and len(heard) > 1
-
-
-def test_warnings_follow_the_recorded_scores():
-    model = rc.load("frt")
-    assert rc.solve("1+2-3", model).warning is None
-    assert "outside the measured range" in rc.solve("1" * 30 + "+1", model).warning
-    model.provenance = {"measured": [{"operators": 2, "digits": 1, "nesting": 0, "correct": 3, "total": 4}]}
-    assert "right on 75.0%" in rc.solve("1+2", model).warning
-    model.provenance = {}
-    assert "not been measured" in rc.solve("1+2", model).warning
 
 
 @pytest.mark.parametrize(("name", "operators", "digits"), [("wsrt", 1, 9), ("wsrt-multi", 3, 2)])

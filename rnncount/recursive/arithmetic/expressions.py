@@ -10,9 +10,11 @@ from typing import NoReturn
 from rnncount.core.errors import InputError, require
 
 MAX_QUESTION = 10_000  # characters as typed
-MAX_LENGTH = 600  # characters of the normalised expression
+# Characters of the normalised expression. Time and memory grow with its square. A network may write twice as many,
+# which keeps its answer within the 4,300 digits that `int` reads.
+MAX_LENGTH = 2100
 MAX_NESTING = 50
-MAX_DIGITS = 40
+MAX_DIGITS = 1000
 NUMBER = r"-?[0-9]+"
 
 _OPENING = re.compile(r"\s*(?:what\s*is(?:\s*the\s*value\s*of)?|evaluate|calculate)?(?:(?<=[a-z])\s*:)?", re.IGNORECASE)
@@ -60,7 +62,7 @@ def normalise(question: str) -> str:
     expression = _Parser(question).parse()
     require(
         len(expression) <= MAX_LENGTH,
-        f"the expression has {len(expression):,} characters without spaces; the limit is {MAX_LENGTH}",
+        f"the expression has {len(expression):,} characters without spaces; the limit is {MAX_LENGTH:,}",
     )
     return expression
 
@@ -153,7 +155,7 @@ class _Parser:
         elif token.isdigit():
             text = token.lstrip("0") or "0"
             if len(text) > MAX_DIGITS:
-                self.refuse(f"this number has {len(text):,} digits; the limit is {MAX_DIGITS}", column)
+                self.refuse(f"this number has {len(text):,} digits; the limit is {MAX_DIGITS:,}", column)
             if negative_number and text != "0":
                 text = "-" + text
         else:

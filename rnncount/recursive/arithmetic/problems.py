@@ -115,6 +115,32 @@ def hard_sum(rng: random.Random, max_digits: int) -> str:
     return f"{_signed(rng, a, 0.4)}{_operator(rng)}{_signed(rng, b, 0.4)}"
 
 
+def _written(rng: random.Random, a: int, b: int) -> str:
+    """a + b or its negative, in either order and with either operator."""
+    sign = _signed(rng, 1)
+    left, right = rng.sample([sign * a, sign * b], 2)
+    return f"{left}+{right}" if rng.random() < 0.5 else f"{left}-{-right}"
+
+
+def long_carry(rng: random.Random, digits: int) -> str:
+    """A carry or a borrow that passes through half of the places or more, as in 4999 + 1, 4263 + 737 or 5000 - 1."""
+    places = rng.randint(digits // 2, digits - 1)
+    round_number = _magnitude(rng, digits - places) * 10**places or 10**places
+    part = _magnitude(rng, rng.randint(1, places))
+    return _written(rng, round_number - part, part) if rng.random() < 0.5 else _written(rng, round_number, -part)
+
+
+def near_cancellation(rng: random.Random, digits: int) -> str:
+    """The difference of two numbers that agree in their first half or more."""
+    a = _magnitude(rng, digits)
+    return _written(rng, a, _magnitude(rng, rng.randint(1, digits // 2)) - a)
+
+
+def sum_of_runs(rng: random.Random, digits: int) -> str:
+    """Two numbers that are made of long runs of one digit."""
+    return _written(rng, _with_runs(rng, digits), _signed(rng, _with_runs(rng, digits)))
+
+
 def _join(rng: random.Random, left: str, left_operators: int, operator: str, right: str, right_operators: int) -> str:
     if left_operators and rng.random() < 0.25:
         left = f"({left})"

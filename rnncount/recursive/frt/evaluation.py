@@ -1,7 +1,7 @@
 """Exact-match accuracy of the loop, with free-running decoding, and the kinds of its mistakes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import chain
 
@@ -20,11 +20,22 @@ from rnncount.recursive.settings import FrtSettings
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
 OPERATOR_COUNTS = (3, 6, 10, 20, 30, 50)
 DIGIT_COUNTS = (3, 6, 9, 12, 16, 20, 22, 25)
+LONG_DIGIT_COUNTS = (30, 40, 50, 75, 100, 150, 200, 300, 500, 1000)
 _BY_OPERATORS = "{} operators"
 _BY_DIGITS = "one sum of {} digits"
+# For each kind: the name of its sets, what makes a problem of so many digits, and whether `is_hard` holds of it.
+_LONG_KINDS: dict[str, tuple[str, Callable[..., str], bool]] = {
+    "random": (_BY_DIGITS, problems.full_length_sum, False),
+    "long carry": ("a long carry in {} digits", problems.long_carry, True),
+    "near cancellation": ("near cancellation of {} digits", problems.near_cancellation, True),
+    "runs": ("runs in {} digits", problems.sum_of_runs, True),
+    "3 operators": ("3 operators, up to {} digits", lambda rng, digits: problems.random_tree(rng, 3, digits), False),
+}
+_FULL_SIZE_DIGITS = 50  # sets of longer numbers are smaller in proportion, since each problem costs more
 _ADVERSARIAL_STEPS = 4
 _CHUNK = 500
 Step = tuple[str, str]
+Curve = list[tuple[int, int, int]]  # (size, correct, total)
 
 
 def mistake_kind(source: str, target: str, output: str | None) -> str:
@@ -147,16 +158,37 @@ def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[s
     return {name: problems.held_out_set(generate, max(n, 1), seed) for name, (generate, n) in sets.items()}
 
 
-def accuracy_curves(model: Transformer) -> dict[str, tuple[int, list[tuple[int, int, int]]]]:
-    """From the recorded scores, for operators and for digits: the most trained on, and (size, correct, total)."""
+def score_long_numbers(model: Transformer, count: int, seed: int, progress: bool = False) -> list[ExactMatches]:
+    """Each kind of problem with ever longer numbers, until the model gets fewer than half right."""
+    scores = []
+    for name, generate, hard in _LONG_KINDS.values():
+        for digits in LONG_DIGIT_COUNTS:
+            size = max(min(count, count * _FULL_SIZE_DIGITS // digits), 1)
+            expressions = problems.held_out_set(partial(generate, digits=digits), size, seed)
+            (score,) = score_frt(model, name.format(digits), expressions, progress)
+            score.hard = hard
+            scores.append(score)
+            if 2 * score.correct < score.total:
+                break
+    return scores
+
+
+def accuracy_curves(model: Transformer) -> dict[str, tuple[int, dict[str, Curve]]]:
+    """From the recorded scores, for operators and for digits: the most trained on, and a curve for each kind."""
     recorded = {str(row.get("name")): row for row in measured_sets(model)}
-    curves = {}
-    for label, name, sizes, trained in (
-        ("operators", _BY_OPERATORS, OPERATOR_COUNTS, _settings(model).max_operators),
-        ("digits in each operand of one sum", _BY_DIGITS, DIGIT_COUNTS, _settings(model).trained_digits),
-    ):
-        rows = {n: recorded.get(name.format(n)) for n in sizes}
-        points = [(n, row["correct"], row["total"]) for n, row in rows.items() if row]
-        if points:
-            curves[label] = (trained, points)
-    return curves
+
+    def curves(names: dict[str, str], sizes: Sequence[int]) -> dict[str, Curve]:
+        found: dict[str, Curve] = {}
+        for kind, name in names.items():
+            for size in sizes:
+                if row := recorded.get(name.format(size)):
+                    found.setdefault(kind, []).append((size, row["correct"], row["total"]))
+        return found
+
+    by_operators = curves({"short numbers": _BY_OPERATORS}, OPERATOR_COUNTS)
+    by_digits = curves({kind: entry[0] for kind, entry in _LONG_KINDS.items()}, DIGIT_COUNTS + LONG_DIGIT_COUNTS)
+    panels = {
+        "operators": (_settings(model).max_operators, by_operators),
+        "digits in a number": (_settings(model).trained_digits, by_digits),
+    }
+    return {label: panel for label, panel in panels.items() if panel[1]}

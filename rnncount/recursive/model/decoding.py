@@ -63,16 +63,18 @@ def greedy_by_guessing(model: Transformer, memory: Memory, limit: int, source: s
     cache = model.new_cache(limit)
     written = ""
     draft = ""  # the predictions that did not stand
+    n_guessed = _GUESSED_TOKENS
     while END not in written and len(written) < limit:
         # A result is no copy, but its digits depend so little on those before them that a draft soon comes right.
         in_result = OPEN_MARK in source and OPEN_MARK in written and CLOSE_MARK not in written
-        guess = draft.ljust(_GUESSED_TOKENS, "0") if in_result else _guess(source, written)
-        guess = guess[: min(_GUESSED_TOKENS, limit - len(written) - 1)]
+        guess = draft.ljust(n_guessed, "0") if in_result else _guess(source, written)
+        guess = guess[: min(n_guessed, limit - len(written) - 1)]
         logits, _ = model.decode(memory, encode([START + written + guess]), cache)
         predicted = decode(logits.argmax(axis=-1))[0]
         standing = len(commonprefix([guess, predicted])) + 1
         written += predicted[:standing]
         draft = predicted[standing:]
+        n_guessed = min(8 * standing, _GUESSED_TOKENS)  # a model that has lost its way follows no guess
         for store in cache:
             store.length = len(written)  # forget the wrong guesses
     return encode([written])

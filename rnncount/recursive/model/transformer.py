@@ -1,7 +1,7 @@
 """The encoder-decoder that both recursive models use."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial, reduce
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, stream
+from rnncount.core.memory import require_memory
 from rnncount.recursive.arithmetic.tokens import VOCABULARY, shift_right
 from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
 from rnncount.recursive.model.layers import (
@@ -212,3 +213,9 @@ def pass_bytes(settings: TransformerSettings, read: float, written: float) -> fl
     longest = max(read, written)
     temporaries = 2 * settings.heads * longest**2 + longest * (10 * width + settings.feed_forward)
     return FLOAT_BYTES * (kept + temporaries) + _PATTERN_BYTES * longest**2
+
+
+def require_room(model: Transformer, texts: Iterable[str]) -> None:
+    """Refuse to start on a text whose attention would not fit in memory, as a long one in a large model may not."""
+    longest = max(map(len, texts), default=0)
+    require_memory(pass_bytes(model.settings, longest, 1), f"reading {longest:,} characters with this transformer")
