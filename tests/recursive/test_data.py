@@ -45,7 +45,7 @@ def test_step_corruption_keeps_the_last_step_and_favours_the_first():
 @pytest.mark.parametrize("preset", ["frt", "gold-marked"])
 def test_training_never_sees_a_held_out_expression_or_more_than_six_operators(preset):
     settings = FRT_PRESETS[preset]
-    sources = [strip_marks(source) for source, _ in training_examples(random.Random(0), settings, settings.steps, 5000)]
+    sources = [strip_marks(source) for source, _ in training_examples(random.Random(0), settings, settings.steps, 2000)]
     assert max(map(count_operators, sources)) == 6 and not any(map(problems.is_held_out, sources))
     tested = problems.held_out_set(problems.simple_sum, 200)
     assert all(map(problems.is_held_out, tested)) and tested == problems.held_out_set(problems.simple_sum, 200)

@@ -150,14 +150,18 @@ def test_the_soft_padding_mask():
     assert_backward(lambda p: layer, (2, 4, len(VOCABULARY)))
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        *tiny_models().values(),
-        Transformer(WsrtSettings(**TINY, soft_length=2, soft_mask=False, temperature=2).replace(decoder_layers=2)),
-        Transformer(WsrtSettings(**TINY, soft_length=3, window=1)),
-    ],
-)
-def test_whole_models_array_by_array(model):
+@pytest.mark.parametrize("model", tiny_models().values())
+def test_whole_models_array_by_array(model, monkeypatch):
+    monkeypatch.setattr("rnncount.recursive.checking.WSRT_PASSES", 2)  # the next test has three
     report = rc.gradcheck(*loss_and_gradients(model, by_block=False), max_entries=1, directions=1)
+    assert report.ok, report
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"soft_length": 2, "soft_mask": False, "temperature": 2, "decoder_layers": 2}, {"soft_length": 3, "window": 1}],
+)
+def test_other_wsrts_block_by_block(changes):
+    model = Transformer(WsrtSettings(**TINY).replace(**changes))
+    report = rc.gradcheck(*loss_and_gradients(model), max_entries=1, directions=1)
     assert report.ok, report

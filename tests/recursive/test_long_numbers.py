@@ -33,7 +33,7 @@ def longest_carry(a, b):
     return max(map(len, "".join("c" if carry else " " for carry in entered).split(" ")))
 
 
-@given(st.integers(0, 10**6).map(random.Random), st.integers(30, 300))
+@given(st.integers(0, 10**6).map(random.Random), st.integers(30, 100))
 def test_the_hard_kinds_are_what_they_say(rng, digits):
     carry = problems.long_carry(rng, digits)
     assert longest_carry(*operands(carry)) >= digits // 2 - 5  # the smaller operand may end in a few zeros

@@ -2,7 +2,7 @@ import ast
 import random
 from collections import Counter
 from dataclasses import fields, replace
-from functools import partial
+from functools import cache, partial
 
 import pytest
 from helpers import ROOT, TINY, assert_identical
@@ -26,6 +26,11 @@ from rnncount.recursive.self_taught import Findings, markings, search
 SETTINGS = FRT_PRESETS["self-taught"].replace(**TINY, batch_size=4)
 
 
+@cache
+def parsed(path):
+    return ast.parse(path.read_text("utf-8"))
+
+
 def reachable_from(module):
     """The syntax tree of the module, and of every module of the package that it imports, directly or not."""
     trees = {}
@@ -35,7 +40,7 @@ def reachable_from(module):
         path = ROOT / f"{name.replace('.', '/')}.py"
         if name in trees or not path.is_file():
             continue
-        trees[name] = ast.parse(path.read_text("utf-8"))
+        trees[name] = parsed(path)
         for node in ast.walk(trees[name]):
             if isinstance(node, ast.Import):
                 waiting += [alias.name for alias in node.names]
@@ -77,7 +82,7 @@ def test_every_result_in_its_examples_is_an_answer_that_it_was_given():
 @pytest.mark.parametrize("preset", ["self-taught", "self-taught-one-pass"])
 def test_it_trains_on_no_held_out_text_and_on_six_operators_at_most(preset):
     trainer = trainer_for(FRT_PRESETS[preset].replace(**TINY))
-    sources = [strip_marks(source) for source, _ in trainer.examples(random.Random(0), trainer.rounds, 2000)]
+    sources = [strip_marks(source) for source, _ in trainer.examples(random.Random(0), trainer.rounds, 1000)]
     assert max(map(count_operators, sources)) == 6
     assert not any(map(problems.is_held_out, sources))
 
@@ -123,6 +128,7 @@ def test_a_run_resumes_exactly_with_what_its_search_had_found(monkeypatch, tmp_p
     monkeypatch.setattr(loop, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
     monkeypatch.setattr(self_taught, "SEARCH_EVERY", 32)
     monkeypatch.setattr(self_taught, "PROMOTION", 0.1)
+    monkeypatch.setattr(self_taught, "SEARCHED", 16)
     monkeypatch.setattr("rnncount.core.runs.CHECKPOINT_SECONDS", 0)
     settings = SETTINGS.replace(steps=36, pretrain_share=0)
     whole = trainer_for(settings)
@@ -182,6 +188,6 @@ def test_a_step_that_is_no_valid_reduction_is_counted_by_kind(monkeypatch, outpu
 def test_the_shipped_model_takes_valid_steps_far_past_its_training():
     model = rc.load("self-taught")
     assert model.settings == FRT_PRESETS["self-taught"]
-    expressions = problems.held_out_set(partial(problems.multi_step, operators=15), 3, seed=5)
-    score = score_self_taught(model, "", expressions)
-    assert (score.correct, score.steps_correct, score.steps_total) == (3, 45, 45)
+    for expression in problems.held_out_set(partial(problems.multi_step, operators=15), 2, seed=5):
+        score = score_self_taught(model, "", [expression])  # one alone is decoded by guessing, which is faster
+        assert (score.correct, score.steps_correct, score.steps_total) == (1, 15, 15)

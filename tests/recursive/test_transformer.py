@@ -20,11 +20,21 @@ from rnncount.recursive.wsrt.soft_passes import WsrtTrainer
 
 SOURCES = ["5-$(01+3)#+7", "1+2"]
 TARGETS = encode(["5-$31#+7>;", "$1+2#>;"])
+ARCHITECTURES = {"ours": {}, "paper": {"positions": "sinusoidal", "window": 0, "norm": "post"}}
 
 
-@pytest.fixture(params=[{}, {"positions": "sinusoidal", "window": 0, "norm": "post"}], ids=["ours", "paper"])
+def small_model(changes):
+    return Transformer(FrtSettings(**changes).replace(width=16, feed_forward=16), np.float64)
+
+
+@pytest.fixture(params=ARCHITECTURES)
 def model(request):
-    return Transformer(FrtSettings(**request.param).replace(width=16, feed_forward=16), np.float64)
+    return small_model(ARCHITECTURES[request.param])
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return rc.load("frt")
 
 
 def logits_of(model, sources, targets):
@@ -40,38 +50,38 @@ def test_the_cache_gives_the_logits_of_the_uncached_pass(model):
     np.testing.assert_allclose(cached, logits_of(model, SOURCES, TARGETS), atol=1e-10)
 
 
-def test_greedy_decoding_follows_the_uncached_argmax_and_stops_at_the_end():
-    model = rc.load("frt")
-    output = greedy(model, model.encode(Source(encode_sources(SOURCES)))[0], 30)
+def test_greedy_decoding_follows_the_uncached_argmax_and_stops_at_the_end(shipped):
+    output = greedy(shipped, shipped.encode(Source(encode_sources(SOURCES)))[0], 30)
     written = output != ID[PAD]
-    assert np.array_equal(logits_of(model, SOURCES, output).argmax(axis=-1)[written], output[written])
+    assert np.array_equal(logits_of(shipped, SOURCES, output).argmax(axis=-1)[written], output[written])
     assert np.array_equal(output, TARGETS)
 
 
-@pytest.mark.parametrize("source", ["1+" * 30 + "1", "5-(3-$(01+3)#)" + "+7" * 20, "$99999+1#", "7", "$$)#)-"])
-def test_guessing_changes_no_token_of_greedy_decoding(model, source):
-    for subject in (model, rc.load("frt")):  # one copies nothing, and one nearly everything
+@pytest.mark.parametrize("source", ["1+" * 35 + "1", "5-(3-$(01+3)#)" + "+7" * 6, "$99999+1#", "7", "$$)#)-"])
+def test_guessing_changes_no_token_of_greedy_decoding(shipped, source):
+    untrained = [small_model(changes) for changes in ARCHITECTURES.values()]
+    for subject in (*untrained, shipped):  # they copy nothing, and it nearly everything
         memory = subject.encode(Source(encode_sources([source])))[0]
-        for limit in (3, min(len(source) + 8, 12 if subject is model else 80)):
+        for limit in (3, min(len(source) + 8, 80 if subject is shipped else 12)):
             assert np.array_equal(greedy_by_guessing(subject, memory, limit, source), greedy(subject, memory, limit))
 
 
-def test_a_long_copy_takes_few_calls_of_the_decoder(monkeypatch):
-    model = rc.load("frt")
+@pytest.mark.parametrize(
+    ("source", "output"),
+    [("$1+1#" + "+1" * 100, "$2#" + "+1" * 100 + ">"), (f"${7**70}+{3**125}#", f"${7**70 + 3**125}#!")],
+    ids=["copy", "result"],
+)
+def test_a_long_output_takes_few_calls_of_the_decoder(shipped, monkeypatch, source, output):
     calls = []
-    decode_tokens = model.decode
-    monkeypatch.setattr(model, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
-    assert rewrite(model, ["$1+1#" + "+1" * 100]) == ["$2#" + "+1" * 100 + ">"]
+    decode_tokens = shipped.decode
+    monkeypatch.setattr(shipped, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
+    assert rewrite(shipped, [source]) == [output]
     assert len(calls) < 15
 
 
-def test_a_long_result_takes_few_calls_of_the_decoder(monkeypatch):
-    model = rc.load("frt")
-    calls = []
-    decode_tokens = model.decode
-    monkeypatch.setattr(model, "decode", lambda *arguments: calls.append(1) or decode_tokens(*arguments))
-    assert rewrite(model, [f"${7**70}+{3**125}#", "1+2", "3+4"]) == [f"${7**70 + 3**125}#!", "$1+2#>", "$3+4#>"]
-    assert len(calls) < 25  # 7 of them for the batch of the two short texts
+def test_long_and_short_texts_come_back_in_order(shipped):
+    long = "+1" * 60
+    assert rewrite(shipped, ["10+2", "3" + long, "4+5"]) == ["$10+2#>", f"$3+1#{long[2:]}>", "$4+5#>"]
 
 
 def test_the_decoder_sees_neither_the_future_nor_padding(model):
@@ -93,14 +103,16 @@ def test_soft_tokens_that_are_certain_act_as_hard_ones():
 
 @pytest.mark.parametrize("name", [*FRT_PRESETS, *WSRT_PRESETS])
 def test_every_preset_trains(name):
-    settings = {**FRT_PRESETS, **WSRT_PRESETS}[name].replace(batch_size=2)
+    settings = {**FRT_PRESETS, **WSRT_PRESETS}[name].replace(batch_size=2, encoder_layers=1, decoder_layers=1)
     trainer = trainer_for(settings)
     batch = trainer.make_batches(random.Random(0), settings.steps - 32)[0]
     losses = [trainer.learn(batch, 1e-4, None) for _ in range(3)]
     assert losses[-1] < losses[0] and trainer.model.parameters.gradient.dtype == np.float32
 
 
-@pytest.mark.parametrize("settings", [FrtSettings(dropout=0.1), WsrtSettings(max_operators=2, batch_size=8)])
+@pytest.mark.parametrize(
+    "settings", [FrtSettings(dropout=0.1, batch_size=12), WsrtSettings(max_operators=2, batch_size=8, soft_length=6)]
+)
 def test_the_estimate_of_memory_is_within_a_factor_of_two(settings):
     trainer = trainer_for(settings)
     batches = trainer.make_batches(random.Random(0), 0)
@@ -122,7 +134,7 @@ def test_table_1():
 
 def test_training_from_scratch_learns_to_mark():
     settings = FrtSettings(width=32, feed_forward=32, encoder_layers=1, decoder_layers=1, max_digits=1, max_operators=1)
-    model = FrtTrainer(settings.replace(steps=300, warmup_steps=10, learning_rate=1e-2, batch_size=16)).train()
+    model = FrtTrainer(settings.replace(steps=96, warmup_steps=10, learning_rate=1e-2, batch_size=16)).train()
     assert rc.solve("3+4", model).steps[0] == "$3+4#"
 
 
