@@ -19,11 +19,21 @@ def test_empty_axes_do_not_count_as_drawn():
     assert is_drawn(figure)
 
 
-@pytest.mark.parametrize("grid", ["--left 3 --right 4", "--left 0-12 --right 7-20 --trial-ms 500", "--trial-ms 25"])
-def test_analyze_takes_other_ranges_and_trial_lengths(cli, no_rendering, tmp_path, grid):
+@pytest.mark.parametrize(
+    ("grid", "lefts", "rights", "trial_ms"),
+    [
+        ("--left 3 --right 4", [3], [4], 2000),
+        ("--left 0-12 --right 7-20 --trial-ms 500", range(13), range(7, 21), 500),
+        ("--trial-ms 25", range(1, 10), range(1, 10), 25),
+    ],
+)
+def test_analyze_takes_other_ranges_and_trial_lengths(cli, no_rendering, tmp_path, grid, lefts, rights, trial_ms):
     rc.save(rc.train(SMALL).network, "net.npz")
     assert cli(f"analyze net.npz {grid} --export --out here").code == 0
-    assert (tmp_path / "here" / "grid.csv").exists()
+    problems = np.loadtxt("here/grid.csv", delimiter=",", skiprows=1, usecols=(0, 1), ndmin=2)
+    assert problems.tolist() == [[left, right] for left in lefts for right in rights]
+    with np.load("here/trajectories.npz") as file:
+        assert file["time_ms"][-1] == trial_ms
 
 
 @pytest.mark.parametrize(
