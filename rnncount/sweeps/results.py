@@ -15,15 +15,15 @@ BOOKKEEPING = ("condition", "seed", "status", "seconds", "kept_epoch", "version"
 
 @dataclass(frozen=True)
 class Tally:
-    """How often one of the paper's claims held in one condition."""
+    """How often the criterion of one of the paper's claims was met in one condition."""
 
     condition: str
     claim: str
-    held: int  # runs that met the claim's criterion
+    held: int  # runs that met it, uninformative ones too, as in the first release's claims.csv
     seeds: int  # runs that finished, and to which the claim applies
     low: float  # Wilson's 95% interval for the share of seeds
     high: float
-    uninformative: int = 0  # of those that held, the runs in which a control met the criterion too
+    uninformative: int = 0  # of those, the runs in which a control met the criterion too
 
 
 @dataclass(frozen=True)
