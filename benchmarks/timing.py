@@ -49,3 +49,14 @@ def report_ratios(benchmark: str, ratios: dict[str, float], store: bool) -> None
         rounded = {name: round(value, 2) for name, value in ratios.items()}
         reference[benchmark] = {"machine": platform.machine(), "ratios": rounded}
         REFERENCE.write_text(json.dumps(reference, indent=2) + "\n")
+
+
+def row(*cells: object) -> None:
+    """One row of a table, as the docs hold it."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*cells: object) -> None:
+    print()
+    row(*cells)
+    print("|" + "---|" * len(cells))
