@@ -11,7 +11,7 @@ import rnncount as rc
 from rnncount.rnn import bptt, simulation
 from rnncount.rnn.activations import ACTIVATIONS
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.fast import kernel, lanes, noise, products, workspace
+from rnncount.rnn.fast import folded, kernel, lanes, noise, products, silent
 from rnncount.rnn.noise import LARGEST_DRAW, NormalSource
 
 both_products = pytest.mark.parametrize("fused", [False, True])
@@ -27,7 +27,8 @@ def assert_agree(net, u, target, tolerance, **options):
 
 @pytest.fixture
 def widths(monkeypatch):
-    """The number of neurons of each forward run of a block."""
+    """The number of neurons of each forward run of a block. Blocks are short, so that a trial has many."""
+    monkeypatch.setattr(lanes, "BLOCK_VALUES", 45_700)
     seen = []
     forward = lanes.Lane.forward
 
@@ -73,10 +74,15 @@ def test_pre_activations_far_from_zero(activation):
     assert_agree(net.replace(W=net.W / 1e4, W_fb=net.W_fb / 1e4), u, np.ones((9, 3, 1)), 1e-5, rng=0)
 
 
+@pytest.fixture(scope="module")
+def briefly_trained():
+    return rc.train(rc.Settings(dt_ms=20, stages=(2,), epochs=3)).network
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 2e-3)])
 @pytest.mark.parametrize(("T", "B", "dt_ms"), [(600, 45, 1), (6000, 2, 1), (3000, 3, 50)])
-def test_at_full_size_and_on_long_trials(dtype, tolerance, T, B, dt_ms):
-    net = rc.train(rc.Settings(dt_ms=20, stages=(2,), epochs=3)).network.astype(dtype)
+def test_at_full_size_and_on_long_trials(briefly_trained, dtype, tolerance, T, B, dt_ms):
+    net = briefly_trained.astype(dtype)
     net = net.replace(W_fb=net.W_fb / 4, dt_ms=dt_ms)  # stable for as long as it runs
     assert_agree(net, np.random.default_rng(0).uniform(1, 9, (B, 2)), np.full((T, B, 1), 30.0), tolerance, rng=1)
 
@@ -112,7 +118,7 @@ def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, widths, fused, 
     monkeypatch.setattr(products, "FUSED", fused)
     assert_agree(net, u, target, 1e-9, rng=seed)
     assert {16, 32, 96} <= set(widths)
-    assert len(widths) >= len(workspace.kept_workspace(net, *u.shape[:2]).spans) + 2  # two blocks ran again
+    assert len(widths) >= len(lanes.kept_workspace(net, *u.shape[:2]).spans) + 2  # two blocks ran again
     assert_agree(net, u, target, 1e-9, noise=np.random.default_rng(seed).normal(0, 0.5, (*u.shape[:2], 96)))
     expected = rc.simulate(net, u, len(u), rng=seed).y
     np.testing.assert_allclose(simulation.readout(net, u, len(u), seed), expected, atol=1e-10)
@@ -120,7 +126,7 @@ def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, widths, fused, 
 
 @pytest.mark.parametrize("block_values", [1, 7_000, 50_000, 10**7])
 def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, block_values):
-    monkeypatch.setattr(workspace, "BLOCK_VALUES", block_values)
+    monkeypatch.setattr(lanes, "BLOCK_VALUES", block_values)
     assert_agree(*waking_problem(0), 1e-9, rng=5)
 
 
@@ -128,7 +134,7 @@ def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, b
 def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, widths, seed):
     """Where none was drawn, the replay has the largest noise that there can be, which must wake no neuron."""
     net, u, target = waking_problem(seed)
-    largest = LARGEST_DRAW * net.noise_std
+    largest = noise.LazyNoise(net, 0, np.random.SFC64()).ceiling
     xi = np.full((*u.shape[:2], net.n_neurons), largest)
 
     class Recorded(noise.LazyNoise):
@@ -151,8 +157,52 @@ def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, wi
 
     drawn = xi[xi != largest] / net.noise_std
     assert drawn.size < xi.size / 2
-    assert len(widths) > len(workspace.kept_workspace(net, *u.shape[:2]).spans)
+    assert len(widths) > len(lanes.kept_workspace(net, *u.shape[:2]).spans)
     assert stats.kstest(drawn, "norm").pvalue > 0.001
+
+
+def training_noise(rng, std=2.0):
+    source = noise.LazyNoise(random_network(np.random.default_rng(0), 50, noise_std=std), rng, np.random.SFC64(0))
+    values = np.empty((500, 20, 50))
+    source.begin(slice(0, 500))
+    source.fill(values, None)
+    return values / std, source.ceiling / std
+
+
+def test_the_noise_of_training_is_normal_white_and_fresh():
+    rng = np.random.default_rng(0)
+    values, ceiling = training_noise(rng)
+    assert stats.kstest(values.ravel(), "norm").pvalue > 0.001
+    assert values.var() == pytest.approx(1, abs=0.01)
+    assert 4 < np.abs(values).max() <= ceiling
+    for other in (training_noise(rng)[0], *(np.roll(values, 1, axis) for axis in range(3))):
+        assert abs(np.mean(values * other)) < 0.006
+    np.testing.assert_array_equal(training_noise(0)[0], values)
+
+
+def test_the_trials_that_follow_do_not_depend_on_who_drew_the_noise():
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    training_noise(ours)
+    NormalSource(theirs)
+    assert ours.random() == theirs.random()
+
+
+@pytest.mark.parametrize("dt_ms", [0.3, 1, 4, 30, 100])
+@pytest.mark.parametrize("source", ["an active neuron", "a silent neuron", "the input"])
+def test_no_silent_neuron_passes_its_bound(dt_ms, source):
+    """Each has one weight, so the bound is tight. The active neuron jumps once and decays, from either side of zero."""
+    W = np.zeros((3, 3))
+    W_in = np.array([[100.0], [0], [0]])
+    {"an active neuron": W[1:, 0], "a silent neuron": W[1:, 1], "the input": W_in[1:, 0]}[source][:] = 1, -1
+    net = rc.Network(W=W, W_in=W_in, W_fb=np.zeros((3, 1)), W_out=np.zeros((1, 3)), dt_ms=dt_ms)
+    rng = np.random.default_rng(0)
+    for n in range(1, 50):
+        inputs = folded.with_ones(1.0 * (np.arange(n) == rng.integers(n)).reshape(n, 1, 1))
+        split = silent.Split(folded.fold(net), np.array([0]), np.array([1, 2]), rng.normal(size=(1, 3)), n)
+        lane = lanes.Lane([np.zeros(3 * (n + 1)) for _ in range(3)], n, 1, 1)
+        split.forward(lane, inputs, noise.NoNoise())
+        exact = split.highest_of_silent(lane, inputs, safe=-np.inf)
+        assert (split.highest_of_silent(lane, inputs, safe=np.inf) >= exact - 1e-12).all()
 
 
 def test_no_draw_is_above_the_largest():

@@ -16,10 +16,9 @@ from rnncount.core.arrays import Array, Params, Seed
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import in_place, silent
 from rnncount.rnn.fast.folded import Folded, fold, unfold, with_ones
-from rnncount.rnn.fast.lanes import Lane
+from rnncount.rnn.fast.lanes import Lane, Workspace, kept_workspace
 from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, Noise, NoNoise, SeededNoise
 from rnncount.rnn.fast.products import add_outer_products, add_product, shaped, stacked
-from rnncount.rnn.fast.workspace import Workspace, kept_workspace
 from rnncount.rnn.network import Network
 
 _DROWNING_NOISE = 1e-10  # beside this much noise, a rate near the subnormal numbers can open no gate
@@ -56,7 +55,7 @@ def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None
         return GivenNoise(given)
     if not net.noise_std:
         return NoNoise()
-    return LazyNoise(net, rng, work.noise) if any_noise else SeededNoise(net, T, rng, work.noise)
+    return LazyNoise(net, rng, work.bits) if any_noise else SeededNoise(net, T, rng, work.noise)
 
 
 class _Run:

@@ -4,12 +4,18 @@ Each kind has a `ceiling` that no value exceeds. After `begin(steps)`, `fill(out
 `active` neurons, or with None of all. A block that is run again asks again, and gets the same values.
 """
 
+import math
+from functools import lru_cache
+from statistics import NormalDist
+
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed
+from rnncount.core.arrays import Array, Seed, generator
 from rnncount.rnn.fast.products import shaped
 from rnncount.rnn.network import Network
 from rnncount.rnn.noise import LARGEST_DRAW, NormalSource, time_blocks
+
+_LOOK_UPS = 8_192  # at a time: `take` widens its indices to 64 bits, and those should stay in the cache
 
 
 class NoNoise:
@@ -75,33 +81,56 @@ class SeededNoise:
 class LazyNoise:
     """Noise of the right distribution, drawn at first only for the neurons that are asked for.
 
-    Those values are kept if the block is run again. To draw afresh would favour the noise that wakes no neuron.
+    Sixteen random bits choose one of the normal distribution's quantiles. The choices are kept if the block is run
+    again. To draw afresh would favour the noise that wakes no neuron.
     """
 
-    def __init__(self, net: Network, rng: Seed, memory: Array) -> None:
-        self.ceiling = LARGEST_DRAW * net.noise_std
-        self.std = net.noise_std
-        self.source = NormalSource(rng)
-        self.memory = memory
+    def __init__(self, net: Network, rng: Seed, bits: np.random.SFC64) -> None:
+        self.quantiles = _quantiles(net.noise_std, net.dtype)
+        self.ceiling = float(self.quantiles[-1])
+        self.n_neurons = net.n_neurons
+        self.bits = bits
+        _reseed(bits, rng)
 
     def begin(self, steps: slice) -> None:
-        self.block = self.memory[: steps.stop - steps.start]
-        self.times_asked = 0
+        self.choices: Array | None = None
 
     def fill(self, out: Array, active: Array | None) -> None:
-        self.times_asked += 1
-        if self.times_asked == 1:
-            self.source.fill(out, self.std)
+        if self.choices is None:
             self.first_active = active
-            self.first_values = shaped(self.memory, *out.shape)
-            if active is not None:
-                self.first_values[...] = out
+            self.choices = self._choose(*out.shape)
+            self._look_up(self.choices, out)
             return
-        if self.times_asked == 2:
-            kept = self.first_values.copy()
-            self.source.fill(self.block, self.std)
-            self.block[..., self.first_active] = kept
-        _copy_neurons(self.block, active, out)
+        if self.choices.shape[2] < self.n_neurons:
+            kept = self.choices
+            self.choices = self._choose(*out.shape[:2], self.n_neurons)
+            self.choices[..., self.first_active] = kept
+        self._look_up(self.choices if active is None else self.choices.take(active, axis=2), out)
+
+    def _choose(self, *shape: int) -> Array:
+        words = self.bits.random_raw(math.prod(shape) // 4 + 1)
+        return shaped(words.view(np.uint16), *shape)
+
+    def _look_up(self, choices: Array, out: Array) -> None:
+        choices = choices.reshape(-1)
+        values = out.reshape(-1)
+        for start in range(0, len(values), _LOOK_UPS):
+            piece = slice(start, start + _LOOK_UPS)
+            self.quantiles.take(choices[piece], out=values[piece], mode="wrap")
+
+
+def _reseed(bits: np.random.SFC64, rng: Seed) -> None:
+    """To make a new source takes far longer. Like `NormalSource`, this uses two of rng's words, whatever follows."""
+    first, second = generator(rng).bit_generator.random_raw(2)
+    bits.state = {"bit_generator": "SFC64", "state": {"state": [first, second, 0, 1]}, "has_uint32": 0, "uinteger": 0}
+    bits.random_raw(12)  # mixes the state, as its own seeding does
+
+
+@lru_cache(maxsize=4)
+def _quantiles(std: float, dtype: np.dtype) -> Array:
+    """The medians of 2¹⁶ equally likely slices of the normal distribution, in rising order."""
+    normal = NormalDist(0, std)
+    return np.array([normal.inv_cdf((i + 0.5) / 2**16) for i in range(2**16)], dtype)
 
 
 Noise = NoNoise | GivenNoise | SeededNoise | LazyNoise

@@ -1,8 +1,8 @@
 """Leaving out the ReLU neurons that are silent throughout a block.
 
 Such a neuron only decays, z[k] = βᵏ·z[0], and its δ is zero. So a block runs on the neurons that look active at its
-first step. The pre-activation of the others is then worked out for every step, and if the largest noise could have
-woken any of them, the block is run again with those too.
+first step. The pre-activation of the others is then bounded, and worked out for every step where the bound leaves a
+doubt. If the largest noise could have woken any of them, the block is run again with those too.
 """
 
 import math
@@ -11,13 +11,13 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.rnn.fast.folded import Folded
-from rnncount.rnn.fast.lanes import Lane
+from rnncount.rnn.fast.lanes import Lane, Workspace
 from rnncount.rnn.fast.noise import Noise
 from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, shaped, stacked
-from rnncount.rnn.fast.workspace import Workspace
 
 _MAX_ACTIVE_SHARE = 0.65  # with more neurons, leaving the rest out does not pay
 _MIN_ROWS = 128  # nor with fewer steps × trials
+_SLACK = 0.1  # the share by which a rate may decay between two of the steps that it is bounded from
 _VECTOR = 16  # a product is fastest on a multiple of this many neurons
 
 
@@ -38,7 +38,7 @@ def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: 
         lane = work.lane(width)
         split.forward(lane, inputs, noise)
         highest[split.active] = np.inf
-        highest[split.silent] = split.highest_of_silent(lane, inputs)
+        highest[split.silent] = split.highest_of_silent(lane, inputs, -noise.ceiling)
         needed = np.count_nonzero(highest > -noise.ceiling)
         if needed == width:
             return split
@@ -68,13 +68,36 @@ class Split:
         self._add_drive(lane.h[: self.n], inputs, self.active)
         lane.forward(self.n, np.maximum, self.folded.beta)
 
-    def highest_of_silent(self, lane: Lane, inputs: Array) -> Array:
-        """The largest h, without its noise, that each silent neuron reached on any step and trial."""
-        h = shaped(lane.spare, self.n, inputs.shape[1], len(self.silent))
-        from_active = self.folded.back.take(self.silent, axis=0).T.take(self.active, axis=0)
-        add_product(stacked(h), stacked(lane.z[: self.n]), from_active, keep=0.0)
-        self._add_drive(h, inputs, self.silent)
-        return h.max(axis=0).max(axis=0)
+    def highest_of_silent(self, lane: Lane, inputs: Array, safe: float) -> Array:
+        """The largest h, without its noise, that each silent neuron reached. Below `safe`, it may be overstated."""
+        z = lane.z[: self.n]
+        weights = self.folded.back.T.take(self.active, axis=0)
+        bound = _highest_sum(*self._range_of(lane), weights)
+        bound += _highest_sum(inputs.min(axis=0), inputs.max(axis=0), self.folded.into)
+        bound += np.maximum(self.from_silent, self.decay[-2] * self.from_silent)
+        highest = bound.max(axis=0).take(self.silent)
+
+        in_doubt = highest > safe
+        if in_doubt.any():
+            neurons = self.silent[in_doubt]
+            h = shaped(lane.spare, *z.shape[:2], len(neurons))
+            add_product(stacked(h), stacked(z), weights.take(neurons, axis=1), keep=0.0)
+            self._add_drive(h, inputs, neurons)
+            highest[in_doubt] = h.max(axis=0).max(axis=0)
+        return highest
+
+    def _range_of(self, lane: Lane) -> tuple[Array, Array]:
+        """Bounds on the active neurons' z over the block, from a few of its steps.
+
+        A ReLU adds nothing negative, so z[k+j] ≥ βʲ·z[k]. Each step thus lies above the sample before it, decayed, and
+        below the sample after it, with the decay undone.
+        """
+        gap = max(int(_SLACK / (1 - self.folded.beta)), 1)
+        samples = lane.z[[*range(0, self.n, gap), self.n]]
+        lowest = samples.min(axis=0)
+        highest = samples.max(axis=0)
+        decay = self.folded.beta ** (gap - 1)
+        return np.minimum(lowest, lowest * decay), np.maximum(highest, highest / decay)
 
     def _add_drive(self, h: Array, inputs: Array, neurons: Array) -> None:
         add_product(stacked(h), stacked(inputs), self.folded.into.take(neurons, axis=1))
@@ -113,3 +136,8 @@ class Split:
         grads.into[:, active] += stacked(inputs).T.dot(stacked(delta))
         grads.out[:, active] += stacked(dL_dy).T.dot(stacked(z[1:]))
         grads.out[...] += summed_error.T.dot(self.z_silent)
+
+
+def _highest_sum(lowest: Array, highest: Array, weights: Array) -> Array:
+    """The most that x·weights can be, for an x between two bounds."""
+    return highest.dot(np.maximum(weights, 0)) + lowest.dot(np.minimum(weights, 0))
