@@ -67,6 +67,20 @@ def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, ext
         assert_agree(net, u, rng.normal(size=(T, B, O)), 1e-9, **options)
 
 
+def test_the_rate_penalty_leaves_out_the_steps_after_a_trial_ends():
+    rng = np.random.default_rng(0)
+    net = random_network(rng, dt_ms=20, noise_std=0)
+    mask = np.arange(90)[:, None] < [90, 7, 50]
+    u = rng.normal(size=(90, 3, 2))
+    target = rng.normal(size=(90, 3, 1))
+    assert_agree(net, u, target, 1e-9, mask=mask, rate_penalty=0.3)
+
+    loss, grads = rc.loss_and_gradients(net, u, target, mask=mask, rate_penalty=0.3)
+    other_loss, other = rc.loss_and_gradients(net, np.where(mask[..., None], u, 9), target, mask=mask, rate_penalty=0.3)
+    assert other_loss == pytest.approx(loss, rel=1e-12)
+    assert_close(other, grads, 1e-12)
+
+
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_pre_activations_far_from_zero(activation):
     net = random_network(np.random.default_rng(0), activation=activation, dt_ms=20).astype(np.float32)

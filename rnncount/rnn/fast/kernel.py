@@ -36,7 +36,7 @@ class _Block:
 
 def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
     T, B, _ = batch.u.shape
-    run = _Run(net, batch.u, kept_workspace(net, T, B), batch.noise is None, batch.rate_penalty)
+    run = _Run(net, batch.u, kept_workspace(net, T, B), batch.noise is None, batch.rate_penalty, batch.live)
     y = run.forward(batch.r0, _noise(net, run.work, T, batch.rng, batch.noise, batch.any_noise))
     loss, dL_dy = batch.loss(y, batch.target, batch.mask)
     grads = run.backward(np.ascontiguousarray(dL_dy, net.dtype))
@@ -47,7 +47,7 @@ def readout(net: Network, u: Array, rng: Seed, any_noise: bool = False) -> Array
     """y alone, (T, B, O), in the memory of one block, for a checked input of (T, B, I)."""
     T, B, _ = u.shape
     work = Workspace(net, T, B, for_backward=False)
-    return _Run(net, u, work, True, 0.0).forward(None, _noise(net, work, T, rng, None, any_noise))
+    return _Run(net, u, work, True).forward(None, _noise(net, work, T, rng, None, any_noise))
 
 
 def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None, any_noise: bool) -> Noise:
@@ -59,15 +59,24 @@ def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None
 
 
 class _Run:
-    def __init__(self, net: Network, u: Array, work: Workspace, own_noise: bool, rate_penalty: float) -> None:
+    def __init__(
+        self,
+        net: Network,
+        u: Array,
+        work: Workspace,
+        own_noise: bool,
+        rate_penalty: float = 0.0,
+        live: Array | None = None,
+    ) -> None:
         self.net = net
         self.u = u
+        self.live = live
         self.work = work
         self.folded = fold(net)
         self.full = work.lane(net.n_neurons)
         self.blocks: list[tuple[_Block, Array]] = []
         self.penalty = 0.0
-        # The penalty on rates is the sum of this weight times z².
+        # The penalty on rates is the sum of this weight times z², over the live steps.
         self.penalty_weight = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
         self.may_split = net.activation == "relu" and isinstance(net.alpha, float) and not rate_penalty
 
@@ -119,8 +128,12 @@ class _Run:
         slope = shaped(self.work.slopes[steps], *h.shape)
         in_place.SLOPES[self.net.activation](h, slope)
         if self.penalty_weight is not None:
-            self.penalty += float(np.sum(self.penalty_weight * np.einsum("kbn,kbn->n", z[1:], z[1:])))
+            squares = np.einsum("kbn,kbn->n", self._only_live(steps, z[1:]), z[1:])
+            self.penalty += float(np.sum(self.penalty_weight * squares))
         return _Block(steps, split, kept_z, slope)
+
+    def _only_live(self, steps: slice, z: Array) -> Array:
+        return z if self.live is None else self.live[steps] * z
 
     def backward(self, dL_dy: Array) -> Folded:
         folded = self.folded
@@ -143,7 +156,7 @@ class _Run:
         lane = self.full
         n = len(inputs)
         if self.penalty_weight is not None:
-            np.multiply(block.z[1:], 2 * self.penalty_weight, out=lane.direct[:n])
+            np.multiply(self._only_live(block.steps, block.z[1:]), 2 * self.penalty_weight, out=lane.direct[:n])
         add_product(
             stacked(lane.direct[:n]), stacked(dL_dy), self.folded.out, keep=float(self.penalty_weight is not None)
         )
