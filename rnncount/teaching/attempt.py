@@ -38,8 +38,15 @@ class Attempt:
         return checked_gradients(result, net.params)
 
 
-def agree(found: Array, expected: Array) -> bool:
-    return bool(np.abs(found - expected).max() <= 1e-6 * np.abs(expected).max() + 1e-14)
+def agree(found: Array, expected: Array, tolerance: float = 1e-6) -> bool:
+    return bool(np.abs(found - expected).max() <= tolerance * np.abs(expected).max())
+
+
+def scaled(problem: FrozenProblem, factor: float) -> FrozenProblem:
+    """A ReLU network has no scale of its own: here every value is `factor` times as large, and no gate changes."""
+    other = FrozenProblem(problem.net, factor * problem.u, factor * problem.target, generator(0))
+    other.noise = factor * problem.noise
+    return other
 
 
 def checked_gradients(result: Any, params: Params) -> Params:

@@ -13,7 +13,7 @@ from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parent.parent
 # The files and folders that compute a gradient through time, and the functions in them that a student may use.
-_SOLUTIONS = (
+SOLUTIONS = (
     "rnn/bptt.py",
     "rnn/gradient.py",
     "rnn/fast",
@@ -84,6 +84,6 @@ def _solution_named(code: CodeType) -> list[str]:
 
 def _solution_in(filename: str) -> str | None:
     path = Path(filename).resolve()
-    if not any(path.is_relative_to(_PACKAGE / solution) for solution in _SOLUTIONS):
+    if not any(path.is_relative_to(_PACKAGE / solution) for solution in SOLUTIONS):
         return None
     return ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")

@@ -1,52 +1,70 @@
 """What can be told about a wrong gradient: first the classic mistakes, and then anything else that shows in it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, generator
-from rnncount.gradients import diagnosis
+from rnncount.core.arrays import Array, Params, flatten, generator
+from rnncount.gradients.check import GradientReport
 from rnncount.teaching import mistakes
-from rnncount.teaching.attempt import Attempt, Backward, agree
+from rnncount.teaching.attempt import Attempt, Backward, agree, scaled
 from rnncount.teaching.mistakes import Mistake
 from rnncount.teaching.problems import FrozenProblem
 
 _ALPHA_WRITTEN_IN = Mistake("alpha written in", "alpha differs from network to network; read it from net.alpha", ())
+_PATTERN = re.compile("the true one|wrong sign|transposed|all zeros|NaN|swapped|copy of|is missing|shifted|reversed")
+_TOO_SMALL_TO_CLIP = 2.0**-40  # it more than undoes the scale of the loud problem
 _ADD_UP = "Every step uses the same weights, so add each share with += where = would overwrite the one before."
 _WHOLE_LOOP = "The loop must visit every t from T - 1 down to 0."
 
 
 def explain_failure(
-    backward: Backward, attempt: Attempt, first: FrozenProblem
+    backward: Backward, attempt: Attempt, report: GradientReport, first: FrozenProblem
 ) -> tuple[tuple[Mistake, ...], tuple[str, ...]]:
     """The classic mistakes that give the wrong gradient, or else clues. `first` is the first problem that was tried."""
     problem = attempt.problem
-    classic = mistakes.diagnose(problem.net, problem.u, attempt.trace, problem.target, attempt.theirs)
-    if classic:
-        return classic, ()
+    if problem is first:  # every classic mistake shows on it
+        classic = mistakes.diagnose(problem.net, problem.u, attempt.trace, problem.target, attempt.theirs)
+        if classic:
+            return classic, ()
     if _differ(attempt.theirs, attempt.again(backward, problem.net)):
         return (), ("Two calls with the same arguments give different gradients. Start from zero in every call.",)
+    if attempt.wrong and not Attempt(backward, scaled(problem, _TOO_SMALL_TO_CLIP)).wrong:
+        return (), (f"{_how_clipped(attempt)} Return the gradient as it is: clipping belongs to the training loop.",)
     if problem is not first:
         other_alpha = first.net.replace(dt_ms=problem.net.dt_ms, tau_ms=problem.net.tau_ms)
         if Attempt(backward, FrozenProblem(other_alpha, first.u, first.target, generator(0))).wrong:
             return (_ALPHA_WRITTEN_IN,), ()
-        return (), (f"It is right with {first}, but wrong with {problem}. Take every size from the arrays.",)
+        advice = "Take every size from the arrays, and go back through all the steps, however many there are."
+        return (), (f"It is right with {first}, but wrong with {problem}. {advice}",)
 
-    clues = _merged({**_patterns(attempt), **_slips_in_sums(attempt)}) + list(_unread(backward, attempt))
+    clues = _merged({**patterns_in(report), **_slips_in_sums(attempt)}) + list(_unread(backward, attempt))
     return (), tuple(clues or [f"It matches none of the classic mistakes. {_where_to_look(attempt.wrong)}"])
+
+
+def patterns_in(report: GradientReport) -> dict[str, str]:
+    """What the gradient checker sees in each wrong array, without its guesses at the cause, which know no network."""
+    findings = {name: re.split("[;:]", sentence)[0].removesuffix(".") for name, sentence in report.diagnosis.items()}
+    return {name: f"{finding}." for name, finding in findings.items() if _PATTERN.search(finding)}
 
 
 def _differ(grads: Params, others: Params) -> bool:
     return not all(np.allclose(grads[name], others[name], rtol=1e-9, atol=0, equal_nan=True) for name in grads)
 
 
-def _patterns(attempt: Attempt) -> dict[str, str]:
-    """What the gradient checker sees in each wrong array, such as a factor or a transpose."""
-    T, B, N = attempt.trace.r.shape
-    lengths = {T: "the number of steps", B: "the number of trials", N: "the number of neurons"}
-    sentences = diagnosis.diagnose(attempt.theirs, attempt.right, lengths=lengths)
-    return {name: sentence for name, sentence in sentences.items() if " entries compared" not in sentence}
+def _how_clipped(attempt: Attempt) -> str:
+    """For a gradient that is right while it is small."""
+    theirs = flatten(attempt.theirs)
+    right = flatten(attempt.right)
+    limit = np.abs(theirs).max()
+    if agree(theirs, right.clip(-limit, limit)):
+        return f"The gradient is clipped at {limit:g}."
+    length = np.linalg.norm(theirs)
+    if agree(theirs, right * length / np.linalg.norm(right)):
+        return f"The gradient is clipped to a length of {length:g}."
+    return "The gradient is right while it is small, and wrong when it is large, so an array or an adjoint is clipped."
 
 
 def _merged(sentences: dict[str, str]) -> list[str]:
@@ -120,9 +138,9 @@ def _slips(attempt: Attempt, name: str) -> Iterator[tuple[str, Array]]:
     shares = shares_of(_delayed(values, lag))
     yield from _parts_left_out(shares)
 
-    limit = np.abs(attempt.theirs[name]).max()
-    clipped = f"is clipped at {limit:g}. Return the gradient as it is: clipping belongs to the training loop."
-    yield clipped, attempt.right[name].clip(-limit, limit)
+    for size, axis in zip(shares.shape, ("steps", "trials")):
+        once = f"{size} is the number of {axis}, and dL_dy holds the mean's division already."
+        yield f"is divided by {size} once too often: {once}", attempt.right[name] / size
 
     if lag:
         wrapped = np.roll(values, 1, axis=0)

@@ -2,18 +2,23 @@
 
 import html
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from rnncount.core.arrays import flatten, stream
 from rnncount.core.errors import require
 from rnncount.gradients.check import GradientReport
-from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, smallest_failing_case
+from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, agree, scaled, smallest_failing_case
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.clues import explain_failure
 from rnncount.teaching.mistakes import Mistake
-from rnncount.teaching.problems import graded_problems
+from rnncount.teaching.problems import FrozenProblem, graded_problems, random_problem
+
+_LOUD = 2.0**20  # adjoints of a million and gradients of 10¹², which any clipping cuts
+_LONG = 120  # steps, for a loop that stops short; with alpha = 0.02, an adjoint lasts them all
+_FAR = 1e-3  # a thousand times what float32 loses
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,8 +65,13 @@ class Grade:
         if self.smallest_case:
             yield str(self.smallest_case)
 
+    @property
+    def table(self) -> str:
+        """The gradient check, without the checker's own diagnosis, which knows less than the grader's."""
+        return f"On a network with {self.network}:\n{replace(self.report, diagnosis={})}"
+
     def __str__(self) -> str:
-        return f"On a network with {self.network}:\n{self.report}\n\n{self.diagnosis}"
+        return f"{self.table}\n\n{self.diagnosis}"
 
     __repr__ = __str__
 
@@ -70,8 +80,7 @@ class Grade:
         return (
             f'<div style="border-left: 4px solid {colour}; padding-left: 1em"><b>{verdict}</b>'
             f'<pre style="white-space: pre-wrap">{html.escape(self.diagnosis)}</pre>'
-            f"<details><summary>The gradient check, on a network with {html.escape(self.network)}</summary>"
-            f"<pre>{html.escape(str(self.report))}</pre></details></div>"
+            f"<details><summary>The gradient check</summary><pre>{html.escape(self.table)}</pre></details></div>"
         )
 
 
@@ -79,15 +88,16 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
     """Check `backward(net, u, trace, target) -> grads` against finite differences, on three small ReLU networks.
 
     u is (T, B, I), target is (T, B, O), and grads has an array for each of `net.params`. The networks differ in every
-    size and in alpha, and `seed` draws their weights. The function runs in this process, so what it raises reaches the
-    caller; `rnncount grade` gives each file a process and a time limit.
+    size and in alpha. The function must also be right for huge gradients, on a long trial, and on three more networks
+    that `seed` draws, which change the verdict only on answers learnt by heart. It runs in this process, so what it
+    raises reaches the caller; `rnncount grade` gives each file a process and a time limit.
 
     >>> import rnncount as rc
     >>> print(rc.grade(lambda net, u, trace, target: {name: 0 * w for name, w in net.params.items()}).clues[1])
     The gradient of W_in and W_out is zero everywhere: nothing is added to it.
     """
     require(callable(backward), f"grade takes the function itself, not {type(backward).__name__}")
-    problems = graded_problems(seed)
+    problems = graded_problems()
     borrowed: list[str] = []
 
     def watched(*arguments: Any) -> Any:
@@ -97,12 +107,26 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
         return result
 
     with np.errstate(all="ignore"):
-        for problem in problems:
-            attempt = Attempt(watched, problem)
-            report = problem.check(attempt.theirs)
+        for attempt in _attempts_to_check(watched, problems, seed):
+            report = attempt.problem.check(attempt.theirs)
             if not report.ok:
                 break
+        network = str(attempt.problem)
         if report.ok or borrowed:
-            return Grade(report, (), str(problem), borrowed=borrowed[0] if borrowed else "")
-        mistakes, clues = explain_failure(backward, attempt, problems[0])
-        return Grade(report, mistakes, str(problem), clues, smallest_failing_case(backward))
+            return Grade(report, (), network, borrowed=borrowed[0] if borrowed else "")
+        mistakes, clues = explain_failure(backward, attempt, report, problems[0])
+        return Grade(report, mistakes, network, clues, smallest_failing_case(backward))
+
+
+def _attempts_to_check(backward: Backward, problems: list[FrozenProblem], seed: int) -> Iterator[Attempt]:
+    """One attempt at each of `problems`, and then those at further problems that are far from our own gradient.
+
+    All that is close to the line is thus decided on `problems`, which are the same for every seed.
+    """
+    yield from (Attempt(backward, problem) for problem in problems)
+    loud = scaled(problems[0], _LOUD)
+    long = random_problem(stream(0, "long"), T=_LONG, B=1, N=2, I=1, O=1, dt_ms=2.0, tau_ms=100.0)
+    for problem in [loud, long, *graded_problems(seed)]:
+        attempt = Attempt(backward, problem)
+        if not agree(flatten(attempt.theirs), flatten(attempt.right), _FAR):
+            yield attempt

@@ -20,14 +20,15 @@ class Departures:
 
     feedback: bool = True
     feedback_into_W_out: bool = True
-    leak: bool = True
+    leak: str = "1 - alpha"  # or "0", "1", "alpha"
     recurrence: bool = True
     transposed: bool = True
-    gate: str = "drive"  # or "none", "rate"
+    gate: str = "drive"  # or "none", "rate", "tanh"
     gate_shift: int = 0
     gate_edge: str = "wrap"  # what a shifted gate reads past the end: "wrap", "edge", "closed" or "open"
     alpha_through_time: bool = True
     alpha_into_weights: bool = True
+    alpha_twice: bool = False
     state_before: bool = True
     summed_axes: tuple[int, ...] = ()
     factor_two: bool = True
@@ -45,7 +46,8 @@ _EDGES = ("wrap", "edge", "closed", "open")
 _AXES = [(0, 1, 2), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2)]
 MISTAKES = (
     Mistake("feedback path dropped", "y[t] also feeds h[t+1] through W_fb", ({"feedback": False},)),
-    Mistake("leak dropped", "r[t] also feeds r[t+1] directly, times (1 - alpha)", ({"leak": False},)),
+    Mistake("leak dropped", "r[t] also feeds r[t+1] directly, times (1 - alpha)", ({"leak": "0"},)),
+    Mistake("leak of the wrong size", "r[t+1] keeps a share 1 - alpha of r[t]", ({"leak": "1"}, {"leak": "alpha"})),
     Mistake("recurrent path dropped", "r[t] also feeds h[t+1] through W", ({"recurrence": False},)),
     Mistake("ReLU gate dropped", "dL_dh is zero wherever h <= 0; multiply by trace.gate[t]", ({"gate": "none"},)),
     Mistake(
@@ -64,6 +66,16 @@ MISTAKES = (
             {"alpha_through_time": False},
             {"alpha_into_weights": False},
         ),
+    ),
+    Mistake(
+        "dt/tau applied twice",
+        "dL_dh holds alpha already, so it goes back through W as it is",
+        ({"alpha_twice": True},),
+    ),
+    Mistake(
+        "slope of tanh",
+        "this network has a ReLU, whose slope is trace.gate[t]; 1 - r**2 was the slope of tanh",
+        ({"gate": "tanh"},),
     ),
     Mistake(
         "W not transposed", "the forward pass has r @ W.T, so the backward has dL_dh @ W", ({"transposed": False},)
@@ -89,7 +101,7 @@ MISTAKES = (
         "no path through time",
         "nothing reaches step t from step t + 1; carry dL_dr and dL_dh back from the last step to the first, "
         "through the leak, W and W_fb",
-        ({"leak": False, "recurrence": False, "feedback": False},),
+        ({"leak": "0", "recurrence": False, "feedback": False},),
     ),
 )
 
@@ -100,9 +112,10 @@ def departing_gradients(net: Network, u: Array, trace: Trace, target: Array, how
     direct = squared_error(trace.y, target)[1] * math.prod(target.shape[axis] for axis in how.summed_axes)
     if not how.factor_two:
         direct /= 2
-    leak = 1 - alpha if how.leak else 0.0
+    leak = {"1 - alpha": 1 - alpha, "0": 0.0, "1": 1.0, "alpha": alpha}[how.leak]
     W = net.W if how.transposed else net.W.T
     W = W if how.recurrence else np.zeros_like(W)
+    W = alpha * W if how.alpha_twice else W
     W_fb = net.W_fb if how.feedback else np.zeros_like(net.W_fb)
 
     gated = np.empty_like(trace.r)
@@ -132,7 +145,8 @@ def departing_gradients(net: Network, u: Array, trace: Trace, target: Array, how
 
 
 def _gates(trace: Trace, how: Departures) -> Array:
-    gates = {"drive": trace.gate, "none": np.ones_like(trace.gate), "rate": trace.r > 0}[how.gate]
+    kinds = {"drive": trace.gate, "none": np.ones_like(trace.gate), "rate": trace.r > 0, "tanh": 1 - trace.r**2}
+    gates = kinds[how.gate]
     shifted = np.roll(gates, how.gate_shift, axis=0)
     if how.gate_shift and how.gate_edge != "wrap":
         end = 0 if how.gate_shift > 0 else -1

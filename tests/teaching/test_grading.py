@@ -3,16 +3,21 @@ import re
 
 import numpy as np
 import pytest
+from helpers import ROOT
 from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 
 import rnncount as rc
 from rnncount.teaching.attempt import CASES
+from rnncount.teaching.borrowing import SOLUTIONS
 from rnncount.teaching.mistakes import MISTAKES
 from rnncount.teaching.problems import FrozenProblem, graded_problems, tiny_problem
 
 CLASSIC = [
     ("e + carry_y", "e", "feedback path dropped", "the feedback alone"),
     ("(1 - a) * dr + ", "", "leak dropped", "the leak alone"),
+    ("(1 - a) * dr", "a * dr", "leak of the wrong size", "no leak, recurrence"),
+    ("+ net.W.T @ dh", "+ a * net.W.T @ dh", "dt/tau applied twice", "leak, recurrence and feedback"),
+    ("on[t]", "(1 - r[t] ** 2)", "slope of tanh", "alpha = 1"),
     (" + net.W.T @ dh", "", "recurrent path dropped", "W alone"),
     (" * on[t]", "", "ReLU gate dropped", "closed gates"),
     ("on[t]", "(r[t] > 0)", "ReLU gate taken from the rate", "closed at step 1"),
@@ -49,9 +54,7 @@ OTHERS = [
     ("range(T)", "range(1, T)", "W_in and W_out lacks the share of step 0", "alpha = 1"),
     ("dh.T @ u[t]", "dh.T @ u[t] / B", "3 is the number of trials", "two trials"),
     ("alpha = net.alpha", "alpha = 0.01", "stays the same when net.alpha changes", "alpha = 1"),
-    ("(1 - alpha) * dr", "alpha * dr", "All four gradients are wrong", "no leak, recurrence"),
     ("+ dh @ net.W_fb", "- dh @ net.W_fb", "All four gradients are wrong", "the feedback alone"),
-    ("+ dh @ net.W\n", "+ alpha * dh @ net.W\n", "All four gradients are wrong", "leak, recurrence and feedback"),
     ("(1 - alpha) * dr", "(1 - alpha) * dr * trace.gate[t]", "All four gradients are wrong", "three steps"),
     ("dh.T @ u[t]", "dr.T @ u[t]", "look at what you add to W_in", "alpha = 0.25"),
     ("dh.T @", "dr.T @", "W_out is right, so dL_dy is right", "alpha = 0.25"),
@@ -145,6 +148,52 @@ def test_alpha_written_in_fails(right, wrong):
     result = rc.grade(function(changed(BY_ROWS, right, wrong)))
     assert not result.report.ok
     assert [mistake.name for mistake in result.mistakes] == ["alpha written in"]
+
+
+LENGTH = "np.sqrt(sum(np.sum(g**2) for g in grads.values()))"
+# Each of these is right on some small networks.
+SOMETIMES_RIGHT = [
+    ("return grads", "return {k: np.clip(g, -1, 1) for k, g in grads.items()}", "is clipped at 1."),
+    ("return grads", "return {k: np.clip(g, -1e6, 1e6) for k, g in grads.items()}", "is clipped at 1e+06."),
+    ("return grads", f"return {{k: g * min(1, 5 / {LENGTH}) for k, g in grads.items()}}", "to a length of 5."),
+    ("alpha * dr * trace.gate[t]", "np.clip(alpha * dr * trace.gate[t], -5, 5)", "an adjoint is clipped"),
+    ("range(T)", "range(max(0, T - 50), T)", "go back through all the steps"),
+]
+
+
+@pytest.mark.parametrize(("right", "wrong", "clue"), SOMETIMES_RIGHT)
+def test_clipping_and_truncation_fail_alike_on_every_seed(right, wrong, clue):
+    first, second = (rc.grade(function(changed(BY_ROWS, right, wrong)), seed) for seed in (0, 7))
+    assert not first and not second
+    assert clue in first.diagnosis and first.diagnosis == second.diagnosis
+
+
+def test_an_answer_in_single_precision_passes_on_every_seed():
+    backward = function(changed(BY_ROWS, "return grads", "return {k: g.astype('f4') for k, g in grads.items()}"))
+    assert all(rc.grade(backward, seed) for seed in range(3))
+
+
+def test_another_seed_fails_answers_that_were_learnt_by_heart():
+    learnt = {}
+
+    def learning(net, u, trace, target):
+        return learnt.setdefault(u.tobytes(), function(BY_ROWS)(net, u, trace, target))
+
+    def reciting(net, u, trace, target):
+        return learnt.get(u.tobytes(), net.params)
+
+    assert rc.grade(learning) and rc.grade(reciting)
+    assert not rc.grade(reciting, seed=1)
+
+
+def test_a_mistake_is_named_with_no_word_from_the_checker_before_it():
+    result = rc.grade(function(changed(BY_TRIALS, "e + carry_y", "e")))
+    assert result.report.diagnosis and "feedback path dropped" in str(result)
+    assert not any(sentence in str(result) + result._repr_html_() for sentence in result.report.diagnosis.values())
+
+
+def test_each_path_that_is_watched_for_borrowing_exists():
+    assert [path for path in SOLUTIONS if not (ROOT / "rnncount" / path).exists()] == []
 
 
 def test_a_size_written_in_fails():
