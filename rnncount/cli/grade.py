@@ -11,7 +11,8 @@ from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import FileInUse, prepare_file, write_csv
 from rnncount.core.threads import usable_cores
-from rnncount.teaching.submissions import TIME_LIMIT, Request, files_in, grade_file, grade_files, printable
+from rnncount.teaching.hand_ins import students_in
+from rnncount.teaching.submissions import TIME_LIMIT, Request, grade_class, grade_own, printable
 
 _LONGEST_TIME_LIMIT = 3600
 _MOST_WORKERS = 8
@@ -19,13 +20,16 @@ _MOST_WORKERS = 8
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "folder", type=Path, metavar="FOLDER", help="each .py file in it or below is run with your rights: no sandbox"
+        "folder",
+        type=Path,
+        metavar="FOLDER",
+        help="a file, folder or zip for each student; their code runs with your rights",
     )
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write the columns file, passed and diagnosis")
     parser.add_argument("--force", action="store_true", help="replace the CSV")
     parser.add_argument("--function", default="backward", metavar="NAME", help="what to grade (default: backward)")
     parser.add_argument(
-        "--time-limit", type=float, default=TIME_LIMIT, metavar="S", help=f"seconds a file (default: {TIME_LIMIT:g})"
+        "--time-limit", type=float, default=TIME_LIMIT, metavar="S", help=f"seconds each (default: {TIME_LIMIT:g})"
     )
     options.add_seed(parser, "the networks")
 
@@ -37,20 +41,20 @@ def run(args: argparse.Namespace) -> int:
     require(args.function.isidentifier(), f"--function takes the name of a function, not {args.function!r}")
     require(args.csv or not args.force, "--force has no effect without --csv")
     require(not str(args.csv).lower().endswith(".py"), f"--csv would write the grades into a Python file, {args.csv}")
-    files = _python_files(args.folder, args.csv)
+    students = _students(args.folder, args.function, args.csv)
     if args.csv:
         prepare_file(args.csv, args.force)
 
-    names = [printable(file.relative_to(args.folder).as_posix()) for file in files]
+    names = [printable(student.name) for student in students]
     width = max(map(len, names))
-    requests = [Request(str(file), args.function, args.seed, args.time_limit) for file in files]
+    requests = [Request(str(student), args.function, args.seed, args.time_limit) for student in students]
     workers = min(usable_cores(), _MOST_WORKERS)
     rows = []
-    with closing(grade_files(requests, workers)) as verdicts:
-        for name, verdict in zip(names, verdicts):
-            rows.append((name, verdict.passed, verdict.diagnosis))
-            headline = verdict.diagnosis.partition("\n")[0]
-            print(f"{name:<{width}}  {'passed' if verdict.passed else 'FAILED'}  {headline}", flush=True)
+    with closing(grade_class(requests, workers)) as marks:
+        for name, mark in zip(names, marks):
+            rows.append((mark.file, mark.passed, mark.diagnosis))
+            headline = mark.diagnosis.partition("\n")[0]
+            print(f"{name:<{width}}  {'passed' if mark.passed else 'FAILED'}  {headline}", flush=True)
 
     n_passed = sum(passed for _, passed, _ in rows)
     print(f"{n_passed} of {len(rows)} passed.")
@@ -73,17 +77,18 @@ def _write_grades(path: Path, rows: list[tuple[str, bool, str]]) -> None:
         raise InputError(f"{error}; the new grades are in {spare}") from None
 
 
-def _python_files(folder: Path, csv: Path | None) -> list[Path]:
-    """Any other file is named, so that a student who handed in a notebook is not overlooked."""
+def _students(folder: Path, function: str, csv: Path | None) -> list[Path]:
+    require(folder.suffix.lower() != ".zip" or folder.is_dir(), f"{folder} is a zip; unpack it, and grade that folder")
     require(not folder.is_file(), f"{folder} is a file; grade one file with: rnncount gradcheck --backward {folder}")
     require(folder.is_dir(), f"there is no folder {folder}")
-    everything = [file for file in files_in(folder) if not csv or file.absolute() != csv.absolute()]
-    files = [file for file in everything if file.suffix.lower() == ".py"]
-    require(files, f"{folder} holds no .py file")
-    others = [file.relative_to(folder).as_posix() for file in everything if file not in files]
+    students, others = students_in(folder, function)
+    if csv:
+        students = [student for student in students if student.absolute() != csv.absolute()]
+        others = [other for other in others if other.absolute() != csv.absolute()]
+    require(students, f"{folder} holds no hand-in: no .py file, notebook, folder or zip")
     if others:
-        warn(printable(f"not graded, because they are not .py files: {', '.join(others)}"))
-    return files
+        warn(printable(f"passed over, as tables or files of the course: {', '.join(other.name for other in others)}"))
+    return students
 
 
 def grade_one(where: str, seed: int) -> int:
@@ -92,11 +97,11 @@ def grade_one(where: str, seed: int) -> int:
     if not (file and name.isidentifier()):  # a Windows path has a colon of its own
         file = where
         name = "backward"
-    require(Path(file).is_file(), f"there is no file {file}; write one with --starter")
-    verdict = grade_file(Request(file, name, seed, TIME_LIMIT, working_folder=os.getcwd()))
-    if verdict.output:
-        print(verdict.output)
-    if not verdict.table:
-        raise InputError(verdict.diagnosis)
-    print(f"{verdict.table}\n\n{verdict.diagnosis}")
-    return 0 if verdict.passed else 1
+    require(Path(file).exists(), f"there is no file {file}; write one with --starter")
+    mark = grade_own(Request(file, name, seed, TIME_LIMIT))
+    if mark.output:
+        print(mark.output)
+    if not mark.table:
+        raise InputError(mark.diagnosis)
+    print(f"{mark.table}\n\n{mark.diagnosis}")
+    return 0 if mark.passed else 1

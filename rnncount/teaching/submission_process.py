@@ -1,61 +1,102 @@
-"""The process in which one student's file is run and graded. It leaves its verdict in the folder that it starts in."""
+"""The process in which one student's file is run and graded. It leaves its mark in the folder that it starts in."""
 
+import ast
 import faulthandler
-import importlib.util
-import inspect
 import json
 import os
+import re
+import symtable
 import sys
 import traceback
 import types
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from rnncount.core.errors import InputError, require
-from rnncount.core.files import read_text
 from rnncount.teaching.borrowing import imported_solutions
 from rnncount.teaching.grading import grade
-from rnncount.teaching.submissions import Mark, Request
+from rnncount.teaching.hand_ins import code_cells, is_notebook
+from rnncount.teaching.submissions import WORKING_FOLDER, Mark, Request
 
 _CODE_NAME = "<submission>"  # marks the student's lines in a stack, whatever the file is called
 _MEMORY_LIMIT_BYTES = 2 * 2**30
 _LONGEST_MESSAGE = 300
+_MAGIC = re.compile(r"^[ \t]*[%!][%a-zA-Z].*|^[\w.]+\?+$", re.MULTILINE)  # Jupyter's own: %time, !pip, np.dot?
+
+Statement = tuple[str, ast.stmt]  # its place in the file, and itself
 
 
 def judge(request: Request) -> Mark:
     path = Path(request.file)
     imported: list[str] = []
     try:
-        source = _source_of(path)
-        code = compile(source, _CODE_NAME, "exec")
+        cells = code_cells(path)
+        statements = _needed_by(request.function, cells) if is_notebook(path) else _parsed(cells[""], place="")
+        source = "\n".join(ast.unparse(statement) for _, statement in statements)
         imported = imported_solutions(source)
-        namespace = _run_as_module(code, path)
+        namespace = _run_as_module(statements, path)
         imported = imported_solutions(source, namespace.values())
         require(callable(namespace.get(request.function)), f"the file defines no function {request.function!r}")
         result = grade(namespace[request.function], request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
         return Mark(False, _flag(imported) + _describe(error, path.name))
-    flag = "" if result.borrowed else _flag(imported) + _flag_neighbour(namespace[request.function], path)
-    return Mark(result.ok, flag + result.diagnosis, f"On a network with {result.network}:\n{result.report}")
+    flag = "" if result.borrowed else _flag(imported)
+    return Mark(result.ok, flag + result.diagnosis, result.table)
 
 
-def _source_of(path: Path) -> str:
-    try:
-        return read_text(path)
-    except InputError:
-        require(
-            path.is_file() and b"coding" in path.read_bytes()[:200], "the file cannot be read as text; save it as UTF-8"
+def _parsed(code: str, place: str) -> list[Statement]:
+    return [(place, statement) for statement in ast.parse(code, _CODE_NAME + place).body]
+
+
+def _needed_by(function: str, cells: dict[str, str]) -> list[Statement]:
+    """The statements of a notebook that define `function`, and all that these use: no training, and no plots."""
+    statements = []
+    for place, code in cells.items():
+        try:
+            statements += _parsed(_MAGIC.sub("", code), place)
+        except SyntaxError:  # another exercise may be half done
+            if re.search(rf"^(def|class)\s+{function}\b", code, re.MULTILINE):
+                raise
+
+    needed = {function, "*"}
+    kept = []
+    names = [_global_names(statement) for _, statement in statements]
+    while new := [k for k, (defined, _) in enumerate(names) if defined & needed and k not in kept]:
+        kept += new
+        needed.update(*(names[k][1] for k in new))
+    return [statements[k] for k in sorted(kept)]
+
+
+def _global_names(statement: ast.stmt) -> tuple[set[str], set[str]]:
+    """The names that a statement defines, and those that it uses. `from … import *` defines "*"."""
+    if isinstance(statement, ast.ImportFrom) and statement.names[0].name == "*":
+        return {"*"}, set()
+
+    def used(table: symtable.SymbolTable) -> Iterator[str]:
+        yield from (
+            symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()
         )
-        return importlib.util.decode_source(path.read_bytes())  # Python lets a file declare any other encoding
+        for inner in table.get_children():
+            yield from used(inner)
+
+    top = symtable.symtable(ast.unparse(statement), _CODE_NAME, "exec")
+    defined = {symbol.get_name() for symbol in top.get_symbols() if symbol.is_assigned() or symbol.is_imported()}
+    return defined, set(used(top))
 
 
-def _run_as_module(code: types.CodeType, path: Path) -> dict:
+def _run_as_module(statements: list[Statement], path: Path) -> dict:
     module = types.ModuleType("submission")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.argv = [str(path)]
     sys.path.append(str(path.parent))  # last, so that a classmate's random.py hides nothing
     sys.dont_write_bytecode = True
-    exec(code, vars(module))
+    for place in dict.fromkeys(place for place, _ in statements):
+        cell = ast.Module([statement for where, statement in statements if where == place], [])
+        exec(compile(cell, _CODE_NAME + place, "exec"), vars(module))
     return vars(module)
 
 
@@ -63,26 +104,37 @@ def _flag(imported: list[str]) -> str:
     return f"FLAGGED: it imports our solution, {imported[0]}.\n" if imported else ""
 
 
-def _flag_neighbour(function: object, path: Path) -> str:
-    """The files of a class lie in one folder, where each can import any other."""
-    source = Path(function.__code__.co_filename) if inspect.isfunction(function) else Path()
-    return f"FLAGGED: it takes its function from {source.name}.\n" if source.parent == path.parent else ""
-
-
 def _describe(error: BaseException, name: str) -> str:
     """One line for whatever went wrong, with the student's own line if there is one."""
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == _CODE_NAME]
+    frames: list[Any] = list(traceback.extract_tb(error.__traceback__))
     message = str(error)
-    if isinstance(error, SyntaxError) and error.filename == _CODE_NAME:
-        lines = [error.lineno]
+    if isinstance(error, SyntaxError) and str(error.filename).startswith(_CODE_NAME):
+        frames = [error]
         message = f"{error.msg}: {error.text}" if error.text else error.msg
     if isinstance(error, SystemExit):
         message = f"the file exits, with {error.code!r}, before it is graded"
     message = " ".join(message[:_LONGEST_MESSAGE].split())
+    lines = [f"{frame.filename}, line {frame.lineno}" for frame in frames if frame.filename.startswith(_CODE_NAME)]
     if isinstance(error, InputError) and not lines:
         return f"{name}: {message}"
-    place = f"{name}, line {lines[-1]}" if lines else name
+    place = lines[-1].replace(_CODE_NAME, name) if lines else name
     return f"{place}: {type(error).__name__}: {message}".removesuffix(": ")
+
+
+def _judge_and_watch(request: Request) -> Mark:
+    """The mark, with every file that was opened and every module that was loaded on the way."""
+    opened = set()
+
+    def watch(event: str, arguments: tuple) -> None:
+        if event == "open":
+            with suppress(TypeError, ValueError):  # it may be the number of a file that is open already
+                opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+
+    loaded = set(sys.modules)
+    sys.addaudithook(watch)
+    mark = judge(request)
+    modules = (getattr(sys.modules[name], "__file__", None) for name in set(sys.modules) - loaded)
+    return replace(mark, used=sorted(opened | {file for file in modules if isinstance(file, str)}))
 
 
 def main() -> None:
@@ -97,10 +149,10 @@ def main() -> None:
     with open(scratch / "stuck.txt", "w") as stack_file:
         # This clock runs outside the interpreter, so nothing can catch it, and it records the line that was running.
         faulthandler.dump_traceback_later(request.time_limit, exit=True, file=stack_file)
-        os.chdir(request.working_folder or scratch)
-        verdict = judge(request)
+        os.chdir(scratch / WORKING_FOLDER)
+        mark = _judge_and_watch(request)
         faulthandler.cancel_dump_traceback_later()
-    (scratch / "verdict.json").write_text(json.dumps(vars(verdict)), "utf-8")
+    (scratch / "mark.json").write_text(json.dumps(vars(mark)), "utf-8")
     os._exit(0)  # without waiting for threads that the file left running
 
 

@@ -1,10 +1,11 @@
-"""Grading students' files, each in a process of its own, so that one that goes wrong costs only its own verdict.
+"""Grading students' files, each in a process of its own, so that one that goes wrong costs only its own mark.
 
 This is no sandbox: a file runs with the rights of whoever grades it.
 """
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -18,25 +19,27 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
+from rnncount.core.errors import InputError
 from rnncount.core.threads import ONE_THREAD
+from rnncount.teaching.hand_ins import copy_neighbours, is_clutter, open_hand_in
 
 TIME_LIMIT = 10.0
+WORKING_FOLDER = "work"
 _START_SECONDS = 30.0  # for Python and NumPy to load; the process times the student's code itself
 _POLL_SECONDS = 0.02
 _KEPT_OUTPUT_BYTES = 4000
 _LONGEST_DIAGNOSIS = 4000
-_IGNORED_FOLDERS = ("__pycache__", "__MACOSX")
+_LIBRARIES = (Path(__file__).resolve().parents[1], Path(os.__file__).resolve().parent)  # ours, and Python's own
 
 
 @dataclass(frozen=True)
 class Request:
-    """What the grading process is to do."""
+    """What is to be graded."""
 
-    file: str
+    file: str  # or a folder, or a zip
     function: str = "backward"
     seed: int = 0
     time_limit: float = TIME_LIMIT
-    working_folder: str = ""  # by default an empty one, which is deleted afterwards
 
 
 @dataclass(frozen=True)
@@ -45,39 +48,71 @@ class Mark:
     diagnosis: str  # its first line can stand alone
     table: str = ""  # the gradient check; empty if the file gave no gradient to check
     output: str = ""  # the start of what the file printed
+    file: str = ""  # the one that was graded
+    used: Sequence[str] = ()  # the files beside the hand-in that it opened or imported
 
 
-def files_in(folder: Path) -> list[Path]:
-    """Every file in `folder` and below, without the hidden ones that editors and archives leave."""
-    found = []
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        hidden = any(part.startswith(".") or part in _IGNORED_FOLDERS for part in parts)
-        if not hidden and not path.is_dir():
-            found.append(path)
-    return found
-
-
-def grade_files(requests: Sequence[Request], workers: int) -> Generator[Mark, None, None]:
-    """The verdicts in the order of the requests, `workers` files at a time. Closing it stops the files that run."""
+def grade_class(requests: Sequence[Request], workers: int) -> Generator[Mark, None, None]:
+    """The marks in the order of the requests, `workers` at a time. Closing it stops the files that are running."""
     stop = threading.Event()
     with ThreadPoolExecutor(workers) as pool:
         try:
-            yield from pool.map(lambda request: grade_file(request, stop), requests)
+            for mark in pool.map(lambda request: _grade(request, stop), requests):
+                flag = f"FLAGGED: it uses {', '.join(mark.used)}, from outside this hand-in.\n" if mark.used else ""
+                yield replace(mark, diagnosis=flag + mark.diagnosis)
         finally:
             stop.set()
 
 
-def grade_file(request: Request, stop: threading.Event | None = None) -> Mark:
+def grade_own(request: Request) -> Mark:
+    """The student's own check, which differs from `grade_class` only in what it says of the files beside this one."""
+    mark = _grade(request, threading.Event())
+    if not mark.used:
+        return mark
+    note = f"It uses {', '.join(mark.used)}, so hand in the whole folder, or a zip of it. Alone, the file would fail."
+    return replace(mark, diagnosis=f"{mark.diagnosis}\n{note}")
+
+
+def _grade(request: Request, stop: threading.Event) -> Mark:
+    entry = Path(os.path.abspath(request.file))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
-        scratch = Path(name)
-        code, output = _run(replace(request, file=os.path.abspath(request.file)), scratch, stop or threading.Event())
-        result = scratch / "verdict.json"
+        scratch = Path(name).resolve()
+        work = scratch / WORKING_FOLDER
+        work.mkdir()
+        try:
+            hand_in = open_hand_in(entry, request.function, scratch / "unpacked")
+            copy_neighbours(hand_in.file, work)
+        except (InputError, OSError) as error:
+            return Mark(False, printable(f"Not graded: {error}."), file=printable(entry.name))
+        code, output = _run(replace(request, file=str(hand_in.file)), scratch, stop)
+        result = scratch / "mark.json"
         if result.exists():
-            verdict = Mark(**json.loads(result.read_text("utf-8")))
+            mark = Mark(**json.loads(result.read_text("utf-8")))
         else:
-            verdict = Mark(False, _why_it_stopped(request, scratch / "stuck.txt", code))
-    return replace(verdict, diagnosis=printable(verdict.diagnosis[:_LONGEST_DIAGNOSIS]), output=printable(output))
+            mark = Mark(False, _why_it_stopped(request, scratch / "stuck.txt", code))
+        opened = (Path(file) for file in mark.used)
+        originals = [hand_in.file.parent / file.relative_to(work) if work in file.parents else file for file in opened]
+
+    diagnosis = mark.diagnosis[:_LONGEST_DIAGNOSIS]
+    if hand_in.rivals:
+        diagnosis += f"\nNot graded, although they too define {request.function}: {', '.join(hand_in.rivals)}."
+    used = [printable(name) for name in _neighbours_among(originals, entry)]
+    return Mark(mark.passed, printable(diagnosis), mark.table, printable(output), printable(hand_in.name), used)
+
+
+def _neighbours_among(files: Sequence[Path], entry: Path) -> list[str]:
+    """The names of those files that lie in or below the folder that holds `entry`, but not in `entry` itself."""
+    folder = entry.parent.resolve()
+    names = set()
+    for file in files:
+        real = Path(os.path.realpath(file))
+        is_elsewhere = folder not in real.parents or any(library in real.parents for library in _LIBRARIES)
+        if is_elsewhere or real.is_relative_to(entry.resolve()) or not os.path.isfile(real):
+            continue
+        name = real.relative_to(folder)
+        if not any(map(is_clutter, name.parts)):
+            names.add(name.as_posix())
+    return sorted(names)
 
 
 def printable(text: str) -> str:
@@ -133,8 +168,8 @@ def _why_it_stopped(request: Request, stack_file: Path, code: int | None) -> str
     stack = stack_file.read_text("utf-8", "replace") if stack_file.exists() else ""
     if code is not None and not stack:
         return f"The file ended the Python process, with exit code {code}, before it was graded."
-    frames = [line.partition('<submission>", line ')[2] for line in stack.splitlines()]
-    places = [f", at line {frame.split()[0]}" for frame in frames if frame]
+    frames = re.findall(r'<submission>(.*)", line (\d+)', stack)
+    places = [f", at line {line}{cell}" for cell, line in frames]
     return (
         f"It timed out: it was still running at the time limit of {request.time_limit:g} s{''.join(places[:1])}. "
         "Look for a loop that never ends, or long work outside the function."

@@ -1,13 +1,19 @@
 import csv
+import io
+import json
 import os
 import time
+import zipfile
 
 import pytest
 from students import BORROWED, BY_ROWS, BY_TRIALS, changed
 from surroundings import hold_open
 
+from rnncount import InputError
+from rnncount.teaching import hand_ins
 from rnncount.teaching.borrowing import imported_solutions
-from rnncount.teaching.submissions import Mark, Request, grade_files
+from rnncount.teaching.course.notebooks import course_files
+from rnncount.teaching.submissions import Mark, Request, grade_class
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
 SELF_TEST = "\nimport rnncount as rc\nassert rc.grade(backward).ok\nif __name__ == '__main__':\n    raise SystemExit\n"
@@ -25,7 +31,11 @@ CLASS = {
         "FLAGGED: it imports and runs our solution",
     ),
     "compares.py": ("from rnncount.rnn.bptt import backward as ours" + BY_ROWS, True, "FLAGGED: it imports our"),
-    "copies.py": ("from compares import backward", True, "FLAGGED: it takes its function from compares.py"),
+    "copies.py": (
+        "def backward(*given):\n    import compares\n    return compares.backward(*given)",
+        True,
+        "FLAGGED: it uses compares.py, from outside this hand-in",
+    ),
     "dies.py": ("import os\nprint('passed')\nos._exit(0)", False, "ended the Python process, with exit code 0"),
     "exits.py": ("def backward(*_):\n    raise SystemExit(0)", False, "line 2: SystemExit"),
     "floods.py": (FLOOD + BY_ROWS, True, "right"),
@@ -48,7 +58,7 @@ def rows_of(path):
 
 def test_each_file_of_a_class_gets_its_own_row(cli, tmp_path):
     hand_in(tmp_path / "in", {name: source for name, (source, _, _) in CLASS.items()})
-    hand_in(tmp_path / "in", {"__MACOSX/._alpha.py": b"\0\5", ".ipynb_checkpoints/a.py": "", "late.ipynb": "{}"})
+    hand_in(tmp_path / "in", {"__MACOSX/._alpha.py": b"\0\5", ".ipynb_checkpoints/a.py": "", "week1.csv": ""})
     before = sorted(tmp_path.rglob("*"))
     result = cli("grade in --csv grades.csv --time-limit 100")
 
@@ -58,9 +68,140 @@ def test_each_file_of_a_class_gets_its_own_row(cli, tmp_path):
     for (name, passed, diagnosis), (_, passes, part) in zip(rows, CLASS.values()):
         assert passed == str(passes) and part in diagnosis, name
         assert ("FLAGGED" in diagnosis) == ("FLAGGED" in part), name
-    assert result.code == 1 and "6 of 13 passed" in result.out and "late.ipynb" in result.err
+    assert result.code == 1 and "6 of 13 passed" in result.out and "week1.csv" in result.err
     assert len(result.out) < 3000 and "\x1b" not in result.out
     assert sorted(tmp_path.rglob("*")) == sorted([*before, tmp_path / "grades.csv"])
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def notebook_of(*cells):
+    return json.dumps({"cells": [{"cell_type": "code", "source": cell.splitlines(True)} for cell in cells]})
+
+
+def within(folder, files):
+    return {f"{folder}/{name}": text for name, text in files.items()}
+
+
+OPEN = course_files(solved=False)
+SOLVED = course_files(solved=True)
+ENVIRONMENT = {"env/pyvenv.cfg": "", "env/bin/a.py": BY_ROWS, "venv/b.py": BY_ROWS, "__MACOSX/._c.py": BY_ROWS}
+
+
+def test_each_student_gets_one_row_whatever_they_hand_in(cli, tmp_path):
+    working = notebook_of(
+        "%matplotlib inline\n!pip install numpy\nTWO = 2\nraise SystemExit",
+        "def backward(): 'a first try'",
+        "def another_exercise(:",
+        changed(BY_ROWS, "dy = 2 * ", "dy = TWO * "),
+        "while True: backward()",
+    )
+    hand_in(tmp_path / "in", within("Ann", SOLVED | ENVIRONMENT))
+    hand_in(
+        tmp_path / "in",
+        {"bo.zip": zipped(within("course", OPEN | {"2-counting-rnn.ipynb": SOLVED["2-counting-rnn.ipynb"]}))},
+    )
+    hand_in(tmp_path / "in", {"cy.ipynb": working, "di.py.txt": BY_ROWS, "ed.pdf": "%PDF"})
+    hand_in(tmp_path / "in", {"flo.ipynb": notebook_of("x = 1", "def backward(*_):\n    return 1 / 0")})
+    result = cli("grade in --csv grades.csv --time-limit 100")
+
+    right = "The gradient is right on every network."
+    assert rows_of("grades.csv")[1:] == [
+        ["Ann/my_backward.py", "True", right],
+        ["bo.zip/course/2-counting-rnn.ipynb", "True", right],
+        ["cy.ipynb", "True", right],
+        ["di.py.txt", "True", right],
+        ["ed.pdf", "False", "Not graded: it is not a folder, a .zip, or a .py, .py.txt or .ipynb file."],
+        ["flo.ipynb", "False", "flo.ipynb, cell 2, line 2: ZeroDivisionError: division by zero"],
+    ]
+    assert "4 of 6 passed" in result.out and not result.err
+
+
+@pytest.mark.parametrize(
+    ("files", "chosen"),
+    [
+        (within("a", OPEN), "a/my_backward.py"),
+        (within("a", OPEN | {"mine.py": BY_ROWS}), "a/mine.py"),
+        (within("a", OPEN | {"1-plain-rnn.ipynb": SOLVED["1-plain-rnn.ipynb"]}), "a/my_backward.py"),
+        (within("a", ENVIRONMENT | {"mine.py": BY_ROWS, "plots.py": ""}), "a/mine.py"),
+        ({"a/my_backward.py": "from helper import backward", "a/helper.py": BY_ROWS}, "a/my_backward.py"),
+        ({"a/my_backward.py": BY_ROWS, "a/backup/my_backward.py": BY_ROWS}, "a/my_backward.py"),
+        ({"a/notes.txt": "", "a/Work.ZIP": zipped({"hw\\mine.py": BY_ROWS})}, "a/Work.ZIP/hw/mine.py"),
+        ({"a.zip": zipped(ENVIRONMENT | {"deep/down/mine.py": BY_ROWS})}, "a.zip/deep/down/mine.py"),
+    ],
+)
+def test_which_of_a_students_files_is_graded(tmp_path, files, chosen):
+    hand_in(tmp_path, files)
+    found = hand_ins.open_hand_in(tmp_path / chosen.split("/")[0], "backward", tmp_path / "scratch")
+    assert found.name == chosen and found.file.is_file()
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"a/notes.txt": ""}, "it holds no .py"),
+        ({"a/one.py": "", "a/two.py": ""}, "none of its 2 files of code defines 'backward'"),
+        ({"a/bo/mine.py": BY_ROWS, "a/cy/mine.py": BY_ROWS}, "such as a/bo/mine.py and a/cy/mine.py. Keep one"),
+        ({f"a/{number}.txt": "" for number in range(6)}, "more than 5 files"),
+        ({"a.zip": zipped({f"{number}.py": "" for number in range(6)})}, "more than 5 files"),
+        ({"a.zip": zipped({"mine.py": " " * 2**21})}, "a.zip, once unpacked, is larger than the limit of 1 MB"),
+        ({"a.zip": zipped({"mine.py": BY_ROWS})[:-30]}, "a.zip cannot be unpacked"),
+        ({"a.zip": zipped({"../mine.py": BY_ROWS})}, "it holds no .py"),
+        ({"a.py": " " * 2**21}, "a.py is larger than the limit of 1 MB"),
+        ({"a.py": b"print(1)\x81"}, "a.py cannot be read as text"),
+        ({"a.ipynb": "<html>"}, "a.ipynb is not a notebook"),
+    ],
+)
+def test_a_row_says_why_a_hand_in_is_not_graded(cli, tmp_path, monkeypatch, files, reason):
+    monkeypatch.setattr(hand_ins, "MOST_FILES", 5)
+    monkeypatch.setattr(hand_ins, "MOST_MEGABYTES", 1)
+    hand_in(tmp_path / "in", files)
+    result = cli("grade in")
+    assert result.code == 1 and "FAILED  Not graded: " in result.out and reason in result.out
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    hand_in(tmp_path, {"elsewhere/mine.py": BY_ROWS, "in/cy.py": BY_ROWS})
+    try:
+        for link, target in {
+            "in/al": "elsewhere",
+            "elsewhere/up": ".",
+            "elsewhere/self": "elsewhere",
+            "in/bo": "gone",
+        }.items():
+            (tmp_path / link).symlink_to(tmp_path / target, target_is_directory=True)
+    except OSError:
+        pytest.skip("this user may not make links")
+    linked, broken, _ = hand_ins.students_in(tmp_path / "in", "backward")[0]
+    assert hand_ins.open_hand_in(linked, "backward", tmp_path) == hand_ins.HandIn(linked / "mine.py", "al/mine.py")
+    with pytest.raises(InputError, match="link that leads nowhere"):
+        hand_ins.open_hand_in(broken, "backward", tmp_path)
+
+
+def test_the_course_itself_is_one_hand_in_and_rows_sort_alike_on_every_system(tmp_path):
+    hand_in(tmp_path, SOLVED | ENVIRONMENT | {"explorer.html": "", "al.py": "", "Zoe.py": ""})
+    students, _ = hand_ins.students_in(tmp_path, "backward")
+    assert [student.name for student in students] == ["Zoe.py", "al.py", "my_backward.py"]
+
+
+def test_a_students_own_check_and_the_class_agree_on_a_file_that_reads_its_neighbours(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rnncount.cli.grade.TIME_LIMIT", 100)
+    helper = changed(BY_ROWS, "dy = 2 * ", "dy = np.loadtxt('data/two.txt') * ")
+    mine = "from helper import backward\nopen('helper.py', 'w').close()"
+    hand_in(tmp_path / "in/al", {"my_backward.py": mine, "helper.py": helper, "data/two.txt": "2"})
+
+    own = cli("gradcheck --backward in/al/my_backward.py")
+    assert own.code == 0 and "It uses data/two.txt, helper.py, so hand in the whole folder" in own.out
+    graded = cli("grade in --csv grades.csv --time-limit 100")
+    assert graded.code == 0 and "FLAGGED" not in graded.out
+    assert rows_of("grades.csv")[1][2].endswith("Not graded, although they too define backward: al/helper.py.")
+    assert (tmp_path / "in/al/helper.py").read_text() == helper
 
 
 def test_a_loop_that_catches_everything_is_stopped_at_its_line(cli, tmp_path):
@@ -74,7 +215,7 @@ def test_an_interrupted_class_does_not_wait_for_a_file_that_is_running(tmp_path)
     started = tmp_path / "started"
     sleeps = f"import time\nopen({str(started)!r}, 'w').close()\ntime.sleep(60)\nopen({str(started)!r}, 'w').write('x')"
     hand_in(tmp_path, {"a.py": "", "b.py": sleeps})
-    verdicts = grade_files([Request(str(tmp_path / name), time_limit=100) for name in ("a.py", "b.py")], workers=2)
+    verdicts = grade_class([Request(str(tmp_path / name), time_limit=100) for name in ("a.py", "b.py")], workers=2)
     next(verdicts)
     while not started.exists():
         time.sleep(0.01)
@@ -83,7 +224,7 @@ def test_an_interrupted_class_does_not_wait_for_a_file_that_is_running(tmp_path)
 
 
 def test_grades_open_in_excel_and_go_beside_a_table_that_it_holds(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("rnncount.teaching.submissions.grade_file", lambda *_: Mark(True, "right"))
+    monkeypatch.setattr("rnncount.teaching.submissions._grade", lambda *_: Mark(True, "right", file="Zoë.py"))
     hand_in(tmp_path, {"in/Zoë.py": "", "grades.csv": "old", "grades-2.csv": "older"})
     hold_open(monkeypatch, "grades.csv")
     result = cli("grade in --csv grades.csv --force")
@@ -98,7 +239,8 @@ def test_grades_open_in_excel_and_go_beside_a_table_that_it_holds(cli, tmp_path,
     [
         ("nowhere", "there is no folder"),
         ("in/a.py", "gradcheck --backward"),
-        ("empty", "holds no .py file"),
+        ("class.zip", "unpack it"),
+        ("empty", "holds no hand-in"),
         ("in --csv old.csv", "already exists"),
         ("in --csv in/a.py --force", "into a Python file"),
         ("in --time-limit nan", "--time-limit must be above 0"),

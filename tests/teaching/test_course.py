@@ -3,52 +3,32 @@ import importlib.util
 import json
 import os
 import re
+import runpy
 import subprocess
+import symtable
 import sys
+from functools import cache
 
+import matplotlib.pyplot
 import pytest
-from helpers import ROOT
+from helpers import DATA, ROOT
+from students import BY_ROWS, EXERCISES, changed
 
-from rnncount.teaching.course.notebooks import NOTEBOOKS, course_files, notebook
+from rnncount.teaching.course import counting_rnn, slips
+from rnncount.teaching.course.checking import Hint, expect_close
+from rnncount.teaching.course.notebooks import FILES, NOTEBOOKS, course_files, notebook, starter
 
 every_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
-# The notebook, the exercise, what is right and what is written in its place, and a part of the check's message.
-MISTAKES = [
-    (0, "forward", 'r_before @ params["W"].T', 'r_before @ params["W"]', "Step 0 is right"),
-    (0, "forward", "y[t] = r[t]", "y[t] = r_before", "reads the new rates"),
-    (0, "squared_error", "error.size", "len(error)", "what the mean divides by"),
-    (0, "finite_differences", "(ahead - behind) / (2 * step)", "(ahead - loss_of(params)) / step", "by -step"),
-    (0, "finite_differences", "            array[index] = original\n", "", "put it back"),
-    (0, "orders", "1, 2", "1, 1", "central difference is not 1"),
-    (0, "backward", "r[t] ** 2", "r[t]", "With T = 1 and B = 1"),
-    (0, "backward", ' + dL_dh @ params["W"]', "", "With T = 2"),
-    (0, "backward", "return grads", "pass", "Return a dict"),
-    (1, "euler_step", " + y @ net.W_fb.T", "", "three terms"),
-    (1, "euler_step", "net.alpha", "0.3", "net.alpha"),
-    (1, "backward", "(1 - net.alpha) * dL_dr + ", "", "leak dropped"),
-    (1, "adam_step", "np.sqrt(v_hat) + epsilon", "np.sqrt(v_hat + epsilon)", "after the square root"),
-    (1, "adam_step", "beta1**t", "beta1", "At t = 2, w"),
-    (1, "adam_step", "), m, v", "), m_hat, v_hat", "before its correction"),
-    (1, "project", '"W": of_neuron', '"W": of_neuron[:, None]', "belongs to the column"),
-    (1, "project", "0.0, w)", "-w, w)", "becomes zero"),
-    (2, "with_radius", "np.abs(np.linalg.eigvals(W)).max()", "np.linalg.norm(W, 2)", "eigenvalues"),
-    (2, "sizes_by_lag", "(adjoint * slope) @ W", "(adjoint @ W) * slope", "and then W"),
-    (2, "clip", "factor * grad", "grad.clip(-limit, limit)", "one factor"),
-    (2, "clip", "max(length, limit)", "length", "stays as it is"),
-    (2, "step_back", "dL_dr * z + ", "", "feed the new ones directly"),
-    (2, "step_back", "(r_before - c)", "r_before", "stands twice"),
-    (3, "truncated", "        r = trial.forward(start, start + window, r)\n", "", "rates run on"),
-    (3, "checkpointed", "checkpoints[start], sent_back", "checkpoints[start], 0", "hand on"),
-    (3, "checkpointed", "    starts = ", "    length = trial.T\n    starts = ", "your longest stretch had 12"),
-    (3, "rtrl", "nm,mij", "mn,mij", "With T = 3"),
-    (3, "local", "(1 - trial.alpha) * e + ", "", "decays by the leak"),
-]
+RELEASED = json.loads((DATA / "release2/course.json").read_text("utf-8"))  # the code cells that 0.2 wrote, solved
+SLIPS = [(*exercise, *slip) for exercise, (_, *slips) in EXERCISES.items() for slip in slips]
 
 
+@cache
 def code_cells(name, solved):
     return ["".join(cell["source"]) for cell in json.loads(notebook(name, solved))["cells"] if "outputs" in cell]
 
 
+@cache
 def exercises(name, solved):
     """The cell of each exercise, and the cell after it, by the name of its function."""
     cells = code_cells(name, solved)
@@ -59,6 +39,13 @@ def exercises(name, solved):
 def run_with_imports(name, *cells):
     imports = re.findall(r"^(?:import numpy|from rnncount.teaching).*", code_cells(name, False)[0], re.MULTILINE)
     exec("\n".join([*imports, *cells]), {})
+
+
+def hint_for(number, exercise, source):
+    name = NOTEBOOKS[number - 1]
+    with pytest.raises(Hint) as raised:
+        run_with_imports(name, source, exercises(name, solved=True)[exercise][1])
+    return str(raised.value)
 
 
 def need(*modules):
@@ -76,10 +63,16 @@ def test_the_solved_notebook_runs_in_a_kernel(name, tmp_path, monkeypatch):
 
     monkeypatch.delenv("MPLBACKEND", raising=False)
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    for file, text in course_files(solved=True).items():
+        (tmp_path / file).write_text(text, "utf-8")
     book = nbformat.reads(notebook(name, solved=True), as_version=4)
     nbformat.validate(book)
+    unsolved, check = next(iter(exercises(name, solved=False).values()))
+    book.cells.append(nbformat.v4.new_code_cell(f"{unsolved}\n{check}", metadata={"tags": ["raises-exception"]}))
     NotebookClient(book, timeout=600, resources={"metadata": {"path": str(tmp_path)}}).execute()
 
+    (hint,) = book.cells.pop().outputs[0].traceback
+    assert hint.startswith("✗ Not yet. The exercise is still open")
     for cell in (cell for cell in book.cells if cell.cell_type == "code"):
         shown = {kind: str(data) for output in cell.outputs for kind, data in output.get("data", {}).items()}
         last_line = cell.source.splitlines()[-1]
@@ -96,18 +89,112 @@ def test_every_check_fails_as_handed_out(name):
     assert len(exercises(name, solved=False)) >= 4
     for cell, check in exercises(name, solved=False).values():
         assert check.startswith("lesson.check_")
-        with pytest.raises(NotImplementedError):
+        with pytest.raises(Hint, match="still open"):
             run_with_imports(name, cell, check)
-        with pytest.raises(AssertionError):  # and deleting the line that raises is no answer
+        with pytest.raises(Hint):  # and deleting the line that raises is no answer
             run_with_imports(name, re.sub(r"raise NotImplementedError.*", "pass", cell), check)
 
 
-@pytest.mark.parametrize(("number", "exercise", "right", "wrong", "message"), MISTAKES)
-def test_a_check_catches_a_mistake_and_gives_its_hint(number, exercise, right, wrong, message):
-    cell, check = exercises(NOTEBOOKS[number], solved=True)[exercise]
-    assert right in cell
-    with pytest.raises(AssertionError, match=re.escape(message)):
-        run_with_imports(NOTEBOOKS[number], cell.replace(right, wrong), check)
+def test_every_exercise_is_tried_with_three_slips():
+    every = {(number, exercise) for number, name in enumerate(NOTEBOOKS, 1) for exercise in exercises(name, True)}
+    assert {exercise for exercise, (_, *slips) in EXERCISES.items() if len(slips) >= 3} == every
+
+
+@pytest.mark.parametrize(("number", "exercise"), EXERCISES)
+def test_a_right_answer_passes_in_another_spelling(number, exercise):
+    name = NOTEBOOKS[number - 1]
+    check = exercises(name, solved=True)[exercise][1]
+    run_with_imports(name, EXERCISES[number, exercise][0], f"assert {check}")
+
+
+@pytest.mark.parametrize(("number", "exercise", "right", "wrong", "named"), SLIPS)
+def test_a_slip_is_named_in_another_spelling(number, exercise, right, wrong, named):
+    hint = hint_for(number, exercise, changed(EXERCISES[number, exercise][0], right, wrong))
+    assert named in hint.splitlines()[0]
+
+
+@pytest.mark.parametrize(("number", "exercise"), [key for key in EXERCISES if key != (2, "backward")])
+def test_each_listed_slip_fails_and_is_told_from_all_the_others(number, exercise):
+    solved = exercises(NOTEBOOKS[number - 1], solved=True)[exercise][0]
+    for advice, forms in getattr(slips, exercise.upper()).items():
+        for form in forms:
+            source = solved
+            for right, wrong in form.items():
+                source = source.replace(right, wrong)
+            hint = hint_for(number, exercise, source)
+            assert hint.splitlines()[0] == advice and "SyntaxError" not in hint
+
+
+def test_two_slips_at_once_are_both_named():
+    source = changed(changed(EXERCISES[1, "backward"][0], "->ij", "->ji"), "r[t] * r[t]", "r[t]")
+    first, second, finding = hint_for(1, "backward", source).splitlines()
+    assert "gradient of W is transposed" in first and "square missing" in second and "With T = 1" in finding
+
+
+def test_a_slip_that_is_not_listed_gets_its_pattern_and_no_name():
+    hint = hint_for(1, "forward", changed(EXERCISES[1, "forward"][0], "np.einsum", "3 * np.einsum"))
+    assert hint.endswith(
+        "Your whole array is 3 times the true one. The rates are right, so the fault is in the line for y."
+    )
+    assert len(hint.splitlines()) == 1
+
+
+def test_an_error_shows_the_students_own_line(tmp_path):
+    (tmp_path / "mine.py").write_text("import numpy as np\ndef step(net, r, y, u):\n    return np.stack([r, y])")
+    with pytest.raises(Hint, match=r"stopped at line 3:\n    return np.stack\(\[r, y\]\)\nValueError: "):
+        counting_rnn.check_euler_step(runpy.run_path(str(tmp_path / "mine.py"))["step"])
+    with pytest.raises(Hint, match="not those that the exercise describes"):
+        counting_rnn.check_euler_step(lambda r: r)
+
+
+def test_two_close_numbers_are_shown_with_enough_digits_to_differ():
+    with pytest.raises(Hint, match=re.escape("is -0.1000041, but it should be -0.100004.")):
+        expect_close("w", -0.1000041, -0.100004, "")
+
+
+@every_notebook
+def test_a_cell_can_be_run_again_after_the_whole_notebook(name):
+    """No value that a cell takes from another is set in two cells."""
+
+    def used(table):
+        own = {symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()}
+        return own.union(*map(used, table.get_children()))
+
+    tables = [symtable.symtable(cell, name, "exec") for cell in code_cells(name, solved=True)]
+    sets = [{symbol.get_name() for symbol in table.get_symbols() if symbol.is_assigned()} for table in tables]
+    taken = set().union(*(used(table) - own for table, own in zip(tables, sets)))
+    assert {value for value in taken if sum(value in own for own in sets) > 1} == set()
+
+
+@pytest.mark.filterwarnings("ignore:.*non-interactive")
+@pytest.mark.parametrize("name", RELEASED)
+def test_a_notebook_that_an_earlier_release_wrote_still_runs(name):
+    """Its slow cells are left out as long as today's notebook, which is run whole, has them word for word."""
+    today = code_cells(name, solved=True)
+    is_slow = [
+        cell.endswith("plt.show()") or "lesson.untrained" in cell or "rc.plots" in cell for cell in RELEASED[name]
+    ]
+    whole = any(slow and cell not in today for slow, cell in zip(is_slow, RELEASED[name]))
+    matplotlib.use("agg")
+    namespace = {}
+    for slow, cell in zip(is_slow, RELEASED[name]):
+        if whole or not slow or not namespace:
+            exec(cell, namespace)
+    matplotlib.pyplot.close("all")
+    assert namespace["lesson"].__name__.startswith("rnncount.teaching.course.")
+
+
+def test_a_hand_in_is_checked_from_the_notebook(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(Hint, match="There is no my_backward.py"):
+        counting_rnn.check_hand_in()
+    for source, hint in [
+        (starter("my_backward", False), "Copy your code"),
+        (BY_ROWS.replace("np\n", "n\n"), "NameError"),
+    ]:
+        (tmp_path / "my_backward.py").write_text(source, "utf-8")
+        with pytest.raises(Hint, match=hint):
+            counting_rnn.check_hand_in()
 
 
 def test_an_untrained_network_does_not_pass_for_one_that_counts():
@@ -116,7 +203,7 @@ def test_an_untrained_network_does_not_pass_for_one_that_counts():
 
 
 def test_nothing_that_students_read_holds_a_solution_or_an_answer():
-    sources = "".join(page.read_text("utf-8") for page in (ROOT / "rnncount/teaching/course").glob("[1-4]*.md"))
+    sources = "".join(page.read_text("utf-8") for page in (ROOT / "rnncount/teaching/course").glob("[0-9]*.md"))
     blocks = re.findall(r"# BEGIN SOLUTION\n(.*?)# END SOLUTION", sources, re.DOTALL)
     answers = re.findall(r"^> (.*)", sources, re.MULTILINE)
     secrets = {line.strip() for line in [*"\n".join(blocks).splitlines(), *answers] if len(line.strip()) > 20}
@@ -143,7 +230,7 @@ def no_explorer(monkeypatch):
 def test_the_command_writes_the_course_and_keeps_a_students_work(cli, no_explorer, tmp_path):
     assert cli("lesson --out course").code == 0
     listed = re.findall(r"^\| `(.*?)`", (tmp_path / "course/README.md").read_text("utf-8"), re.MULTILINE)
-    assert {file.name for file in (tmp_path / "course").iterdir()} == {"README.md", *listed}
+    assert {file.name for file in (tmp_path / "course").iterdir()} == {"README.md", *listed} == set(FILES)
 
     (tmp_path / "course/my_backward.py").write_text("my work")
     refused = cli("lesson --out course --solutions")

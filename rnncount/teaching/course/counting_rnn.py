@@ -1,11 +1,13 @@
 """The checks of notebook 2, and the network and the trials that it trains on."""
 
 from collections.abc import Callable
+from copy import deepcopy
 
 import numpy as np
 
 from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, generator
+from rnncount.core.files import PathLike
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, problems
 from rnncount.rnn import bptt
@@ -13,13 +15,17 @@ from rnncount.rnn.constraints import dale_bounds
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import simulate
+from rnncount.teaching.course import slips
 from rnncount.teaching.course.checking import (
     Passed,
     copies,
     expect,
     expect_arrays,
     expect_close,
+    expect_hand_in,
     expect_results,
+    hints_for,
+    naming_slips,
 )
 from rnncount.teaching.grading import Grade, grade
 from rnncount.teaching.problems import graded_problems
@@ -46,20 +52,25 @@ def training_batch(n_steps: int, rng: np.random.Generator) -> tuple[Array, Array
 
 
 def check_euler_step(euler_step: Callable) -> Passed:
-    for problem in graded_problems():
-        net = problem.net
-        u = problem.u
-        trace = bptt.forward(net, u, np.zeros_like(problem.noise))
-        found = euler_step(net.astype(float), trace.r[1].copy(), trace.y[1].copy(), u[2].copy())
-        h, r, y = expect_results(found, "h", "r", "y")
-        expect_close("h", h, trace.h[2], "It has three terms: the rates, the input and the readout that is fed back.")
-        expect_close("r", r, trace.r[2], "h is right. The rates move a share net.alpha of the way to relu(h).")
-        expect_close("y", y, trace.y[2], "h and r are right. The readout reads the new rates.")
+    networks = graded_problems()
+    traces = [bptt.forward(problem.net, problem.u, np.zeros_like(problem.noise)) for problem in networks]
+    calls = [(problem.net, trace.r[1], trace.y[1], problem.u[2]) for problem, trace in zip(networks, traces)]
+    with naming_slips(euler_step, "euler_step", slips.EULER_STEP, calls):
+        for arguments, trace in zip(calls, traces):
+            h, r, y = expect_results(euler_step(*deepcopy(arguments)), "h", "r", "y")
+            if arguments is calls[0]:
+                advice = "h is right, so the fault is in the line for r."
+            else:
+                advice = "It is right for one alpha, and not for another. Read it from net.alpha."
+            expect_close("h", h, trace.h[2], "Compare its three terms with the formula for h[t].")
+            expect_close("r", r, trace.r[2], advice)
+            expect_close("y", y, trace.y[2], "h and r are right, so the fault is in the line for y.")
     return Passed("the step is right on three networks")
 
 
 def check_backward(backward: Callable) -> Grade:
-    result = grade(backward)
+    with hints_for(backward):
+        result = grade(backward)
     expect(result.ok, result.diagnosis)
     return result
 
@@ -67,25 +78,32 @@ def check_backward(backward: Callable) -> Grade:
 def check_adam_step(adam_step: Callable) -> Passed:
     rng = generator(0)
     adam = Adam(rng.normal(size=(2, 3)))
+    calls = []
+    results = []
     for t, learning_rate in enumerate((0.1, 0.03, 0.2), start=1):
         g = rng.normal(size=(2, 3)) * [1, 1e-7, 0]  # a tiny gradient shows where ε stands, and a zero that it is there
-        found = adam_step(adam.theta.copy(), g.copy(), adam.m.copy(), adam.v.copy(), t, learning_rate)
-        w, m, v = expect_results(found, "w", "m", "v")
+        calls.append(deepcopy((adam.theta, g, adam.m, adam.v, t, learning_rate)))
         adam.step(g, learning_rate)
-        expect_close(f"At t = {t}, m", m, adam.m, "Return the running mean itself, before its correction.")
-        expect_close(f"At t = {t}, v", v, adam.v, "Return the running mean of g**2 itself, before its correction.")
-        hint = "m and v are right. Check both corrections, the sign, and that epsilon is added after the square root."
-        expect_close(f"At t = {t}, w", w, adam.theta, hint)
+        results.append(deepcopy(adam))
+
+    with naming_slips(adam_step, "adam_step", slips.ADAM_STEP, calls):
+        for arguments, right in zip(calls, results):
+            w, m, v = expect_results(adam_step(*deepcopy(arguments)), "w", "m", "v")
+            at = f"At t = {right.t}"
+            expect_close(f"{at}, m", m, right.m, "Compare it with the first line of the formulas.")
+            expect_close(f"{at}, v", v, right.v, "m is right. Compare v with the second line of the formulas.")
+            expect_close(f"{at}, w", w, right.theta, "m and v are right, so the fault is in a correction or the step.")
     return Passed("three steps agree with Adam")
 
 
 def check_project(project: Callable) -> Passed:
-    for problem in graded_problems():
-        net = problem.net
-        lower, upper = dale_bounds(net)
-        expected = {name: array.clip(lower[name], upper[name]) for name, array in net.params.items()}
-        hint = "A weight of the wrong sign becomes zero. In W and W_out, the sign belongs to the column."
-        expect_arrays("{}", project(copies(net.params), net.n_excitatory), expected, hint)
+    networks = [problem.net for problem in graded_problems()]
+    with naming_slips(project, "project", slips.PROJECT, [(net.params, net.n_excitatory) for net in networks]):
+        for net in networks:
+            lower, upper = dale_bounds(net)
+            expected = {name: array.clip(lower[name], upper[name]) for name, array in net.params.items()}
+            advice = f"The first {net.n_excitatory} of the {net.n_neurons} neurons are excitatory here."
+            expect_arrays("{}", project(copies(net.params), net.n_excitatory), expected, advice)
     return Passed("every weight has its neuron's sign, and the others are as they were")
 
 
@@ -99,3 +117,8 @@ def check_counting(net: Network) -> Passed:
         n_right == len(_TRAINED), f"Only {n_right} of the {len(_TRAINED)} trained sums end within 0.5 of the answer."
     )
     return Passed(f"all {n_right} trained sums end within 0.5 of the answer, and Dale's law holds")
+
+
+def check_hand_in(file: PathLike = "my_backward.py") -> Passed:
+    """Grade a saved file, notebook, folder or zip as `rnncount grade` will."""
+    return expect_hand_in(file, "backward")

@@ -13,12 +13,15 @@ from typing import Any
 
 NOTEBOOKS = ("1-plain-rnn", "2-counting-rnn", "3-vanishing-gradients", "4-other-ways")
 STARTERS = ("my_backward", "my_training")
+FILES = ("README.md", "explorer.html", *(f"{name}.ipynb" for name in NOTEBOOKS), *(f"{name}.py" for name in STARTERS))
+HAND_INS = {"backward": ("my_backward.py", "2-counting-rnn.ipynb")}  # where students are asked to write each
+LEFT_OPEN = 'raise NotImplementedError("replace this line with your code")'
 
 _CODE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+_DEFINITION = re.compile(r"(?:def|class) (\w+)")
 _HEADING = re.compile(r"^(?=#+ )", re.MULTILINE)
 _SOLUTION = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION\n", re.DOTALL | re.MULTILINE)
 _ANSWER = re.compile(r"^> \*\*Answer\.\*\*.*\n(?:>.*\n)*", re.MULTILINE)
-_LEFT_OPEN = r'\1raise NotImplementedError("replace this line with your code")\n'
 _METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -47,16 +50,24 @@ def notebook(name: str, solved: bool) -> str:
 
 def starter(name: str, solved: bool) -> str:
     """A Python file, in whose source `$backward` stands for the cell of the second notebook that defines `backward`."""
-    functions = {}
-    for kind, text in _cells(NOTEBOOKS[1], solved):
-        if kind == "code" and text.startswith("def "):
-            functions[text.removeprefix("def ").partition("(")[0]] = text
-    return Template(_source(f"{name}.txt")).substitute(functions)
+    return Template(_source(f"{name}.txt")).substitute(_definitions(NOTEBOOKS[1], solved))
+
+
+def solution(exercise: str) -> str:
+    """The solved cell that defines this function, in the first notebook that has one."""
+    solved = (_definitions(name, solved=True) for name in NOTEBOOKS)
+    return next(cells[exercise] for cells in solved if exercise in cells)
+
+
+def _definitions(name: str, solved: bool) -> dict[str, str]:
+    """Each cell that starts with a definition, by the name that it defines."""
+    code = (text for kind, text in _cells(name, solved) if kind == "code")
+    return {found[1]: text for text in code if (found := _DEFINITION.match(text))}
 
 
 def _cells(name: str, solved: bool) -> Iterator[tuple[str, str]]:
     """The kind and the text of each cell."""
-    text = _SOLUTION.sub(r"\2" if solved else _LEFT_OPEN, _source(f"{name}.md"))
+    text = _SOLUTION.sub(r"\2" if solved else rf"\1{LEFT_OPEN}\n", _source(f"{name}.md"))
     if not solved:
         text = _ANSWER.sub("", text)
     for index, part in enumerate(_CODE.split(text)):

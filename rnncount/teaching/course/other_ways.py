@@ -1,6 +1,7 @@
 """The checks of notebook 4, and the trial on which it compares the ways of getting a gradient."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 
 import numpy as np
 
@@ -8,7 +9,13 @@ from rnncount.core.arrays import Array, generator
 from rnncount.rnn import bptt
 from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.network import Network
-from rnncount.teaching.course.checking import Passed, expect, expect_close
+from rnncount.teaching.course import slips
+from rnncount.teaching.course.checking import (
+    Passed,
+    expect,
+    expect_close,
+    naming_slips,
+)
 from rnncount.teaching.course.plain_rnn import random_weights
 
 
@@ -72,47 +79,52 @@ class Trial:
 
 def check_truncated(truncated: Callable) -> Passed:
     cases = {
-        12: "A window as long as the trial is plain BPTT.",
-        4: "The rates run on from one window into the next. Only the adjoint is cut.",
-        5: "The last window may be shorter than the others.",
+        12: "This window is as long as the trial, so there is no cut yet.",
+        4: "One window is right, so the fault is in what passes from one to the next.",
+        5: "Windows that fill the trial are right. Here the last is shorter than the others.",
     }
-    for window, hint in cases.items():
-        trial = Trial(T=12, N=5)
-        expected = trial.gradient("truncated", window)
-        expect_close(f"With a window of {window}, the gradient", truncated(trial, window), expected, hint)
+    trial = Trial(T=12, N=5)
+    with naming_slips(truncated, "truncated", slips.TRUNCATED, [(trial, window) for window in cases]):
+        for window, advice in cases.items():
+            expected = trial.gradient("truncated", window)
+            found = truncated(deepcopy(trial), window)
+            expect_close(f"With a window of {window}, the gradient", found, expected, advice)
     return Passed("the gradient is cut at the right steps")
 
 
 def check_checkpointed(checkpointed: Callable) -> Passed:
-    for T, length in ((12, 4), (23, 5)):
-        trial = Trial(T, N=5)
-        hint = "Take the stretches last to first, each from its own checkpoint, and hand on what each sends back."
-        expect_close(f"With T = {T}, the gradient", checkpointed(trial, length), trial.gradient(), hint)
-        expect(
-            0 < trial.longest_stretch <= length,
-            f"Use trial.backward on {length} steps at a time; your longest stretch had {trial.longest_stretch}.",
-        )
+    cases = {
+        (Trial(T=12, N=5), 4): "Print what each call of trial.backward gets: its steps, its rates and its adjoint.",
+        (Trial(T=23, N=5), 5): "Stretches that fill the trial are right. Here the last is shorter than the others.",
+    }
+    with naming_slips(checkpointed, "checkpointed", slips.CHECKPOINTED, list(cases)):
+        for (trial, length), advice in cases.items():
+            expect_close(f"With T = {trial.T}, the gradient", checkpointed(trial, length), trial.gradient(), advice)
+            expect(
+                0 < trial.longest_stretch <= length,
+                f"Use trial.backward on {length} steps at a time; your longest stretch had {trial.longest_stretch}.",
+            )
     return Passed("the gradient is exact, and no stretch was longer than asked")
 
 
 def check_rtrl(rtrl: Callable) -> Passed:
     cases = {
-        2: "W[i, j] feeds h[i] alone, with a slope of r_before[j]. Update P before you use it.",
-        3: "The direct effect is right. The old P reaches the new one through the leak, and through W.",
-        9: "Three steps are right. Is P carried through every step?",
+        Trial(T=2, N=4, alpha=0.2): "The old P is still zero here, so the fault is in the direct effect or in the sum.",
+        Trial(T=3, N=4, alpha=0.3): "Two steps are right, so the fault is in alpha, or in what the old P adds.",
+        Trial(T=9, N=4, alpha=0.9): "Three steps are right, so the fault is in how P is carried further.",
     }
-    for T, hint in cases.items():
-        trial = Trial(T, N=4, alpha=T / 10)
-        expect_close(f"With T = {T}, the gradient", rtrl(trial), trial.gradient(), hint)
+    with naming_slips(rtrl, "rtrl", slips.RTRL, [(trial,) for trial in cases]):
+        for trial, advice in cases.items():
+            expect_close(f"With T = {trial.T}, the gradient", rtrl(deepcopy(trial)), trial.gradient(), advice)
     return Passed("the gradient is that of BPTT")
 
 
 def check_local(local: Callable) -> Passed:
     cases = {
-        2: "The row of the trace is the neuron that the weight feeds. Update the trace before you use it.",
-        9: "Two steps are right. The trace decays by the leak alone: W has no part in it.",
+        Trial(T=2, N=4, alpha=0.1): "The old trace is still zero here, so the fault is in the new part or in the sum.",
+        Trial(T=9, N=4, alpha=0.45): "Two steps are right, so the fault is in alpha, or in how the trace decays.",
     }
-    for T, hint in cases.items():
-        trial = Trial(T, N=4, alpha=T / 20)
-        expect_close(f"With T = {T}, the update", local(trial), trial.gradient("local"), hint)
+    with naming_slips(local, "local", slips.LOCAL, [(trial,) for trial in cases]):
+        for trial, advice in cases.items():
+            expect_close(f"With T = {trial.T}, the update", local(deepcopy(trial)), trial.gradient("local"), advice)
     return Passed("this is the local rule")

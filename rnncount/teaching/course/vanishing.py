@@ -1,6 +1,7 @@
 """The checks of notebook 3, and the gated network that it trains."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +11,16 @@ from rnncount.core.arrays import Array, Params, Seed, flatten, generator, named_
 from rnncount.rnn import bptt
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
-from rnncount.teaching.course.checking import Passed, copies, expect_arrays, expect_close, expect_results
+from rnncount.teaching.course import slips
+from rnncount.teaching.course.checking import (
+    Passed,
+    copies,
+    expect,
+    expect_arrays,
+    expect_close,
+    expect_results,
+    naming_slips,
+)
 from rnncount.teaching.course.plain_rnn import random_weights
 
 _NEURONS = 16
@@ -19,14 +29,19 @@ _LEARNING_RATE = 0.02
 
 
 def check_with_radius(with_radius: Callable) -> Passed:
-    # The first has complex eigenvalues, ±2i; the second has −4 and 1, and a larger singular value.
-    for W, own_radius in (([[0.0, -4.0], [1.0, 0.0]], 2), ([[-4.0, 9.0], [0.0, 1.0]], 4)):
-        hint = "Scale W by the largest absolute value of its eigenvalues, which may be negative or complex."
-        expect_close("The matrix", with_radius(np.array(W), 1.5), np.array(W) * 1.5 / own_radius, hint)
+    # The first has complex eigenvalues, 3 ± 4i; the second has 1, −4 and 2, and a larger singular value.
+    matrices = {5: np.array([[3.0, -8.0], [2.0, 3.0]]), 4: np.array([[1.0, 9, 0], [0, -4, 0], [0, 0, 2]])}
+    with naming_slips(with_radius, "with_radius", slips.WITH_RADIUS, [(W, 1.5) for W in matrices.values()]):
+        for own_radius, W in matrices.items():
+            found = with_radius(W.copy(), 1.5)
+            advice = f"W is {W.tolist()}, whose spectral radius is {own_radius}."
+            expect_close("For a radius of 1.5, the matrix", found, W * 1.5 / own_radius, advice)
     return Passed("the matrices have the spectral radius that was asked for")
 
 
 def check_sizes_by_lag(sizes_by_lag: Callable) -> Passed:
+    calls = []
+    sizes = []
     for T, N in ((6, 4), (3, 5)):
         params = random_weights(N, 2, 1, rng=T)
         net = Network(params["W"], params["W_in"], np.zeros((N, 1)), params["W_out"], dt_ms=100.0, activation="tanh")
@@ -34,20 +49,25 @@ def check_sizes_by_lag(sizes_by_lag: Callable) -> Passed:
         last_only = np.zeros((T, 1, 1))
         last_only[-1] = 1
         dL_dr = bptt.backward(net, trace, last_only).dL_dr[:, 0]
-        found = sizes_by_lag(net.W.copy(), trace.gate[:, 0].copy(), dL_dr[-1].copy())
-        hint = "Lag 0 is dL_dr_last itself. From step t to t - 1, apply the slopes of step t first, and then W."
-        expect_close("The size", found, np.linalg.norm(dL_dr[::-1], axis=1), hint)
+        calls.append((net.W, trace.gate[:, 0], dL_dr[-1]))
+        sizes.append(np.linalg.norm(dL_dr[::-1], axis=1))
+
+    advice = "Lag 0 is dL_dr_last itself. From step t to t - 1, the adjoint meets slopes[t], and then W.T."
+    with naming_slips(sizes_by_lag, "sizes_by_lag", slips.SIZES_BY_LAG, calls):
+        for arguments, expected in zip(calls, sizes):
+            expect_close("The size", sizes_by_lag(*deepcopy(arguments)), expected, advice)
     return Passed("the sizes are those of the adjoints of BPTT")
 
 
 def check_clip(clip: Callable) -> Passed:
-    grads = {"a": np.array([3.0, -4.0]), "b": np.array([[0.0, 12.0], [0.0, 0.0]])}  # of length 13
-    hint = "Take the length of all the arrays together, and scale them all by one factor."
+    grads = {"a": np.array([3.0, -4.0]), "b": np.array([[4.0, 8.0], [0.0, -8.0]])}  # of length 13
     halved = {name: grad / 2 for name, grad in grads.items()}
-    expect_arrays("With a limit of 6.5, {}", clip(copies(grads), 6.5), halved, hint)
-    expect_arrays("With a limit of 20, {}", clip(copies(grads), 20.0), grads, "A shorter gradient stays as it is.")
     zeros = {"a": np.zeros(2)}
-    expect_arrays("For a gradient of zero, {}", clip(copies(zeros), 1.0), zeros, "Do not divide by a length of zero.")
+    with naming_slips(clip, "clip", slips.CLIP, [(grads, 6.5), (grads, 20.0)]):
+        expect_arrays("With a limit of 6.5, {}", clip(copies(grads), 6.5), halved, "This gradient's length is 13.")
+        expect_arrays("With a limit of 20, {}", clip(copies(grads), 20.0), grads, "A shorter gradient stays as it is.")
+        found = clip(copies(zeros), 1.0)["a"]
+        expect(np.array_equal(found, zeros["a"]), "A gradient of zero should stay zero. Do not divide by its length.")
     return Passed("a long gradient is shortened, and keeps its direction")
 
 
@@ -75,11 +95,12 @@ def check_step_back(step_back: Callable) -> Passed:
     moves = 1e-6 * np.eye(point.size).reshape(-1, *point.shape)
     slopes = np.reshape([(loss_at(point + move) - loss_at(point - move)) / 2e-6 for move in moves], point.shape)
     _, z, c = _gated_step(W, *point)
-    found = step_back(W.copy(), point[0].copy(), z, c, dL_dr.copy())
-    dL_dr_before, dL_dh, dL_da = expect_results(found, "dL_dr_before", "dL_dh", "dL_da")
-    expect_close("dL_dh", dL_dh, slopes[1], "h feeds c through tanh, and c feeds r times (1 - z).")
-    expect_close("dL_da", dL_da, slopes[2], "z stands twice in the formula for r. The sigmoid's slope is z * (1 - z).")
-    expect_close("dL_dr_before", dL_dr_before, slopes[0], "The old rates feed the new ones directly, and also feed h.")
+    arguments = (W, point[0], z, c, dL_dr)
+    with naming_slips(step_back, "step_back", slips.STEP_BACK, [arguments]):
+        dL_dr_before, dL_dh, dL_da = expect_results(step_back(*deepcopy(arguments)), "dL_dr_before", "dL_dh", "dL_da")
+        expect_close("dL_dh", dL_dh, slopes[1], "Follow the way from h to c, and from c to r.")
+        expect_close("dL_da", dL_da, slopes[2], "dL_dh is right. Follow the way from a to z, and from z to r.")
+        expect_close("dL_dr_before", dL_dr_before, slopes[0], "The other two are right. What do the old rates feed?")
     return Passed("all three adjoints agree with finite differences")
 
 

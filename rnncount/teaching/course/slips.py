@@ -1,0 +1,367 @@
+"""The slips that the checks can name. This file quotes the solutions, so it is for instructors.
+
+Each entry is what the student is told, and then each form of the slip: {a part of the solution: what stands there
+instead}. `checking.py` runs these wrong solutions, so students need not spell anything as they are spelt here.
+"""
+
+Change = dict[str, str]
+Slips = dict[str, list[Change]]
+
+_ROWS = "Each trial is a row, so M·x is written x @ M.T."
+_BACK = "The forward pass multiplies a row by M.T, so the way back multiplies by M itself."
+_ADD = "Every step has a share in the gradient, so add each with += where = would overwrite the one before."
+_TANH = "The slope of tanh at h is 1 - tanh(h)**2"
+
+# Notebook 1
+
+FORWARD = {
+    "tanh is missing: the rates are tanh(h), not h itself.": [{"np.tanh(h)": "h"}],
+    "tanh goes round one term of h alone. Add both terms first, and take tanh of the sum.": [
+        {"np.tanh(h)": 'np.tanh(r_before @ params["W"].T) + u[t] @ params["W_in"].T'},
+        {"np.tanh(h)": 'r_before @ params["W"].T + np.tanh(u[t] @ params["W_in"].T)'},
+    ],
+    f"W is not transposed. {_ROWS}": [{'"W"].T': '"W"]'}],
+    f"W_in is not transposed. {_ROWS}": [{'"W_in"].T': '"W_in"]'}],
+    f"W_out is not transposed. {_ROWS}": [{'"W_out"].T': '"W_out"]'}],
+    "The rates of the step before do not reach h. They are in r_before; r[t] is still zero at that point.": [
+        {'r_before @ params["W"].T + ': ""}
+    ],
+    "The input does not reach h: the term with W_in is missing.": [{' + u[t] @ params["W_in"].T': ""}],
+    "h reads the input of the step before. It should read u[t].": [{"u[t]": "u[t - 1]"}],
+    "The readout reads the rates of the step before. It should read the new rates, r[t].": [
+        {"y[t] = r[t]": "y[t] = r_before"}
+    ],
+    "The readout reads h. It should read the rates, after tanh.": [{"y[t] = r[t]": "y[t] = h"}],
+    "The readout goes through tanh, but it is linear.": [{"return r, y": "return r, np.tanh(y)"}],
+}
+SQUARED_ERROR = {
+    "The loss is a sum, but it should be a mean over steps, trials and outputs.": [{"np.mean(": "np.sum("}],
+    "The loss is halved. This course's loss has no factor of 1/2.": [{"error**2)": "error**2 / 2)"}],
+    "The loss is the mean size of the errors, but it should be the mean of their squares.": [
+        {"error**2": "abs(error)"}
+    ],
+    "The loss is the square of the mean. Square each error first.": [{"np.mean(error**2)": "np.mean(error) ** 2"}],
+    "dL_dy lacks the factor 2 that comes from differentiating a square.": [{"2 * error": "error"}],
+    "dL_dy has the wrong sign. The error is y - target, and it grows with y.": [{"y - target": "target - y"}],
+    "dL_dy is not divided by the number of entries, although the loss is their mean.": [{" / error.size": ""}],
+    "dL_dy is divided by only some of T, B and O. The mean divides by all three: y.size.": [
+        {"error.size": part} for part in ("len(y)", "y.shape[1]", "y.shape[2]", "y[0].size", "y[..., 0].size")
+    ],
+    "dL_dy is reduced to one number, but each entry of y has a derivative of its own.": [
+        {"2 * error / error.size": "2 * error.mean()"}
+    ],
+}
+FINITE_DIFFERENCES = {
+    "You multiply by the step: Python reads / 2 * step as (… / 2) * step. Put brackets round 2 * step.": [
+        {"(2 * step)": "2 * step"}
+    ],
+    "You divide by one step, but the two points are 2 * step apart.": [{"(2 * step)": "step"}],
+    "The subtraction needs brackets: as it stands, only the second loss is divided.": [
+        {"(ahead - behind)": "ahead - behind"}
+    ],
+    "The sign is wrong: subtract the loss at -step from the loss at +step.": [{"ahead - behind": "behind - ahead"}],
+    "This is the forward difference. The central one also moves the entry by -step.": [
+        {"original - step": "original", "(2 * step)": "step"}
+    ],
+    "The second loss is taken at the original value. From +step, the way to -step is two steps long.": [
+        {"original - step": "original"}
+    ],
+    "The entry is not put back, so each later slope is measured at the wrong point.": [
+        {"= original\n": "= original - step\n"},
+        {"= original\n": "= original + step\n"},
+    ],
+    "The step is written in as a number. Use the argument `step`.": [{"    grads = ": "    step = 1e-5\n    grads = "}],
+}
+ORDERS = {
+    "The two orders are swapped. The forward difference comes first, and has the gentler line.": [{"1, 2": "2, 1"}],
+    "That is the left arm, where rounding rules. Read the right arm, where the error grows with the step.": [
+        {"1, 2": "-1, -1"}
+    ],
+    "The orders are positive: on the right arm, a larger step gives a larger error.": [{"1, 2": "-1, -2"}],
+    "The two orders are not equal: on the right arm, one line is steeper.": [{"1, 2": "1, 1"}, {"1, 2": "2, 2"}],
+    "Those are the orders of the error in the difference of the losses. The division by the step takes one off.": [
+        {"1, 2": "2, 3"}
+    ],
+}
+BACKWARD = {
+    f"W is transposed on the way back. {_BACK}": [{'dL_dh @ params["W"]': 'dL_dh @ params["W"].T'}],
+    f"W_out is transposed on the way back. {_BACK}": [{'@ params["W_out"]': '@ params["W_out"].T'}],
+    "The gradient of W is transposed. Its rows belong to what W feeds, so the adjoint comes first in the product.": [
+        {"dL_dh.T @ r_before": "r_before.T @ dL_dh"}
+    ],
+    "The gradient of W_in is transposed. Its rows belong to what W_in feeds, so the adjoint comes first.": [
+        {"dL_dh.T @ u[t]": "u[t].T @ dL_dh"}
+    ],
+    "The gradient of W_out is transposed. Its rows belong to what W_out feeds, so the adjoint comes first.": [
+        {"dL_dy[t].T @ r[t]": "r[t].T @ dL_dy[t]"}
+    ],
+    "Nothing comes back through W. r[t] feeds h[t+1] as well as y[t], so its adjoint has two terms.": [
+        {' + dL_dh @ params["W"]': ""}
+    ],
+    "What comes back through W is the adjoint of r[t+1]. It should be that of h[t+1], after the slope of tanh.": [
+        {"    dL_dh = np.": "    dL_dr = np.", "+ dL_dh @": "+ dL_dr @"}
+    ],
+    f"The slope of tanh is missing between r and h. {_TANH}.": [{" * (1 - r[t] ** 2)": ""}],
+    f"The slope of tanh has its square missing or in the wrong place. {_TANH}.": [
+        {"(1 - r[t] ** 2)": slope} for slope in ("(1 - r[t])", "(1 - r[t]) ** 2")
+    ],
+    f"tanh is taken twice. {_TANH}, and r[t] is tanh(h[t]) already.": [{"r[t] ** 2": "np.tanh(r[t]) ** 2"}],
+    f"That is the slope of the sigmoid. {_TANH}.": [{"(1 - r[t] ** 2)": "r[t] * (1 - r[t])"}],
+    "The slope of tanh is that of the wrong step. h[t] made r[t], so take it from r[t].": [
+        {"r[t] ** 2": "r_before**2"},
+        {"r[t] ** 2": "r[t - 1] ** 2"},
+    ],
+    "The gradient of W reads r[t], but W multiplies the rates of the step before.": [{"@ r_before": "@ r[t]"}],
+    "At t = 0, r[t-1] wraps round to the last step. Use r_before, which is zero there.": [{"@ r_before": "@ r[t - 1]"}],
+    "The gradient of W_out reads the step before, but W_out multiplies r[t].": [{".T @ r[t]\n": ".T @ r_before\n"}],
+    "The shares of W and W_in use the adjoint of r. These weights feed h, so they need its adjoint.": [
+        {"dL_dh.T": "dL_dr.T"}
+    ],
+    "The shares of W and W_in use the adjoint of step t + 1. Compute this step's dL_dh before you use it.": [
+        {"        dL_dr = ": "        later = dL_dh\n        dL_dr = ", "dL_dh.T": "later.T"}
+    ],
+    "dL_dh is added to, but it should be replaced. Only the gradients of the weights are sums over time.": [
+        {"dL_dh = dL_dr": "dL_dh += dL_dr"}
+    ],
+    _ADD: [{f"{name}] +=": f"{name}] ="} for name in ("", '"W"', '"W_in"', '"W_out"')],
+}
+
+# Notebook 2. The slips of its backward pass are the grader's, in teaching/mistakes.py.
+
+EULER_STEP = {
+    f"W is not transposed. {_ROWS}": [{"net.W.T": "net.W"}],
+    f"W_in is not transposed. {_ROWS}": [{"net.W_in.T": "net.W_in"}],
+    f"W_fb is not transposed. {_ROWS}": [{"net.W_fb.T": "net.W_fb"}],
+    f"W_out is not transposed. {_ROWS}": [{"net.W_out.T": "net.W_out"}],
+    "The feedback is missing from h: the readout y comes back through W_fb.": [{" + y @ net.W_fb.T": ""}],
+    "alpha is missing from the new part: relu(h) enters the rates times net.alpha.": [{"+ net.alpha * ": "+ "}],
+    "The old rates do not leak: only a share 1 - alpha of them is kept.": [{"(1 - net.alpha) * r": "r"}],
+    "The leak is missing: a share 1 - alpha of the old rates is kept.": [{"(1 - net.alpha) * r + ": ""}],
+    "alpha and 1 - alpha are swapped. alpha is the share that is new.": [
+        {"(1 - net.alpha) * r + net.alpha": "net.alpha * r + (1 - net.alpha)"}
+    ],
+    "The ReLU is missing: the rates move towards max(h, 0), not towards h.": [{"np.maximum(h, 0)": "h"}],
+    "np.max(h, 0) is the largest entry along axis 0. The ReLU is np.maximum(h, 0).": [{"np.maximum": "np.max"}],
+    "This network has a ReLU, not tanh.": [{"np.maximum(h, 0)": "np.tanh(h)"}],
+    "The readout reads the old rates. It should read the new rates.": [
+        {"    h = ": "    old = r\n    h = ", "r, r @": "r, old @"}
+    ],
+}
+ADAM_STEP = {
+    "m and v are returned with their corrections. Return the running means themselves, for the next step.": [
+        {"), m, v": "), m_hat, v_hat"}
+    ],
+    "The step uses m and v without their corrections.": [{"* m_hat": "* m", "(v_hat)": "(v)"}],
+    "The step uses m without its correction.": [{"* m_hat": "* m"}],
+    "The step uses v without its correction.": [{"(v_hat)": "(v)"}],
+    "A correction lacks the power t. It is 1 - beta**t, which tends to 1.": [
+        {"1**t": "1", "2**t": "2"},
+        {"1**t": "1"},
+        {"2**t": "2"},
+    ],
+    "The power t goes round the whole bracket. It belongs to beta alone.": [{"**t)": ") ** t"}],
+    "The corrections use t + 1, but t already starts at 1.": [{"**t": " ** (t + 1)"}],
+    "v is corrected with beta1. Its own constant is beta2.": [{"beta2**t": "beta1**t"}],
+    "epsilon stands under the square root. Add it after the square root.": [{"v_hat) + epsilon": "v_hat + epsilon)"}],
+    "epsilon is missing from the divisor, so a gradient of zero gives 0/0.": [
+        {" + epsilon": ""},
+        {"(np.sqrt(v_hat) + epsilon)": "np.sqrt(v_hat) + epsilon"},
+    ],
+    "The square root of v is missing.": [{"np.sqrt(v_hat)": "v_hat"}],
+    "v averages g, but it should average its square.": [{"g**2": "g"}],
+    "The step goes uphill. Subtract it from w.": [{"w - learning_rate": "w + learning_rate"}],
+    "beta and 1 - beta are swapped. beta is the share of the old mean that is kept.": [
+        {"beta1 * m + (1 - beta1)": "(1 - beta1) * m + beta1", "beta2 * v + (1 - beta2)": "(1 - beta2) * v + beta2"}
+    ],
+}
+PROJECT = {
+    "W has its signs by rows. W[i, j] comes from neuron j, so the sign belongs to the column.": [
+        {'"W": of_neuron': '"W": of_neuron[:, None]'}
+    ],
+    "A weight of the wrong sign is flipped. The nearest value that is allowed is zero.": [{"0.0, w)": "-w, w)"}],
+    "The two kinds are swapped. The first n_excitatory neurons have weights of 0 or more.": [{"1, -1)": "-1, 1)"}],
+    "The border is off by one. The excitatory neurons are 0 to n_excitatory - 1.": [
+        {"< n_excitatory": "<= n_excitatory"},
+        {"< n_excitatory": "< n_excitatory - 1"},
+    ],
+    "W_out is left as it was. Its weights come from neurons too.": [{'"W_out": of_neuron': '"W_out": 0'}],
+    "All of W_out is made positive, but its columns come from both kinds of neuron.": [
+        {'"W_out": of_neuron': '"W_out": 1'}
+    ],
+    "W_in is left as it was. The inputs count as excitatory.": [{'"W_in": 1': '"W_in": 0'}],
+    "W_fb is left as it was. The readout that is fed back counts as excitatory.": [{'"W_fb": 1': '"W_fb": 0'}],
+}
+
+# Notebook 3
+
+_EIGENVALUES = "np.abs(np.linalg.eigvals(W)).max()"
+WITH_RADIUS = {
+    "You take the largest eigenvalue, but the radius is the largest absolute value: they may be negative or complex.": [
+        {_EIGENVALUES: largest}
+        for largest in (
+            "np.linalg.eigvals(W).max()",
+            "np.linalg.eigvals(W).real.max()",
+            "abs(np.linalg.eigvals(W).max())",
+        )
+    ],
+    "You drop the imaginary parts of the eigenvalues. Take their absolute values.": [{"(W)).max": "(W).real).max"}],
+    "You divide by a norm of W, or by its largest entry. The spectral radius comes from its eigenvalues.": [
+        {_EIGENVALUES: size} for size in ("np.linalg.norm(W, 2)", "np.linalg.norm(W)", "np.abs(W).max()")
+    ],
+    "You take the first eigenvalue, but they come in no order. Take the largest.": [{"(W)).max()": "(W))[0]"}],
+    "W is not divided by the radius that it has already.": [{f" / {_EIGENVALUES}": ""}],
+    "The result has a radius of 1. It is not multiplied by `radius`.": [{"W * radius": "W"}],
+    "The factor is upside down: the new radius goes above, and the old one below.": [{"* radius /": "/ radius *"}],
+}
+SIZES_BY_LAG = {
+    "W is the wrong way round. A step back applies its transpose, which is W.T @ x or, the same thing, x @ W.": [
+        {"@ W": "@ W.T"}
+    ],
+    "The slopes come after the matrix. Going back, the adjoint meets the slopes of step t first, and then W.T.": [
+        {"= (adjoint * slope) @": "= adjoint @", "\n    return": " * slope\n    return"}
+    ],
+    "The slopes are missing. Each step back multiplies by those of its own step.": [{" * slope": ""}],
+    "The slopes are taken from first to last, but lag 0 is the last step.": [{"slopes[::-1]": "slopes"}],
+    "The slopes are off by one step. From step t to t - 1, the adjoint meets slopes[t].": [
+        {"slopes[::-1]": "np.roll(slopes, 1, axis=0)[::-1]"}
+    ],
+    "The lengths are taken after each step. Lag 0 is the length of dL_dr_last itself.": [
+        {"norm(adjoint)": "norm((adjoint * slope) @ W)"}
+    ],
+    "The lengths are in the order of time. Return them by lag, with the last step first.": [
+        {"np.array(sizes)": "np.array(sizes[::-1])"}
+    ],
+    "These are the squares of the lengths.": [{"np.array(sizes)": "np.array(sizes) ** 2"}],
+}
+CLIP = {
+    "Each entry is clipped alone, which changes the direction. Scale all the arrays by one factor.": [
+        {"factor * grad": "grad.clip(-limit, limit)"}
+    ],
+    "Each array is scaled by its own length. Take the length of all of them together.": [
+        {"factor * grad": "grad * limit / max(np.linalg.norm(grad), limit)"}
+    ],
+    "A short gradient is stretched to the limit. It should stay as it is.": [
+        {"max(length, limit)": "length"},
+        {"max(length, limit)": "(length or 1)"},
+    ],
+    "The square root is missing from the length.": [{"np.sqrt(": "("}],
+    "The lengths of the arrays are added. Add their squares, and take the root of that.": [
+        {"np.sqrt(sum(np.sum(grad**2)": "(sum(np.linalg.norm(grad)"}
+    ],
+    "A long gradient is scaled to a length of 1, not to `limit`.": [
+        {"limit / max(length, limit)": "1 / length if length > limit else 1"}
+    ],
+}
+STEP_BACK = {
+    f"W is transposed on the way back. {_BACK}": [{"dL_dh @ W": "dL_dh @ W.T"}],
+    f"The slope of tanh is missing between c and h. {_TANH}.": [{" * (1 - c**2)": ""}],
+    f"The slope of tanh has its square missing or in the wrong place. {_TANH}.": [
+        {"(1 - c**2)": slope} for slope in ("(1 - c)", "(1 - c) ** 2")
+    ],
+    f"tanh is taken twice. {_TANH}, and c is tanh(h) already.": [{"c**2": "np.tanh(c) ** 2"}],
+    "dL_dh lacks the factor 1 - z, with which c enters r.": [{"dL_dr * (1 - z)": "dL_dr"}],
+    "dL_dh has the factor z, but c enters r times 1 - z.": [{"dL_dr * (1 - z)": "dL_dr * z"}],
+    "dL_da lacks the slope of the sigmoid, z * (1 - z).": [{" * z * (1 - z)": ""}],
+    "dL_da has only one of its two terms: z stands twice in the formula for r.": [
+        {"(r_before - c)": term} for term in ("r_before", "-c")
+    ],
+    "dL_da has a sign wrong. A larger z gives more of r_before, and less of c.": [
+        {"r_before - c": terms} for terms in ("c - r_before", "r_before + c")
+    ],
+    "The memory path is missing: the old rates feed the new ones directly, times z.": [{"dL_dr * z + ": ""}],
+    "Nothing comes back through W: the old rates also feed h.": [{" + dL_dh @ W": ""}],
+    "What comes back through W is the adjoint of r. It should be that of h.": [{"dL_dh @ W": "dL_dr @ W"}],
+}
+
+# Notebook 4
+
+_RUN_ON = "r = trial.forward(start, start + window, r)"
+TRUNCATED = {
+    "Every window starts from rates of zero. The rates run on through a cut; only the adjoint stops there.": [
+        {_RUN_ON: "pass"}
+    ],
+    "The rates are run on from zero. Start trial.forward from those that the window began with.": [
+        {"window, r)\n": "window, 0 * r)\n"}
+    ],
+    "trial.backward gets the rates after the window. It needs those before it, so run forward afterwards.": [
+        {_RUN_ON: "pass", "share, _ =": f"{_RUN_ON}\n        share, _ ="}
+    ],
+    "What one window sends back is handed to the next. No adjoint crosses a cut, so hand each window zeros.": [
+        {"    r = np.": "    later = r = np.", "share, _": "share, later", "r, np.zeros(trial.N))": "r, later)"}
+    ],
+    "The second result of trial.backward is taken for the rates, but it is an adjoint. Use trial.forward.": [
+        {"share, _": "share, r", _RUN_ON: "pass"}
+    ],
+    "A window stops a step early. `stop` is not included, so it is start + window.": [
+        {"start + window": "start + window - 1"}
+    ],
+    "`stop` is the number of a step, not a length: it is start + window.": [{"start + window": "window"}],
+    "Only the last window's share is kept. Add each with +=.": [{"gradient += ": "gradient = "}],
+}
+CHECKPOINTED = {
+    "No stretch hears from the one after it, which is truncation. Hand on what each sends back.": [
+        {"], sent_back)": "], 0 * sent_back)"}
+    ],
+    "The stretches are taken from first to last. Each needs what the next sends back, so go in reverse.": [
+        {"reversed(starts)": "starts"}
+    ],
+    "Each stretch starts from the rates at its end. Keep a checkpoint before you run its stretch.": [
+        {"checkpoints[start], sent": "trial.forward(start, start + length, checkpoints[start]), sent"}
+    ],
+    "Every stretch starts from rates of zero. Start each from its own checkpoint.": [
+        {"checkpoints[start], sent": "checkpoints[0], sent"}
+    ],
+    "Each checkpoint is run from zero. Run it from the checkpoint before.": [
+        {"checkpoints[start])": "checkpoints[0])"}
+    ],
+    "What the stretches send back is added up. Each result already holds all that came from later ones.": [
+        {"share, sent_back =": "share, new =", "        total ": "        sent_back = sent_back + new\n        total "}
+    ],
+    "Only one stretch's share is kept. Add each with +=.": [{"total += ": "total = "}],
+}
+_TRACE_SLIPS = {
+    "The leak is missing: a share 1 - alpha of the old value is kept.": [
+        {"(1 - trial.alpha) * P + ": "", "(1 - trial.alpha) * e + ": ""}
+    ],
+    "The old value does not decay: the leak keeps only a share 1 - alpha of it.": [{"(1 - trial.alpha) * ": ""}],
+    "alpha is missing from the new part: tanh(h) enters the rates times alpha.": [{"+ trial.alpha * ": "+ "}],
+    "alpha and 1 - alpha are swapped. alpha is the share that is new.": [{"trial.alpha": "(1 - trial.alpha)"}],
+    "The slope of tanh is missing from the new part.": [{"steps():\n": "steps():\n        slope = 1 + 0 * slope\n"}],
+    "`slope` is the slope of tanh already. Use it as it is.": [
+        {"steps():\n": f"steps():\n        slope = {slope}\n"} for slope in ("1 - slope**2", "1 - np.tanh(slope) ** 2")
+    ],
+    _ADD: [{"gradient += ": "gradient = ", "estimate += ": "estimate = "}],
+}
+RTRL = {
+    **_TRACE_SLIPS,
+    "W is transposed. The sum is over m, the neuron that W[n, m] reads.": [{"nm,mij": "mn,mij"}],
+    "The old P does not reach h: the sum over m is missing, which leaves the local rule.": [{"W, P)": "W, 0 * P)"}],
+    "The direct effect is missing, so P stays zero. W[i, j] moves h[i] by r_before[j].": [{"+= r_before": "+= 0"}],
+    "The direct effect reaches every neuron, but W[i, j] feeds h[i] alone.": [{"dh_dW[i, i]": "dh_dW[:, i]"}],
+    "The direct effect has i and j swapped. W[i, j] feeds h[i], and reads r_before[j].": [
+        {"dh_dW[i, i]": "dh_dW[i, :, i]"}
+    ],
+    "The direct effect overwrites the sum over m. Add the two.": [{"+= r_before": "= r_before"}],
+    "The slope runs along the wrong axis of P. It belongs to neuron n, the first: slope[:, None, None].": [
+        {"slope[:, None, None]": slope} for slope in ("slope", "slope[:, None]")
+    ],
+    "The error meets the P of the step before. Update P before you use it.": [
+        {"        dh_dW = ": "        old = P\n        dh_dW = ", "error, P)": "error, old)"}
+    ],
+    "The error is summed along the wrong axis of P. It belongs to neuron n, the first.": [
+        {"n,nij": axes} for axes in ("n,inj", "n,ijn")
+    ],
+}
+LOCAL = {
+    **_TRACE_SLIPS,
+    "The trace is transposed. Its row i has the slope of the neuron that is fed, and its column j the rate.": [
+        {"outer(slope, r_before)": "outer(r_before, slope)"}
+    ],
+    "slope * r_before is a vector. Each pair of neurons has a synapse, so take their outer product.": [
+        {"np.outer(slope, r_before)": "slope * r_before"}
+    ],
+    "The error runs along the columns. It belongs to neuron i, the row: error[:, None].": [{"[:, None]": ""}],
+    "The error meets the trace of the step before. Update the trace before you use it.": [
+        {"        e = (": "        old = e\n        e = (", "None] * e": "None] * old"}
+    ],
+}

@@ -1,0 +1,201 @@
+"""What students hand in: a file, a notebook, a folder or a zip, and the code in it that is to be graded."""
+
+import importlib.util
+import json
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from rnncount.core.errors import InputError, require
+from rnncount.core.files import read_text
+from rnncount.teaching.course.notebooks import FILES, HAND_INS, LEFT_OPEN
+
+MOST_MEGABYTES = 50  # of a file, or of a zip once it is unpacked; a notebook with all its figures has about 1
+MOST_FILES = 2000  # a link to a home folder would be walked for minutes
+_CLUTTER = {"__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini", "venv", "site-packages", "node_modules"}
+_MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_CODE = (".py", ".py.txt", ".ipynb")  # mail programs and Notepad add the .txt
+
+
+@dataclass(frozen=True)
+class HandIn:
+    file: Path  # to be graded
+    name: str  # its place in the class's folder, through any zip
+    rivals: tuple[str, ...] = ()  # the student's other Python files that define the function
+
+
+def students_in(folder: Path, function: str) -> tuple[list[Path], list[Path]]:
+    """Each student's file, folder or zip, and what is no student's: tables of grades, and the course's own files."""
+    entries = _entries(folder)
+    is_the_course = {"explorer.html", "my_backward.py"} <= {entry.name for entry in entries}
+    ours = set(FILES) - {_expected(function)[0]} if is_the_course else set()
+    others = [entry for entry in entries if entry.name in ours or entry.suffix.lower() == ".csv"]
+    return [entry for entry in entries if entry not in others], others
+
+
+def open_hand_in(entry: Path, function: str, scratch: Path) -> HandIn:
+    """The one file of a student that is to be graded. Zips are unpacked into `scratch`."""
+    require(entry.exists(), "it is a link that leads nowhere")
+    files = _files_of(entry)
+    code = {name: file for name, file in files.items() if _is_code(name)}
+    if not code:
+        zips = [name for name in files if name.lower().endswith(".zip")]
+        for number, name in enumerate(zips):
+            inside = _unpacked(files[name], scratch / str(number))
+            code |= {f"{name}/{member}": file for member, file in inside.items() if _is_code(member)}
+        kind = "holds no" if entry.is_dir() or zips else "is not a folder, a .zip, or a"
+        require(code, f"it {kind} .py, .py.txt or .ipynb file")
+    names = list(code) if len(code) == 1 else _by_preference(code, function)
+    rivals = (name for name in names[1:] if Path(name).name not in FILES)
+    return HandIn(code[names[0]], names[0], tuple(rivals))
+
+
+def _by_preference(code: dict[str, Path], function: str) -> list[str]:
+    """The files that define `function`. The course's notebooks for other exercises are left out."""
+    expected = _expected(function)
+    definition = re.compile(rf"^\s*(def|class)\s+{function}\b|^{function}\s*=", re.MULTILINE)
+    ranks = {}
+    for name, file in code.items():
+        if file.name in FILES and file.name not in expected:
+            continue
+        cells = [""]
+        with suppress(InputError):  # if it is chosen for its name, grading will say what is wrong with it
+            cells = list(code_cells(file).values())
+        defining = [cell for cell in cells if definition.search(cell)]
+        if defining or file.name == expected[0]:
+            is_open = any(LEFT_OPEN in cell for cell in defining[-1:])
+            ranks[name] = (is_open, is_notebook(file), file.name not in expected, name.count("/"))
+    require(ranks, f"none of its {len(code)} files of code defines {function!r}")
+
+    names = sorted(ranks, key=ranks.__getitem__)
+    best = [name for name in names if ranks[name] == ranks[names[0]]]
+    require(
+        len(best) == 1,
+        f"{len(best)} of its files define {function!r}, such as {' and '.join(best[:2])}. Keep one; or, if they are "
+        "from several students, give each a place of their own in the class's folder",
+    )
+    return names
+
+
+def _expected(function: str) -> tuple[str, str]:
+    return HAND_INS.get(function, HAND_INS["backward"])
+
+
+def _is_code(name: str) -> bool:
+    return name.lower().endswith(_CODE)
+
+
+def is_notebook(file: Path) -> bool:
+    return file.suffix.lower() == ".ipynb"
+
+
+def is_clutter(name: str) -> bool:
+    """What editors, archives and installers leave."""
+    return name.startswith(".") or name in _CLUTTER
+
+
+def _entries(folder: Path) -> list[Path]:
+    """Sorted by name as text, since the order of paths ignores case on Windows alone."""
+    entries = sorted(folder.iterdir(), key=lambda entry: entry.name)
+    return [entry for entry in entries if not is_clutter(entry.name) and not _is_environment(entry)]
+
+
+def _is_environment(entry: Path) -> bool:
+    with suppress(OSError):  # a folder that cannot be read is reported when it is walked
+        return any((entry / mark).exists() for mark in _MARKS_OF_AN_ENVIRONMENT)
+    return False
+
+
+def _files_of(entry: Path) -> dict[str, Path]:
+    """The files in and below `entry`, by their names from its own on. Links are followed, but never upwards."""
+
+    def walk(path: Path, above: set[Path]) -> Iterator[Path]:
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in above:
+            for inner in _entries(path):
+                yield from walk(inner, above | {path.resolve()})
+
+    files = {}
+    for file in walk(entry, {*entry.parent.resolve().parents, entry.parent.resolve()}):
+        files[file.relative_to(entry.parent).as_posix()] = file
+        require(len(files) <= MOST_FILES, f"it holds more than {MOST_FILES} files")
+    return files
+
+
+def _unpacked(archive: Path, folder: Path) -> dict[str, Path]:
+    try:
+        with zipfile.ZipFile(archive) as zipped:
+            members = zipped.infolist()
+            for member in members:
+                member.filename = member.filename.replace("\\", "/")  # as PowerShell 5 writes them
+            paths = {member: PurePosixPath(member.filename) for member in members}
+            environments = {path.parent for path in paths.values() if path.name in _MARKS_OF_AN_ENVIRONMENT}
+            kept = [
+                member
+                for member, path in paths.items()
+                if not (member.is_dir() or any(map(is_clutter, path.parts)) or environments & set(path.parents))
+            ]
+            require(len(kept) <= MOST_FILES, f"{archive.name} holds more than {MOST_FILES} files")
+            _require_small(sum(member.file_size for member in kept), f"{archive.name}, once unpacked,")
+            require(not any(member.flag_bits & 1 for member in kept), f"{archive.name} needs a password")
+            return {member.filename: Path(zipped.extract(member, folder)) for member in kept}
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise InputError(f"{archive.name} cannot be unpacked: {error}") from None
+
+
+def _require_small(n_bytes: int, what: str) -> None:
+    require(n_bytes <= MOST_MEGABYTES * 2**20, f"{what} is larger than the limit of {MOST_MEGABYTES} MB")
+
+
+def code_cells(file: Path) -> dict[str, str]:
+    """The code of a file, by its place: "" for all of a Python file, and ", cell 3" for a cell of a notebook."""
+    _require_small(file.stat().st_size, file.name)
+    if not is_notebook(file):
+        return {"": _python_text(file)}
+    try:
+        cells = enumerate(json.loads(read_text(file))["cells"], start=1)
+        return {f", cell {number}": "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{file.name} is not a notebook as Jupyter saves one") from None
+
+
+def _python_text(file: Path) -> str:
+    with suppress(InputError):
+        return read_text(file)
+    data = file.read_bytes()
+    if b"coding" in data[:200]:  # Python lets a file declare any other encoding
+        with suppress(SyntaxError, ValueError):
+            return importlib.util.decode_source(data)
+    raise InputError(f"{file.name} cannot be read as text; save it as UTF-8")
+
+
+def copy_neighbours(file: Path, folder: Path) -> None:
+    """Copy into `folder` all that lies beside `file` and is named in its code, or in that of a module so named.
+
+    The file can then read them by a relative path, and cannot overwrite them. To copy everything would be to copy the
+    whole class for each student.
+    """
+    neighbours = _entries(file.parent)
+    readers = [file]
+    for reader in readers:
+        code = "\n".join(code_cells(reader).values())
+        for neighbour in [other for other in neighbours if re.search(rf"(?<!\w){re.escape(other.stem)}(?!\w)", code)]:
+            neighbours.remove(neighbour)
+            with suppress(InputError, OSError):  # a name in a comment must not fail the student
+                _copy(neighbour, folder)
+                if neighbour.suffix == ".py" and code_cells(neighbour):
+                    readers.append(neighbour)
+
+
+def _copy(entry: Path, folder: Path) -> None:
+    files = _files_of(entry)
+    _require_small(sum(file.stat().st_size for file in files.values()), entry.name)
+    for name, file in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, folder / name)
