@@ -28,6 +28,7 @@ _EXPORTS = {
     "core.pca": ["pca"],
     "rnn.analysis.behaviour": ["psychometric"],
     "rnn.analysis.fixed_points": ["fixed_points"],
+    "rnn.analysis.linear": ["jacobians", "lyapunov"],
     "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
     "plots.interventions": ["plot_effect"],
     "counting.analysis.verdicts": ["assess"],
@@ -57,6 +58,7 @@ if TYPE_CHECKING:
     from rnncount.rnn.analysis.behaviour import psychometric
     from rnncount.rnn.analysis.fixed_points import fixed_points
     from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect
+    from rnncount.rnn.analysis.linear import jacobians, lyapunov
     from rnncount.rnn.batch import Trace
     from rnncount.rnn.cells.cell import Cell
     from rnncount.rnn.cells.check import check_cell

@@ -19,7 +19,7 @@ from rnncount.rnn.kinds import RATE, AnyNetwork, kind_of, require_network
 from rnncount.rnn.losses import LOSSES, Loss, checked_loss
 from rnncount.rnn.task import Task
 from rnncount.tasks.scoring import TaskScore, score_on, trials_to_score
-from rnncount.tasks.study import EXPORT, TaskStudy, export_task, study_task
+from rnncount.tasks.study import EXPORT, SearchOptions, TaskStudy, export_task, study_task
 from rnncount.training import COUNTING, is_counting
 
 
@@ -64,8 +64,11 @@ def analyze(
     n_trials: int | None = None,
     loss: Any = None,
     progress: bool = False,
+    u: Any = None,
+    starts: Any = None,
+    max_speed: float | None = None,
 ) -> Study | TaskStudy:
-    """Every analysis of `net` on its task. The arguments are those of `evaluate`.
+    """Every analysis of `net` on its task. The arguments are those of `evaluate`, and of `analyze_task`'s search.
 
     A rate network that counts gets the paper's analyses. The result has the `behaviour`, `number_lines`, `regimes`,
     `fixed_points` and `superposition`, and the rates `r`, (T, B, N). Problems are listed with R changing fastest, and
@@ -78,8 +81,8 @@ def analyze(
     """
     task, lefts = _task_and_lefts(net, task, lefts, rights, trial_ms)
     if not (gets_the_papers_analysis(net, task) or _names_a_grid(lefts, rights, trial_ms)):
-        return analyze_task(net, task, n_trials, rng, progress, loss=loss)
-    _refuse_on_a_grid(n_trials=n_trials, loss=loss)
+        return analyze_task(net, task, n_trials, rng, progress, loss=loss, u=u, starts=starts, max_speed=max_speed)
+    _refuse_on_a_grid(n_trials=n_trials, loss=loss, u=u, starts=starts, max_speed=max_speed)
     return study.analyze(net, lefts, rights, trial_ms, rng, progress=progress)  # type: ignore[arg-type]
 
 
@@ -139,11 +142,19 @@ def analyze_task(
     progress: bool = False,
     *,
     loss: Any = None,
+    u: Any = None,
+    starts: Any = None,
+    max_speed: float | None = None,
 ) -> TaskStudy:
     """Score `net` as `score` does, then find the components and the fixed points of the first 64 trials.
 
-    A standard task names the constant inputs under which to search. For any other, the search is under the median of
-    each input. The result has `score`, `examples`, `trace`, `components`, and `fixed_points` by the name of the input.
+    `u` is the constant input under which to search, or several by name. A standard task names its own. For any other
+    it is the median of each input, or the commonest token. `starts` is how many of the visited states to search from,
+    500 unless given, or the states themselves. `max_speed` is by default a tenth of the trials' typical speed. Steps
+    after a trial's last one with any weight are padding, and play no part.
+
+    The result has `score`, `examples`, `trace`, `components`, and `fixed_points` by the name of the input.
+    `findings()` says it all in sentences.
 
     >>> import rnncount as rc
     >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=10), "flip-flop").network
@@ -152,8 +163,10 @@ def analyze_task(
     ((120, 8, 3), ['no pulse'])
     """
     trials, tasks_loss = _trials_of(net, task)
+    options = SearchOptions(u, starts, max_speed).checked(net)
     rng = generator(rng)
-    return study_task(net, trials, score(net, trials, n_trials, rng, loss=loss or tasks_loss), rng, progress)
+    found = score(net, trials, n_trials, rng, loss=loss or tasks_loss)
+    return study_task(net, trials, found, options, rng, progress)
 
 
 def task_of(net: AnyNetwork, task: Any = None) -> Any:

@@ -1,18 +1,47 @@
-"""Activity in its principal components, with the fixed points among it, and their eigenvalues."""
+"""Activity in its principal components, with the fixed points among it, and the figures of a task's study."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Circle
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
 from rnncount.core.pca import PrincipalComponents
-from rnncount.plots.style import BLUE, GREEN, PALETTE, PURPLE, VERMILION, colours_for, new_figure, styled
+from rnncount.plots.style import BLUE, GREEN, ORANGE, PALETTE, PURPLE, VERMILION, colours_for, new_figure, styled
 from rnncount.rnn.analysis.fixed_points import FixedPoints
+from rnncount.tasks.study import TaskStudy
 
+WIDTH = 6.0  # inches, at which the type is still 10 pixels high on a phone
+PICTURES = ("components", "fixed-points", "fixed-points-2")
 _MOST_TRIALS = 100
+_MARKS: dict[str, dict[str, Any]] = {
+    "slow": {"marker": "o", "color": GREEN, "mfc": "none", "ms": 5},
+    "neutral": {"marker": "s", "color": PURPLE, "ms": 5},
+    "undecided": {"marker": "D", "color": ORANGE, "ms": 6},
+    "unstable": {"marker": "x", "color": VERMILION, "ms": 8, "mew": 1.5},
+    "stable": {"marker": "o", "color": BLUE, "ms": 9},
+}
+
+
+def study_figures(study: TaskStudy) -> Iterator[tuple[str, str, Figure]]:
+    """(file name without its ending, caption, figure) for a study's dynamics. Each name is one of `PICTURES`."""
+    caption = (
+        "The activity of all neurons, in the three directions along which it varies most (its principal components). "
+        "Each line is one trial."
+    )
+    groups = None if study.groups is None else np.char.add("right answer: ", study.groups)
+    yield "components", caption, trajectories(study.components, colour_by=groups)
+    for file, (name, points) in zip(("fixed-points", "fixed-points-2"), study.fixed_points.items()):
+        caption = (
+            f"Where the activity stands still (fixed points) or nearly so (slow points) with the input held at '{name}'"
+            ", among the trials' paths in grey. A multiplier is the factor by which one step scales a small nudge, so "
+            "a point is stable if all of its multipliers lie inside the circle."
+        )
+        yield file, caption, fixed_points(points, study.components, f"Input: {name}")
 
 
 @styled
@@ -25,70 +54,80 @@ def trajectories(components: PrincipalComponents, title: str = "", colour_by: An
     >>> r = rc.simulate(rc.load("paper"), [[3, 4], [8, 1]], 500, rng=0).r
     >>> figure = rc.plots.trajectories(rc.pca(r), colour_by=["3 + 4", "8 + 1"])
     """
-    figure, planes = _planes(components, title, extra_panels=0)
+    pairs = _pairs(components)
+    figure, panels = new_figure(len(pairs), 1, WIDTH, 1.2 + 3.2 * len(pairs), title)
     paths = _paths(components)
-    colours = _colours(planes[-1][0], colour_by, components.scores.shape[1] if components.scores.ndim == 3 else 1)
-    for axes, x, y in planes:
+    colours = _colours(panels[-1], colour_by, components.scores.shape[1] if components.scores.ndim == 3 else 1)
+    for axes, (x, y) in zip(panels, pairs):
+        _label(axes, components, x, y)
         for path, colour in zip(paths, colours):
             axes.plot(path[:, x], path[:, y], color=colour, lw=0.8, alpha=0.7)
-            axes.plot(path[-1, x], path[-1, y], "o", color=colour, ms=4)
+            axes.plot(path[-1, x], path[-1, y], "o", color=colour, ms=5, mec="k", mew=0.5, zorder=3)
+        axes.plot(paths[:, 0, x], paths[:, 0, y], "k^", ms=6, zorder=3)
+    panels[-1].plot([], [], "k^", ms=6, label="start of a trial")
+    panels[-1].plot([], [], "o", color="0.7", mec="k", mew=0.5, label="end of a trial")
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
 @styled
 def fixed_points(points: FixedPoints, components: PrincipalComponents, title: str = "") -> Figure:
-    """The points among the trials' paths, in pairs of the first three components, and the points' eigenvalues.
+    """The points among the trials' paths, in pairs of the first three components, and the points' multipliers.
+
+    `components` comes from `pca` of the trials' `r`.
 
     >>> import rnncount as rc
     >>> net = rc.load("counter")
     >>> r = rc.simulate(net, [[3, 4]], 1000, rng=0).r
     >>> figure = rc.plots.fixed_points(rc.fixed_points(net, [3, 4], r[::100]), rc.pca(r))
     """
-    figure, planes = _planes(components, title, extra_panels=1)
-    places = components.project(points.r)
-    spectrum = figure.axes[-1]
-    for axes, x, y in planes:
+    require(isinstance(points, FixedPoints), "expected the result of rnncount.fixed_points")
+    pairs = _pairs(components)
+    figure, (first,) = new_figure(1, 1, WIDTH, 7.6, title)
+    grid = figure.add_gridspec(2, len(pairs), height_ratios=[3, 2])
+    first.set_subplotspec(grid[0, :])
+    *planes, spectrum = [first, *(figure.add_subplot(grid[1, k]) for k in range(len(pairs)))]
+    places = components.project(points.r if points.r.shape[1:] == components.mean.shape else points.state)
+    for axes, (x, y) in zip(planes, pairs):
+        _label(axes, components, x, y)
         for path in _paths(components):
             axes.plot(path[:, x], path[:, y], color="0.8", lw=0.6, zorder=0)
-    for name, chosen, style in _kinds(points):
-        for axes, x, y in planes:
-            axes.plot(places[chosen, x], places[chosen, y], ls="", **style)
-        values = points.eigenvalues[chosen].ravel()
-        spectrum.plot(values.real, values.imag, ls="", **{**style, "ms": 4}, label=f"{name} ({chosen.sum()})")
-    spectrum.axvline(0, color="k", lw=1)
-    spectrum.set(xlabel="real part (1/s); growth right of 0", ylabel="imaginary part (1/s)", title="Eigenvalues")
+    for kind, mark in _MARKS.items():
+        chosen = points.kinds == kind
+        if not chosen.any():
+            continue
+        for axes, (x, y) in zip(planes, pairs):
+            axes.plot(places[chosen, x], places[chosen, y], ls="", **mark)
+        first.lines[-1].set_label(f"{kind} ({chosen.sum()})")
+        values = points.multipliers[chosen].ravel()
+        spectrum.plot(values.real, values.imag, ls="", **{**mark, "ms": 3, "mew": 0.8})
+    _unit_circle(spectrum)
+    spectrum.set_title("Multipliers")
     if len(points):
-        figure.legend(loc="outside lower center", ncols=4, markerscale=2)
+        figure.legend(loc="outside lower center", ncols=3)
     else:
         figure.supxlabel("No fixed or slow point was found.")
     return figure
 
 
-def _kinds(points: FixedPoints) -> list[tuple[str, Array, dict[str, Any]]]:
-    unstable = points.fixed & (points.n_unstable > 0)
-    neutral = points.fixed & ~unstable & ~points.stable
-    kinds: list[tuple[str, Array, dict[str, Any]]] = [
-        ("slow", ~points.fixed, {"marker": "o", "color": GREEN, "mfc": "none", "ms": 5}),
-        ("neutral", neutral, {"marker": "s", "color": PURPLE, "ms": 5}),
-        ("unstable", unstable, {"marker": "x", "color": VERMILION, "ms": 8, "mew": 1.5}),
-        ("stable", points.stable, {"marker": "o", "color": BLUE, "ms": 9}),
-    ]
-    return [kind for kind in kinds if kind[1].any()]
+def _unit_circle(axes: Axes) -> None:
+    """The view stays on the multipliers, which at a small time step crowd near 1."""
+    axes.add_artist(Circle((0, 0), 1, fill=False, color="k", lw=1))
+    axes.update_datalim([(1, 0)])
+    axes.autoscale_view()
+    axes.set_aspect("equal", "datalim")
+    axes.set(xlabel="real part", ylabel="imaginary part")
 
 
-def _planes(
-    components: PrincipalComponents, title: str, extra_panels: int
-) -> tuple[Figure, list[tuple[Axes, int, int]]]:
-    """A figure with a labelled panel for each pair of components: (panel, x component, y component)."""
+def _pairs(components: PrincipalComponents) -> list[tuple[int, int]]:
     require(isinstance(components, PrincipalComponents), "expected the result of rnncount.pca")
     require(len(components.axes) >= 2, "a picture needs at least two components")
-    pairs = [(0, 1), (0, 2)] if len(components.axes) > 2 else [(0, 1)]
-    n_panels = len(pairs) + extra_panels
-    figure, panels = new_figure(1, n_panels, 1 + 5 * n_panels, 5.6, title)
-    labels = [f"PC{k + 1} ({share:.1%} of variance)" for k, share in enumerate(components.explained)]
-    for axes, (x, y) in zip(panels, pairs):
-        axes.set(xlabel=labels[x], ylabel=labels[y])
-    return figure, [(axes, *pair) for axes, pair in zip(panels, pairs)]
+    return [(0, 1), (0, 2)] if len(components.axes) > 2 else [(0, 1)]
+
+
+def _label(axes: Axes, components: PrincipalComponents, x: int, y: int) -> None:
+    labels = [f"PC{k + 1} ({share:.0%} of variance)" for k, share in enumerate(components.explained)]
+    axes.set(xlabel=labels[x], ylabel=labels[y])
 
 
 def _paths(components: PrincipalComponents) -> Array:
@@ -100,6 +139,7 @@ def _paths(components: PrincipalComponents) -> Array:
 def _colours(axes: Axes, values: Any, n_trials: int) -> list[Any]:
     """A colour for each trial, explained by a colour bar or a legend."""
     if values is None:
+        axes.plot([], [], color="0.5", label="a colour for each trial")
         return [PALETTE[trial % len(PALETTE)] for trial in range(n_trials)]
     values = np.asarray(values)
     require(values.shape == (n_trials,), f"colour_by has shape {values.shape}, but there are {n_trials} trials")
@@ -109,5 +149,4 @@ def _colours(axes: Axes, values: Any, n_trials: int) -> list[Any]:
     colours = [PALETTE[k % len(PALETTE)] for k in range(len(names))]
     for name, colour in zip(names, colours):
         axes.plot([], [], color=colour, label=str(name))
-    axes.figure.legend(loc="outside lower center", ncols=min(len(names), 6))
     return [colours[k] for k in which]

@@ -11,6 +11,7 @@ from typing import Any
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
 from rnncount.rnn import bptt, initial, noise
+from rnncount.rnn.analysis.flow import Flow, RateFlow
 from rnncount.rnn.batch import Batch, Trace
 from rnncount.rnn.cells import initial as cell_initial
 from rnncount.rnn.cells import loop
@@ -35,6 +36,7 @@ class Kind:
     readout: Callable[[Any, Batch], Array]  # y alone, as fast as can be
     settle: Callable[..., tuple[Any, Cell | None]]  # (settings, init, cell) -> the settings as they will act, the cell
     start: Callable[..., initial.Start]  # (settings, init, cell, n_inputs, n_outputs, masks)
+    flow: type[Flow]  # how it moves under a constant input
 
 
 def _kernel_readout(net: Network, batch: Batch) -> Array:
@@ -59,6 +61,7 @@ RATE = Kind(
     readout=_kernel_readout,
     settle=initial.settle,
     start=initial.start,
+    flow=RateFlow,
 )
 CELL = Kind(
     name="cell",
@@ -74,6 +77,7 @@ CELL = Kind(
     readout=lambda net, batch: loop.run_through(net, batch)[0],
     settle=cell_initial.settle,
     start=cell_initial.start,
+    flow=Flow,
 )
 
 

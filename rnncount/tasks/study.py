@@ -1,18 +1,24 @@
 """Every general analysis of one network on one task."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array
+from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.files import PathLike, atomic_write
 from rnncount.core.pca import PrincipalComponents, principal_components
-from rnncount.rnn.analysis.fixed_points import FixedPoints, fixed_points
+from rnncount.rnn.analysis.fixed_points import MAX_STARTS, SLOW, FixedPoints, fixed_points
+from rnncount.rnn.analysis.linear import checked_states, flow_of
 from rnncount.rnn.batch import Trace
-from rnncount.rnn.network import Network
+from rnncount.rnn.checks import at_every_step
+from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.losses import live_steps
 from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
+from rnncount.rnn.tokens import OneHot
 from rnncount.tasks.scoring import TaskScore
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 
@@ -24,71 +30,176 @@ _COMPONENTS = 3
 
 @dataclass(frozen=True)
 class TaskStudy:
-    network: Network
+    network: AnyNetwork
     score: TaskScore
-    examples: Task  # the first of the trials that were scored
+    examples: Task  # the first of the trials that were scored, with their right answers taking turns
     trace: Trace  # of the examples
     groups: Array | None  # (B,) the name of each example's right answer, if it has one
-    components: PrincipalComponents
+    components: PrincipalComponents  # after a trial's end, its scores stay where it ended
     fixed_points: dict[str, FixedPoints]  # by the name of the constant input
     input_names: tuple[str, ...] | None
     output_names: tuple[str, ...] | None
+    inputs: dict[str, Array]  # those constant inputs, each (I,)
+    max_speed: float  # below which a point counted as slow
 
     def findings(self) -> list[str]:
         share = self.components.explained.sum()
-        return [
+        found = [
             repr(self.score),
-            f"{_COMPONENTS} components hold {share:.1%} of the variance of the rates.",
-            *(f"Points under the input '{name}': {found.summary()}." for name, found in self.fixed_points.items()),
+            f"{_COMPONENTS} principal components hold {share:.1%} of the variance of the neurons' activity.",
         ]
+        for name, points in self.fixed_points.items():
+            found.append(f"With the input held at '{name}', {_in_words(points)}")
+        return found
 
     def metrics(self) -> dict[str, Any]:
-        shown = ("y", "speed", "fixed", "stable", "n_unstable")
+        shown = ("y", "speed", "fixed", "stable", "n_unstable", "on_kink", "overshoots")
         return {
             **self.score.figures(),
             "curves": {name: vars(curve) for name, curve in self.score.curves.items()},
             "variance_explained": self.components.explained,
+            "max_speed": self.max_speed,
             "fixed_points": {
                 name: {field: getattr(points, field) for field in shown} for name, points in self.fixed_points.items()
             },
         }
 
 
-def study_task(net: Any, task: Any, found: TaskScore, rng: np.random.Generator, progress: bool) -> TaskStudy:
-    """`rnncount.analyze_task`, once the network has been scored."""
-    trials = found.trials
-    first = np.arange(min(trials.n_trials, _TRIALS))
-    examples = Task(*trials.batch(first, trials.n_steps), r0=None if trials.r0 is None else trials.r0[first])
-    trace = simulate(net, examples.inputs, examples.n_steps, rng=rng, r0=examples.r0)
-    visited = trace.r.reshape(-1, net.n_neurons)
-    starts = rng.choice(visited, min(len(visited), _STARTS), replace=False)
+def _in_words(points: FixedPoints) -> str:
+    meanings = {
+        "stable": "stable fixed point{s}, to which the activity returns after a nudge",
+        "unstable": "unstable fixed point{s}, which it leaves after a nudge",
+        "neutral": "neutral fixed point{s}, where a nudge neither grows nor dies away",
+        "undecided": "fixed point{s} on a kink, stable on some sides only, though no nudge that was tried grew",
+        "slow": "slow point{s}, where the activity nearly stands still",
+    }
+    counts = {kind: np.sum(points.kinds == kind) for kind in meanings}
+    parts = [f"{n} {meanings[kind].format(s='s' * int(n > 1))}" for kind, n in counts.items() if n]
+    if not parts:
+        return "the search found no state in which the activity stands still."
+    text = f"the search found {'; '.join(parts)}."
+    if points.overshoots.any():
+        text += f" Of the unstable, {points.overshoots.sum()} would be stable in continuous time: the step overshoots."
+    return text
 
+
+@dataclass(frozen=True)
+class SearchOptions:
+    """The search's arguments as `analyze_task` takes them. None leaves one to the trials."""
+
+    inputs: Any = None
+    starts: Any = None
+    max_speed: float | None = None
+
+    def checked(self, net: AnyNetwork) -> "SearchOptions":
+        inputs = self.inputs
+        if inputs is not None:
+            named = inputs if isinstance(inputs, Mapping) else {"the given input": inputs}
+            inputs = {str(name): flow_of(net, u).u for name, u in named.items()}
+        starts = _STARTS if self.starts is None else self.starts
+        starts = whole_number("starts", starts) if np.isscalar(starts) else checked_states(net, "starts", starts)
+        count = starts if isinstance(starts, int) else len(starts)
+        require(count <= MAX_STARTS, f"there are {count:,} starts, and the limit is {MAX_STARTS:,}")
+        max_speed = None if self.max_speed is None else non_negative("max_speed", self.max_speed)
+        return SearchOptions(inputs, starts, max_speed)
+
+
+def study_task(
+    net: AnyNetwork, task: Any, found: TaskScore, options: SearchOptions, rng: np.random.Generator, progress: bool
+) -> TaskStudy:
+    """`rnncount.analyze_task`, once the network has been scored and the options checked."""
+    trials = found.trials
+    shown = _examples(trials)
+    examples = Task(*trials.batch(shown, trials.n_steps), r0=None if trials.r0 is None else trials.r0[shown])
+    trace = simulate(net, examples.inputs, examples.n_steps, rng=rng, r0=examples.r0)
+    live = _live(examples)
     standard = isinstance(task, StandardTask)
-    resting = task.resting_inputs() if standard else {"median": np.median(trials.inputs.reshape(-1, net.n_inputs), 0)}
+
+    inputs = options.inputs
+    if inputs is None:
+        inputs = task.resting_inputs() if standard else _usual_input(trials)
+    if not net.n_state:
+        inputs = {}
+    starts = options.starts
+    if isinstance(starts, int):
+        starts = rng.choice(trace.state[live], min(live.sum(), starts), replace=False)
+    max_speed = SLOW * _typical_speed(net, examples, trace) if options.max_speed is None else options.max_speed
+    points = {name: fixed_points(net, u, starts, max_speed=max_speed, progress=progress) for name, u in inputs.items()}
     return TaskStudy(
         net,
         found,
         examples,
         trace,
-        np.array(task.output_names)[trials.answer[first]] if standard and isinstance(trials, ChoiceTrials) else None,
-        principal_components(trace.r, _COMPONENTS),
-        {name: fixed_points(net, u, starts, progress=progress) for name, u in resting.items()},
+        np.array(task.output_names)[trials.answer[shown]] if standard and isinstance(trials, ChoiceTrials) else None,
+        _components(trace.r, live),
+        points,
         task.input_names if standard else None,
         task.output_names if standard else None,
+        inputs,
+        max_speed,
     )
+
+
+def _live(trials: Task) -> Array:
+    """(T, B): the steps that are not padding."""
+    live = live_steps(trials.mask)
+    return np.ones((trials.n_steps, trials.n_trials), bool) if live is None else live[..., 0]
+
+
+def _examples(trials: Task) -> Array:
+    """The first trials in which any step counts. Their answers take turns, so that a picture of a few shows both."""
+    first = np.flatnonzero(_live(trials)[0])[:_TRIALS]
+    if not isinstance(trials, ChoiceTrials):
+        return first
+    answer = trials.answer[first]
+    turn = [np.sum(answer[:k] == answer[k]) for k in range(len(first))]
+    return first[np.lexsort((answer, turn))]
+
+
+def _usual_input(trials: Task) -> dict[str, Array]:
+    live = _live(trials)
+    if isinstance(trials.inputs, OneHot):
+        token = np.bincount(trials.inputs.tokens[live]).argmax()
+        return {f"token {token}": (np.arange(trials.n_inputs) == token).astype(float)}
+    given = trials.inputs[live[0]] if trials.inputs.ndim == 2 else trials.inputs[live]
+    return {"median": np.median(given, axis=0)}
+
+
+def _typical_speed(net: AnyNetwork, examples: Task, trace: Trace) -> float:
+    """Of the steps that the trials took, each under its own input but without noise, in the units of `max_speed`."""
+    live = _live(examples)
+    flow = flow_of(net, np.zeros(net.n_inputs))
+    before = np.concatenate([trace.r0[None], trace.state[:-1]])
+    inputs = at_every_step(examples.inputs, examples.n_steps)
+    squares = np.empty(live.shape)
+    for t, state in enumerate(before.astype(np.float64, copy=False)):
+        moved = flow.net.step(state, np.asarray(inputs[t], np.float64))[0] - state
+        squares[t] = np.sum((moved / flow.alpha) ** 2, axis=1)
+    return float(np.sqrt(squares[live].mean()))
+
+
+def _components(r: Array, live: Array) -> PrincipalComponents:
+    if live.all():
+        return principal_components(r, _COMPONENTS)
+    found = principal_components(r[live], _COMPONENTS)
+    row = np.cumsum(live).reshape(live.shape) - 1  # where each live step is among the scores
+    return replace(found, scores=found.scores[np.maximum.accumulate(np.where(live, row, 0))])
 
 
 def export_task(study: TaskStudy, path: PathLike) -> None:
     """The examples, their activity and the points. Those under the study's k-th input are named points<k>_…."""
     examples = study.examples
     arrays: dict[str, Any] = {
-        "inputs": examples.inputs,
+        "inputs": examples.inputs.tokens if isinstance(examples.inputs, OneHot) else examples.inputs,
         "targets": examples.targets,
         "y": study.trace.y,
         "r": study.trace.r,
         "pc": study.components.scores,
     }
-    for k, points in enumerate(study.fixed_points.values()):
+    if examples.mask is not None:
+        arrays["mask"] = examples.mask
+    for k, (u, points) in enumerate(zip(study.inputs.values(), study.fixed_points.values())):
+        arrays[f"points{k}_u"] = u
         arrays.update({f"points{k}_{name}": values for name, values in vars(points).items()})
     with atomic_write(path) as file:
         np.savez(file, **arrays)

@@ -1,39 +1,54 @@
-"""The fixed and slow points of any network, each once, with their linearisations."""
+"""The fixed and slow points of any network, each once, with their linearisations.
+
+Two searches drive the speed |F| of the flow down, so they find unstable points as readily as stable ones.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.linalg import blas, lapack
 
-from rnncount.core.arrays import Array, finite_array
+from rnncount.core.arrays import Array
 from rnncount.core.errors import non_negative, require
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
-from rnncount.rnn.analysis.flow import Flow, settle, solve
-from rnncount.rnn.kinds import require_network
-from rnncount.rnn.network import Network
+from rnncount.rnn.analysis.flow import Flow
+from rnncount.rnn.analysis.linear import checked_states, flow_of, modes_at, steps_per_second
+from rnncount.rnn.kinds import AnyNetwork
 
 MAX_STARTS = 100_000
-_SLOW = 0.01  # these four are shares of the starts' typical length
-_SPACING = 0.03
+SLOW = 0.1  # of the typical speed
+_SPACING = 0.03  # these four are shares of the starts' typical length
 _SAME = 1e-6
 _STILL = 1e-10
-_NEUTRAL = 1e-8  # an eigenvalue of J this near to the imaginary axis is on it
+_ROUNDING = 1e-12
+
+# With this much damping, a step hardly moves along a direction in which F changes by under 0.03 of the leak.
+_LEAST_DAMPING = 1e-3
+_FIRST_DAMPING = 1e-2
+_MOST_DAMPING = 10.0
+_SETTLING_STEPS = 40
+_NEWTON_STEPS = 20
 
 
 @dataclass(frozen=True, repr=False)
 class FixedPoints:
     """P points, the fixed ones first. Index it as an array to take some of them: `points[points.stable]`."""
 
-    r: Array  # (P, N)
+    r: Array  # (P, N) the rates, or a cell's output
     y: Array  # (P, O)
-    speed: Array  # (P,) |τ·dr/dt|
+    speed: Array  # (P,) |τ·dr/dt|, or how far a cell's state moves in a step
     fixed: Array  # (P,) the speed is zero to rounding; the others are slow points
-    eigenvalues: Array  # (P, N) per second, with the largest real part first
-    eigenvectors: Array  # (P, N, N); column k goes with eigenvalue k
-    n_unstable: Array  # (P,) eigenvalues with a positive real part
-    stable: Array  # (P,) fixed, with every real part negative
+    eigenvalues: Array  # (P, S) in continuous time, per second, with the largest real part first
+    eigenvectors: Array  # (P, S, S); column k goes with eigenvalue k
+    n_unstable: Array  # (P,) directions in which a nudge grows from step to step
+    stable: Array  # (P,) fixed, and every small nudge dies away
+    state: Array  # (P, S)
+    multipliers: Array  # (P, S) what a step multiplies each eigenvector by: 1 + dt·eigenvalue
+    left_eigenvectors: Array  # (P, S, S); column k, times a nudge, is how much of eigenvector k the nudge holds
+    on_kink: Array  # (P,) the Jacobian differs from side to side; the fields above are those of the least stable side
 
     def __len__(self) -> int:
         return len(self.r)
@@ -42,31 +57,46 @@ class FixedPoints:
         indices = np.atleast_1d(np.arange(len(self))[chosen])
         return FixedPoints(*(getattr(self, field.name)[indices] for field in fields(self)))
 
+    @property
+    def kinds(self) -> Array:
+        """(P,) "stable", "unstable", "neutral", "slow", or "undecided": on a kink, no nudge grew but a side could."""
+        cases = [~self.fixed, self.stable, self.n_unstable > 0, self.on_kink]
+        return np.select(cases, ["slow", "stable", "unstable", "undecided"], "neutral")
+
+    @property
+    def overshoots(self) -> Array:
+        """(P,) fixed, and stable by its eigenvalues, in continuous time, but unstable in the simulated steps."""
+        return (self.kinds == "unstable") & ~self.on_kink & (self.eigenvalues.real < 0).all(axis=1)
+
     def summary(self) -> str:
-        unstable = self.fixed & (self.n_unstable > 0)
-        neutral = self.fixed & ~self.stable & ~unstable
-        counts = [f"{self.stable.sum()} stable", f"{unstable.sum()} unstable"]
-        if neutral.any():
-            counts.append(f"{neutral.sum()} neutral")
-        return f"{', '.join(counts)}, {np.count_nonzero(~self.fixed)} slow"
+        rare = [kind for kind in ("neutral", "undecided") if kind in self.kinds]
+        text = ", ".join(f"{np.sum(self.kinds == kind)} {kind}" for kind in ("stable", "unstable", *rare, "slow"))
+        if (self.fixed & self.on_kink).any():
+            text += f"; {np.sum(self.fixed & self.on_kink)} on a kink"
+        if self.overshoots.any():
+            text += f"; {self.overshoots.sum()} would be stable in continuous time, but the step overshoots"
+        return text
 
     def __repr__(self) -> str:
         return f"FixedPoints({self.summary()})"
 
 
 def fixed_points(
-    net: Network, u: Any, starts: Any, *, max_speed: float | None = None, progress: bool = False
+    net: AnyNetwork, u: Any, starts: Any, *, max_speed: float | None = None, progress: bool = False
 ) -> FixedPoints:
-    """Search from each of `starts`, (K, N), for states at which the network stands still under the input u, (I,).
+    """Search from each of `starts`, (K, S), for states at which the network stands still under the input u, (I,).
 
-    Good starts are states that the network visits, such as `trace.r[::10]`; any shape (..., N) will do. The noise is
-    left out, and the arithmetic is in float64. A point that no start leads to is not found.
+    Good starts are states that the network visits, such as `trace.state[::10]`; any shape (..., S) will do. u may be
+    one token. The noise is left out, and the arithmetic is in float64. A point that no start leads to is not found.
 
-    A slow point is one where the search comes to rest at a speed |τ·dr/dt| below `max_speed`, by default 1% of the
-    starts' typical length. A line attractor is a row of them, thinned to a spacing of 3% of that length.
+    A slow point is one where the search comes to rest at a speed below `max_speed`, by default a tenth of the starts'
+    typical speed. The speed is |τ·dr/dt|, or for a cell the distance moved in a step. A line attractor is a row of slow
+    points, thinned to a spacing of 3% of the starts' typical length.
 
-    The result has, for P distinct points, `r` (P, N), `y` (P, O), `speed`, `fixed`, `stable` and `n_unstable` (P,),
-    `eigenvalues` (P, N), per second and largest real part first, and `eigenvectors` (P, N, N), as columns.
+    The result has, for P distinct points, `state` (P, S), `r` (P, N), `y` (P, O), and `speed`, `fixed`, `stable`,
+    `n_unstable` and `on_kink` (P,). Stability is that of the simulated step, whose Jacobian has the `multipliers`
+    (P, S), and as columns the `eigenvectors` and `left_eigenvectors` (P, S, S). The `eigenvalues` are those of
+    continuous time, (multiplier − 1)/dt: per second, or per step without a `dt_ms`. The largest real part is first.
 
     >>> import rnncount as rc
     >>> bistable = rc.Network(W=[[2.0]], W_in=[[1.0]], W_fb=[[0.0]], W_out=[[1.0]], activation="tanh")
@@ -74,66 +104,122 @@ def fixed_points(
     >>> points, sorted(points[points.stable].y.ravel().round(3).tolist())
     (FixedPoints(2 stable, 1 unstable, 0 slow), [-0.958, 0.958])
     """
-    u, starts = _checked(net, u, starts)
-    net = net.astype(np.float64)
-    flow = Flow(net, u)
-    scale = float(np.sqrt(np.mean(np.sum(starts**2, axis=1)))) or 1.0
-    slow = _SLOW * scale if max_speed is None else non_negative("max_speed", max_speed)
+    flow = flow_of(net, u)
+    starts = checked_states(net, "starts", starts)
+    require(len(starts) <= MAX_STARTS, f"there are {len(starts):,} starts, and the limit is {MAX_STARTS:,}")
 
-    candidates = []
     with Progress("searching", len(starts), show=progress) as bar, np.errstate(all="ignore"):
+        search = Search(flow, starts)
+        if max_speed is None:
+            slow = SLOW * typical_length(np.array([flow.velocity(start) for start in starts]))
+        else:
+            slow = non_negative("max_speed", max_speed)
+        candidates = []
         for done, start in enumerate(starts, start=1):
-            rest, is_slow = settle(flow, start, slow)
+            rest, is_slow = search.settle(start, slow)
             if is_slow:
                 candidates.append(rest)
-            exact = solve(flow, rest, scale)
+            exact = search.solve(rest)
             if exact is not None:
                 candidates.append(exact)
             bar.update(done)
-    return _linearised(net, flow, _distinct(flow, candidates, scale), scale)
+        return search.linearised(search.distinct(candidates))
 
 
-def _checked(net: Network, u: Any, starts: Any) -> tuple[Array, Array]:
-    require_network(net)
-    u = finite_array("u", u, np.float64)
-    require(u.shape == (net.n_inputs,), f"u has shape {u.shape}, but it must be one constant input, ({net.n_inputs},)")
-    starts = finite_array("starts", starts, np.float64)
-    N = net.n_neurons
-    require(starts.size and starts.shape[-1:] == (N,), f"starts has shape {starts.shape}, but it must be (starts, {N})")
-    starts = starts.reshape(-1, N)
-    require(len(starts) <= MAX_STARTS, f"there are {len(starts):,} starts, and the limit is {MAX_STARTS:,}")
-    return u, starts
+def typical_length(rows: Array) -> float:
+    """The root mean square."""
+    return float(np.sqrt(np.mean(np.sum(rows**2, axis=-1))))
 
 
-def _distinct(flow: Flow, candidates: list[Array], scale: float) -> Array:
-    """Slowest first. Isolated fixed points are kept however close; a continuum and slow points are thinned."""
-    kept = np.empty((0, len(flow.d)))
-    for r in sorted(candidates, key=flow.speed):
-        distance = np.linalg.norm(kept - r, axis=1).min(initial=np.inf)
-        if distance > _SPACING * scale or (distance > _SAME * scale and _is_isolated(flow, r, scale)):
-            kept = np.vstack([kept, r])
-    return kept
+class Search:
+    """The tolerances follow the starts' typical length and the flow's leak, so no unit of state or time matters."""
 
+    def __init__(self, flow: Flow, starts: Array) -> None:
+        self.flow = flow
+        self.scale = typical_length(starts) or 1.0
+        self.leak = flow.leak(starts)
+        self.still = _STILL * self.scale * self.leak
 
-def _is_isolated(flow: Flow, r: Array, scale: float) -> bool:
-    return flow.speed(r) <= _STILL * scale and linalg.svdvals(flow.jacobian(r))[-1] > _STILL / _SAME
+    def settle(self, state: Array, slow: float) -> tuple[Array, bool]:
+        """Levenberg–Marquardt steps, (JᵀJ + μ·I)·step = −Jᵀ·F, until the speed is far below `slow` or stops falling.
 
+        The damping μ never vanishes, so a start comes to rest on the nearest part of a line attractor, and does not
+        slide along it. The second result says whether it came to rest like that, at a speed below `slow`.
+        """
+        damping = _FIRST_DAMPING
+        F = self.flow.velocity(state)
+        J = None
+        speed = np.linalg.norm(F)
+        for _ in range(_SETTLING_STEPS):
+            J = self.flow.jacobian(state) if J is None else J
+            normal = blas.dsyrk(1.0, J.T)  # the upper half of JᵀJ
+            normal.flat[:: len(J) + 1] += damping * self.leak**2
+            moved = state - lapack.dposv(normal, F @ J, overwrite_a=True)[1]
+            new_F = self.flow.velocity(moved)
+            new_speed = np.linalg.norm(new_F)
+            if not new_speed < speed:
+                damping *= 10
+                if damping > _MOST_DAMPING:
+                    break
+                continue
+            progress = 1 - new_speed / speed
+            state, F, J, speed = moved, new_F, None, new_speed
+            if speed < 1e-2 * slow and progress > 0.5:
+                return state, False
+            if progress < (0.5 if speed < slow else 0.02) and damping == _LEAST_DAMPING:
+                break
+            damping = max(damping / 10, _LEAST_DAMPING)
+        return state, bool(speed < slow)
 
-def _linearised(net: Network, flow: Flow, r: Array, scale: float) -> FixedPoints:
-    P, N = r.shape
-    require_memory(P * N * N * np.dtype(complex).itemsize, f"holding the eigenvectors of {P:,} points")
-    per_second = 1000 / np.broadcast_to(net.tau_ms, N)
-    eigenvalues = np.empty((P, N), complex)
-    eigenvectors = np.empty((P, N, N), complex)
-    for k, point in enumerate(r):
-        values, vectors = linalg.eig(per_second[:, None] * flow.jacobian(point))
-        order = np.argsort(-values.real, kind="stable")
-        eigenvalues[k] = values[order]
-        eigenvectors[k] = vectors[:, order]
-    speed = np.array([flow.speed(point) for point in r])
-    fixed = speed <= _STILL * scale
-    growth = eigenvalues.real / per_second.max()
-    stable = fixed & (growth < -_NEUTRAL).all(axis=1)
-    return FixedPoints(
-        r, net.read_out(r), speed, fixed, eigenvalues, eigenvectors, (growth > _NEUTRAL).sum(axis=1), stable
-    )
+    def solve(self, state: Array) -> Array | None:
+        """Newton's steps, J·step = −F, to a point whose speed is lost in rounding. None if they reach none."""
+        for _ in range(_NEWTON_STEPS):
+            F = self.flow.velocity(state)
+            if np.linalg.norm(F) <= _ROUNDING * self.scale * self.leak:
+                return state
+            if not np.isfinite(F).all():
+                return None
+            J = self.flow.jacobian(state)
+            _, _, step, singular = lapack.dgesv(J, F)
+            if singular:  # as on an exact line attractor, where the shortest step is the one to take
+                step = np.linalg.lstsq(J, F, rcond=None)[0]
+            state = state - step
+        return None
+
+    def distinct(self, candidates: list[Array]) -> Array:
+        """Slowest first. Isolated fixed points are kept however close; a continuum and slow points are thinned."""
+        kept = np.empty((0, self.flow.net.n_state))
+        for state in sorted(candidates, key=self.flow.speed):
+            distance = np.linalg.norm(kept - state, axis=1).min(initial=np.inf) / self.scale
+            if distance > _SPACING or (distance > _SAME and self._is_isolated(state)):
+                kept = np.vstack([kept, state])
+        return kept
+
+    def _is_isolated(self, state: Array) -> bool:
+        if self.flow.speed(state) > self.still:
+            return False
+        return linalg.svdvals(self.flow.jacobian(state))[-1] > self.leak * _STILL / _SAME
+
+    def linearised(self, states: Array) -> FixedPoints:
+        net = self.flow.net
+        P, S = states.shape
+        require_memory(4 * P * S * S * np.dtype(complex).itemsize, f"holding the eigenvectors of {P:,} points")
+        speed = np.array([self.flow.speed(state) for state in states])
+        fixed = speed <= self.still
+        modes = [modes_at(self.flow, state, self.scale, self.leak, still) for state, still in zip(states, fixed)]
+        change = np.array([mode.change for mode in modes], complex).reshape(P, S)
+        r = self.flow.outputs(states) if P else np.empty((0, net.n_neurons))
+        return FixedPoints(
+            r=r,
+            y=net.read_out(r) if P else np.empty((0, net.n_outputs)),
+            speed=speed,
+            fixed=fixed,
+            eigenvalues=change * steps_per_second(net),
+            eigenvectors=np.array([mode.right for mode in modes], complex).reshape(P, S, S),
+            n_unstable=np.array([mode.n_unstable for mode in modes], int),
+            stable=fixed & np.array([mode.stable for mode in modes], bool),
+            state=states,
+            multipliers=1 + change,
+            left_eigenvectors=np.array([mode.left for mode in modes], complex).reshape(P, S, S),
+            on_kink=np.array([mode.on_kink for mode in modes], bool),
+        )

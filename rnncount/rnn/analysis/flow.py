@@ -1,86 +1,100 @@
-"""A network's flow under a constant input, and two searches for where it stops.
+"""How a network moves without noise under a constant input: its velocity F(s), and that velocity's Jacobian.
 
-Without noise, τ·dr/dt = F(r) = −r + f(W*·r + d), where d = W_in·u + b*. Its Jacobian is J = f′(h)·W* − I, with one
-slope for each row. Both searches drive the speed |F| down, so they find unstable points as readily as stable ones.
+For any cell, F(s) = step(s) − s. The rate network has F(r) = τ·dr/dt = −r + f(W*·r + d), where d = W_in·u + b*, and a
+step moves it by α·F. Its Jacobian is f′(h)·W* − I, with one slope for each row.
 """
 
+from typing import Any
+
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from rnncount.core.arrays import Array
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.network import Network
 
-# With this much damping, a step hardly moves along a direction in which F changes by under 0.03 a unit.
-_LEAST_DAMPING = 1e-3
-_FIRST_DAMPING = 1e-2
-_MOST_DAMPING = 10.0
-_SETTLING_STEPS = 40
-_NEWTON_STEPS = 20
-_ROUNDING = 1e-12
+_DIFFERENCE = 1e-6  # central differences of this size are right to about ten digits
+_SAMPLES = 5
 
 
 class Flow:
-    def __init__(self, net: Network, u: Array) -> None:
+    """The flow of any cell. The network is in float64, and u is (I,)."""
+
+    alpha: Any = 1.0  # a step moves the state by α·F
+
+    def __init__(self, net: Any, u: Array) -> None:
+        self.net = net
+        self.u = u
+
+    @property
+    def exact(self) -> bool:
+        """Whether the backward pass is the step's derivative. A spike's surrogate slope is not."""
+        return self.net.cell.exact_gradient
+
+    def advance(self, states: Array) -> Array:
+        """Each of `states`, (B, S), a step later."""
+        return self.net.step(states, np.tile(self.u, (len(states), 1)))[0]
+
+    def outputs(self, states: Array) -> Array:
+        """(B, N). A cell shows its output only as it steps."""
+        return self.net.step(states, np.tile(self.u, (len(states), 1)))[1]
+
+    def velocity(self, state: Array) -> Array:
+        return self.advance(state[None])[0] - state
+
+    def speed(self, state: Array) -> float:
+        return float(np.linalg.norm(self.velocity(state)))
+
+    def jacobian(self, state: Array) -> Array:
+        identity = np.eye(len(state))
+        return self.pull_back(identity, state, self.u)[0] - identity
+
+    def pull_back(self, rows: Array, state: Array, u: Array) -> tuple[Array, Array]:
+        """rows·∂step/∂state and rows·∂step/∂u, for rows of (K, S). The identity gives the step's Jacobians."""
+        if self.exact:
+            _, _, back = self.net.step(np.tile(state, (len(rows), 1)), np.tile(u, (len(rows), 1)))
+            return back(rows)
+        S = len(state)
+        both = np.append(state, u)
+        nudges = _DIFFERENCE * np.eye(len(both))
+        above, below = (self.net.step(moved[:, :S], moved[:, S:])[0] for moved in (both + nudges, both - nudges))
+        pulled = rows @ (above - below).T / (2 * _DIFFERENCE)
+        return pulled[:, :S], pulled[:, S:]
+
+    def leak(self, states: Array) -> float:
+        """By how much F typically changes for a unit of state. Tolerances follow it, and so suit any time step."""
+        some = states[:: -(-len(states) // _SAMPLES)]
+        sizes = [np.linalg.norm(self.jacobian(state)) / np.sqrt(len(state)) for state in some]
+        typical = float(np.median(sizes))
+        return min(typical, 1.0) if typical > 0 else 1.0
+
+
+class RateFlow(Flow):
+    """The rate network's flow, from its equation, which is several times faster than from its step."""
+
+    exact = True
+
+    def __init__(self, net: Any, u: Array) -> None:
+        super().__init__(net, u)
+        self.alpha = net.dt_ms / net.tau_ms
         self.activation = ACTIVATIONS[net.activation]
         self.alive = ~net.chosen(net.silenced)
         self.W_star = net.W_star
         self.d = net.W_in @ u + net.b_star
 
-    def velocity(self, r: Array) -> Array:
-        return self.alive * self.activation.f(self.W_star @ r + self.d) - r
+    def advance(self, states: Array) -> Array:
+        states = self.alive * states
+        return states + self.alpha * self.velocity(states)
 
-    def speed(self, r: Array) -> float:
-        return float(np.linalg.norm(self.velocity(r)))
+    def outputs(self, states: Array) -> Array:
+        return states
 
-    def jacobian(self, r: Array) -> Array:
-        slope = self.alive * self.activation.slope(self.W_star @ r + self.d)
+    def velocity(self, state: Array) -> Array:
+        return self.alive * self.activation.f(state @ self.W_star.T + self.d) - state
+
+    def jacobian(self, state: Array) -> Array:
+        slope = self.alive * self.activation.slope(self.W_star @ state + self.d)
         J = slope[:, None] * self.W_star
         J.flat[:: len(J) + 1] -= 1
         return J
 
-
-def settle(flow: Flow, r: Array, slow: float) -> tuple[Array, bool]:
-    """Levenberg–Marquardt steps, (JᵀJ + μ·I)·step = −Jᵀ·F, until the speed is far below `slow` or stops falling.
-
-    The damping μ never vanishes, so a start comes to rest on the nearest part of a line attractor, and does not slide
-    along it. The second result says whether it came to rest like that, at a speed below `slow`.
-    """
-    damping = _FIRST_DAMPING
-    speed = flow.speed(r)
-    for _ in range(_SETTLING_STEPS):
-        J = flow.jacobian(r)
-        normal = blas.dsyrk(1.0, J.T)  # the upper half of JᵀJ
-        normal.flat[:: len(J) + 1] += damping
-        moved = r - lapack.dposv(normal, flow.velocity(r) @ J, overwrite_a=True)[1]
-        new_speed = flow.speed(moved)
-        if not new_speed < speed:
-            damping *= 10
-            if damping > _MOST_DAMPING:
-                break
-            continue
-        progress = 1 - new_speed / speed
-        r = moved
-        speed = new_speed
-        if speed < 1e-2 * slow and progress > 0.5:
-            return r, False
-        if progress < (0.5 if speed < slow else 0.02) and damping == _LEAST_DAMPING:
-            break
-        damping = max(damping / 10, _LEAST_DAMPING)
-    return r, speed < slow
-
-
-def solve(flow: Flow, r: Array, scale: float) -> Array | None:
-    """Newton's steps, J·step = −F, to a point whose speed is lost in rounding. None if they reach none."""
-    for _ in range(_NEWTON_STEPS):
-        F = flow.velocity(r)
-        if np.linalg.norm(F) <= _ROUNDING * scale:
-            return r
-        if not np.isfinite(F).all():
-            return None
-        J = flow.jacobian(r)
-        _, _, step, singular = lapack.dgesv(J, F)
-        if singular:  # as on an exact line attractor, where the shortest step is the one to take
-            step = np.linalg.lstsq(J, F, rcond=None)[0]
-        r = r - step
-    return None
+    def leak(self, states: Array) -> float:
+        return 1.0

@@ -1,0 +1,210 @@
+"""What a small nudge does: over one step (Jacobians), at a point of rest (modes), and in the long run (Lyapunov)."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from rnncount.core.arrays import Array, finite_array
+from rnncount.core.errors import require, whole_number
+from rnncount.core.memory import require_memory
+from rnncount.core.progress import Progress
+from rnncount.rnn.analysis.flow import Flow
+from rnncount.rnn.checks import check_states, explain_overflow
+from rnncount.rnn.kinds import AnyNetwork, kind_of
+from rnncount.rnn.tokens import OneHot, one_hot
+
+_NEUTRAL = 1e-8  # growth this slow, beside a neuron's leak, is rounding: an exact line attractor has it
+_DEFECTIVE = 1e-12  # in a chain of like neurons, left and right eigenvectors are at right angles
+_NUDGE = 1e-7  # of a state's typical length
+_BEND = 1e-5  # over such a nudge a smooth F departs from a line by about 1e-7 of it, and a ReLU by about 0.1
+_SIDES = 64
+_NUDGE_LIFE = 50  # time constants, by which a passing swell of a stable point's nudge is over
+_LONGEST_LIFE = 5000  # steps
+
+
+class Jacobians(NamedTuple):
+    state: Array  # (..., S, S); [i, j] is ∂new_state[i]/∂state[j]
+    input: Array  # (..., S, I)
+
+
+def jacobians(net: AnyNetwork, u: Any, states: Any) -> Jacobians:
+    """The derivatives of one step without noise, at `states`, (..., S), under the input u, (I,), or under one token.
+
+    The result is the pair `state`, (..., S, S), and `input`, (..., S, I). Near a fixed point, a step takes a nudge δ of
+    the state and ε of the input to state·δ + input·ε. On a kink, they are those of one side.
+
+    >>> import rnncount as rc
+    >>> net = rc.Network([[0.5]], [[2.0]], [[0.0]], [[1.0]], dt_ms=20, activation="linear")
+    >>> [round(matrix.item(), 6) for matrix in rc.jacobians(net, [0.0], [1.0])]
+    [0.9, 0.4]
+    """
+    flow = flow_of(net, u)
+    rows = checked_states(net, "states", states)
+    S = net.n_state
+    require_memory(len(rows) * S * (S + net.n_inputs) * rows.itemsize, f"holding {len(rows):,} Jacobians")
+    by_state = np.empty((len(rows), S, S))
+    by_input = np.empty((len(rows), S, net.n_inputs))
+    for k, state in enumerate(rows):
+        by_state[k], by_input[k] = flow.pull_back(np.eye(S), state, flow.u)
+    shape = np.shape(states)
+    return Jacobians(by_state.reshape(*shape, S), by_input.reshape(*shape, -1))
+
+
+def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, progress: bool = False) -> Array:
+    """The k largest Lyapunov exponents, (k,), of the path without noise from the state `start`, (S,).
+
+    Each is the rate at which a nudge grows: per second, or per step if the network has no `dt_ms`. The largest is
+    below 0 on the way to a stable point, 0 on a cycle or a line attractor, and above 0 in chaos. The input u is (I,) or
+    one token, or one of those for each step. The first and last tenths of the path are left out of the mean.
+
+    >>> import rnncount as rc
+    >>> leak = rc.Network([[0.0]], [[1.0]], [[0.0]], [[1.0]], tau_ms=100, dt_ms=1)
+    >>> rc.lyapunov(leak, [1.0], [0.0], 100).round(1).tolist()
+    [-10.1]
+    """
+    kind = kind_of(net)
+    n_steps = whole_number("n_steps", n_steps)
+    check_states(n_steps, 1, net.n_state, 8)
+    inputs = _input_of_each_step(net, u, n_steps)
+    starts = checked_states(net, "start", start)
+    require(len(starts) == 1, f"start must be one state, ({net.n_state},), not {len(starts)} of them")
+    require(whole_number("k", k) <= net.n_state, f"a state of {net.n_state} numbers cannot have {k} exponents")
+    flow = kind.flow(net.astype(np.float64), np.asarray(inputs[0]))
+
+    with Progress("following", 2 * n_steps, show=progress) as bar, np.errstate(all="ignore"):
+        path = np.repeat(starts, n_steps + 1, axis=0)
+        for t in range(n_steps):
+            path[t + 1] = flow.net.step(path[t : t + 1], np.asarray(inputs[t : t + 1]))[0][0]
+            bar.update(t)
+        if not np.isfinite(path).all():
+            explain_overflow(flow.net)
+
+        # Adjoints grow backward as nudges do forward. QR keeps them apart, and its diagonal is how each one grew.
+        adjoints = np.linalg.qr(np.random.default_rng(0).normal(size=(net.n_state, k)))[0]
+        growth = np.empty((n_steps, k))
+        for t in reversed(range(n_steps)):
+            pulled, _ = flow.pull_back(adjoints.T, path[t], np.asarray(inputs[t]))
+            adjoints, triangle = np.linalg.qr(pulled.T)
+            growth[t] = np.log(np.abs(triangle.diagonal()))
+            bar.update(2 * n_steps - t)
+    settling = n_steps // 10  # the state settles in the first steps, and the adjoints in the last
+    exponents = growth[settling : n_steps - settling].mean(axis=0)
+    return -np.sort(-exponents) * steps_per_second(net)
+
+
+@dataclass(frozen=True)
+class Modes:
+    """The step's Jacobian at one point, taken apart. Mode k is column k, and the largest real part comes first."""
+
+    change: Array  # (S,) each multiplier less 1, which keeps its digits at a small time step
+    right: Array  # (S, S)
+    left: Array  # (S, S)
+    n_unstable: int
+    stable: bool
+    on_kink: bool
+
+
+def modes_at(flow: Flow, state: Array, scale: float, leak: float, fixed: bool) -> Modes:
+    """`scale` is the typical length of a state. Only a `fixed` point is judged on every side of a kink."""
+    nudges = _NUDGE * scale * _directions(len(state))
+    on_kink = _bends(flow, state, nudges[:4], leak)
+    pace = leak * float(np.max(flow.alpha))
+    if not (on_kink and fixed):
+        return _modes(_change(flow, state), pace, on_kink)
+
+    # A side's own growth may lead out of that side, and crossing between stable sides may grow. So nudges are run too.
+    growth, grown = _run_nudges(flow, state, nudges, min(round(_NUDGE_LIFE / pace), _LONGEST_LIFE))
+    if growth > _BEND:
+        found = _modes(_change(flow, state + grown), pace, on_kink)
+        return replace(found, n_unstable=max(found.n_unstable, 1), stable=False)
+    sides = (_change(flow, state + nudge) for nudge in nudges)
+    worst = max(sides, key=lambda change: np.abs(1 + linalg.eigvals(change)).max())
+    return replace(_modes(worst, pace, on_kink), n_unstable=0)
+
+
+def _change(flow: Flow, state: Array) -> Array:
+    """The step's Jacobian, less the identity."""
+    return np.reshape(flow.alpha, (-1, 1)) * flow.jacobian(state)
+
+
+def _modes(change: Array, pace: float, on_kink: bool) -> Modes:
+    values, left, right = linalg.eig(change, left=True)
+    order = np.argsort(-values.real, kind="stable")
+    values, left, right = values[order], left[:, order].conj(), right[:, order]
+    overlap = np.sum(left * right, axis=0)
+    left = left / np.where(np.abs(overlap) > _DEFECTIVE, overlap, 1)
+    growth = (np.abs(1 + values) - 1) / pace
+    return Modes(values, right, left, int(np.sum(growth > _NEUTRAL)), bool(np.all(growth < -_NEUTRAL)), on_kink)
+
+
+def _directions(S: int) -> Array:
+    """Unit vectors, (_SIDES, S), in opposite pairs. The first raises every number of the state."""
+    some = np.random.default_rng(0).normal(size=(_SIDES // 2, S))
+    some[0] = np.abs(some[0])
+    some /= np.linalg.norm(some, axis=1, keepdims=True)
+    return np.stack([some, -some], axis=1).reshape(-1, S)
+
+
+def _bends(flow: Flow, state: Array, nudges: Array, leak: float) -> bool:
+    """Opposite nudges change a smooth F by opposite amounts."""
+    changes = np.array([flow.velocity(state + nudge) for nudge in nudges]) - flow.velocity(state)
+    unmatched = np.linalg.norm(changes[::2] + changes[1::2], axis=1).max()
+    return bool(unmatched > _BEND * leak * np.linalg.norm(nudges[0]))
+
+
+def _run_nudges(flow: Flow, state: Array, nudges: Array, n_steps: int) -> tuple[float, Array]:
+    """The largest mean growth a step, as a logarithm, and that nudge. Each is scaled back after every step."""
+    size = np.linalg.norm(nudges[0])
+    rest = flow.advance(state[None])
+    growth = np.empty((n_steps, len(nudges)))
+    for t in range(n_steps):
+        nudges = flow.advance(state + nudges) - rest
+        stretch = np.maximum(np.linalg.norm(nudges, axis=1) / size, np.finfo(float).tiny)
+        nudges = nudges / stretch[:, None]
+        growth[t] = np.log(stretch)
+    lasting = growth[n_steps // 2 :].mean(axis=0)
+    return float(lasting.max()), nudges[lasting.argmax()]
+
+
+def steps_per_second(net: AnyNetwork) -> float:
+    """1 for a network without a time step, whose rates are given per step."""
+    return 1000 / net.dt_ms if net.dt_ms else 1.0
+
+
+def flow_of(net: AnyNetwork, u: Any) -> Flow:
+    """The flow in float64 under the caller's u, checked."""
+    kind = kind_of(net)
+    u = finite_array("u", u)
+    I = net.n_inputs
+    if u.ndim == 0 and u.dtype.kind in "iu" and I > 1:
+        u = np.asarray(one_hot("u", u, I, np.float64))
+    require(u.shape == (I,), f"u has shape {u.shape}, but it must be one constant input, ({I},)")
+    return kind.flow(net.astype(np.float64), u.astype(np.float64))
+
+
+def checked_states(net: AnyNetwork, name: str, states: Any) -> Array:
+    """The caller's (..., S) as rows, in float64."""
+    S = net.n_state
+    require(S, f"{net!r} remembers nothing, so it has no dynamics")
+    states = finite_array(name, states, np.float64)
+    require(
+        states.size and states.shape[-1:] == (S,),
+        f"{name} has shape {states.shape}, but it must be (..., {S}), as trace.state is",
+    )
+    return states.reshape(-1, S)
+
+
+def _input_of_each_step(net: AnyNetwork, u: Any, n_steps: int) -> Array:
+    """(T, I). Integers that fit as a constant input are read as one."""
+    I = net.n_inputs
+    if isinstance(u, OneHot):
+        u = u.tokens[..., None] if u.tokens.ndim == 1 else u.tokens
+    u = finite_array("u", u)
+    if u.dtype.kind in "iu" and I > 1 and u.shape in ((n_steps,), (n_steps, 1)) and u.shape != (I,):
+        return one_hot("u", u.ravel(), I, np.float64)
+    if u.ndim < 2:
+        return np.broadcast_to(flow_of(net, u).u, (n_steps, I))
+    require(u.shape == (n_steps, I), f"u has shape {u.shape}, but it must be ({I},) or ({n_steps}, {I})")
+    return u.astype(np.float64)
