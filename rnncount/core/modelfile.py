@@ -6,7 +6,8 @@ import tokenize
 import warnings
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -113,36 +114,60 @@ def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelF
 
 def read_arrays(path: Path, expected: str) -> Params:
     """Every array of an .npz file, within the limits. `expected` says in a refusal what the file should be."""
+    require(first_bytes(path, 2) == b"PK", f"it is not {expected}")
+    with opened_zip(path) as archive:
+        return arrays_in(archive, expected)
+
+
+def first_bytes(path: Path, count: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            magic = file.read(2)
+            start = file.read(count)
     except OSError as error:
         raise InputError(error.strerror or str(error)) from None
-    require(magic, "the file is empty")
-    require(magic == b"PK", f"it is not {expected}")
+    require(start, "the file is empty")
+    return start
+
+
+@contextmanager
+def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """An archive that is within the limits. Damage that shows while it is read becomes an InputError."""
+    with refusing_damage(), zipfile.ZipFile(path) as archive:
+        members = archive.infolist()
+        require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
+        _require_whole_directory(members)
+        require_within_limit(sum(member.file_size for member in members))
+        known = all(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
+        require(known, "its compression is unknown")
+        yield archive
+
+
+@contextmanager
+def refusing_damage(*others: type[Exception]) -> Iterator[None]:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read_members(archive, expected)
+        yield
     except InputError:
         raise
-    except _DAMAGE as error:
+    except (*_DAMAGE, *others) as error:
         raise InputError(f"it is truncated or damaged ({error})") from None
 
 
-def _read_members(archive: zipfile.ZipFile, expected: str) -> Params:
-    members = archive.infolist()
-    require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
-    _require_whole_directory(members)
-    size = sum(member.file_size for member in members)
+def require_within_limit(size: int) -> None:
     require(
         size <= MAX_UNPACKED_BYTES, f"it unpacks to {size >> 20} MB, and the limit is {MAX_UNPACKED_BYTES >> 20} MB"
     )
+
+
+def arrays_in(archive: zipfile.ZipFile, expected: str, pass_over_pickles: bool = False) -> Params:
     arrays = {}
-    for member in members:
+    for member in archive.infolist():
         require(member.filename.endswith(".npy"), f"it is not {expected} (it holds {member.filename!r})")
-        require(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED), "its compression is unknown")
         with archive.open(member) as entry:
-            arrays[member.filename.removesuffix(".npy")] = _read_array(entry, member)
+            array = _read_array(entry, member)
+        if array is None:
+            require(pass_over_pickles, f"{member.filename} holds pickled objects, which are never loaded")
+        else:
+            arrays[member.filename.removesuffix(".npy")] = array
     return arrays
 
 
@@ -155,14 +180,15 @@ def _require_whole_directory(members: list[zipfile.ZipInfo]) -> None:
     require(not hidden, f"it is damaged: its directory lists {len(members)} of {len(members) + hidden} arrays")
 
 
-def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array:
-    """Check the header against the entry's size first: NumPy would allocate whatever a header claims."""
+def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array | None:
+    """None if it is pickled. The header is checked against the entry's size: NumPy would allocate what it claims."""
     npy = np.lib.format
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         read_header = npy.read_array_header_1_0 if npy.read_magic(entry) == (1, 0) else npy.read_array_header_2_0
         shape, _, dtype = read_header(entry)
-        require(not dtype.hasobject, f"{member.filename} holds pickled objects, which are never loaded")
+        if dtype.hasobject:
+            return None
         claimed = entry.tell() + math.prod(shape) * dtype.itemsize
         require(claimed == member.file_size, f"{member.filename} is damaged: its size does not fit its shape {shape}")
         entry.seek(0)
