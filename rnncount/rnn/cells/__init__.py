@@ -9,9 +9,17 @@ from typing import Any
 
 from rnncount.rnn.cells.current import Current
 from rnncount.rnn.cells.elman import Elman
+from rnncount.rnn.cells.embedding import Embedding
 from rnncount.rnn.cells.gru import GRU
 from rnncount.rnn.cells.lstm import LSTM
 from rnncount.rnn.cells.stack import Stack
 
-__all__ = ["Elman", "GRU", "LSTM", "Current", "Stack"]
-SHIPPED: dict[str, Any] = {"elman": Elman, "gru": GRU, "lstm": LSTM, "current": Current, "stack": Stack}
+__all__ = ["Elman", "GRU", "LSTM", "Current", "Embedding", "Stack"]
+SHIPPED: dict[str, Any] = {
+    "elman": Elman,
+    "gru": GRU,
+    "lstm": LSTM,
+    "current": Current,
+    "embedding": Embedding,
+    "stack": Stack,
+}
