@@ -2,10 +2,12 @@
 
 import copy
 import math
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params
+from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.settings import require_known
 from rnncount.rnn.activations import ACTIVATIONS
@@ -28,6 +30,9 @@ class Current(Cell):
     excite. With a `rank` above 0, W is m·nᵀ/N, and the arrays m and n, (N, rank), are trained in its place.
     `spectral_radius` is that of the first W.
 
+    `connectivity` maps any of "W", "W_in" and "W_out" to an array of 0 and 1. Training holds a weight with 0 at zero.
+    Unlike the `masks` of one run, it is saved with the network.
+
     >>> list(Current(50, rank=2).init(np.random.default_rng(0), n_inputs=3))
     ['m', 'n', 'W_in', 'b']
     """
@@ -44,6 +49,7 @@ class Current(Cell):
         excitatory_fraction: float = _EXCITATORY_FRACTION,
         rank: int = 0,
         spectral_radius: float = 1.2,
+        connectivity: Mapping[str, Any] | None = None,
     ) -> None:
         require_known("activation", activation, ACTIVATIONS)
         self.n_neurons = self.n_state = self.n_out = checked_neurons(n_neurons)
@@ -56,6 +62,9 @@ class Current(Cell):
         self.excitatory_fraction = non_negative("excitatory_fraction", excitatory_fraction)
         self.rank = rank and whole_number("rank", rank)
         self.spectral_radius = non_negative("spectral_radius", spectral_radius)
+        self.connectivity = [(name, _as_digits(name, mask)) for name, mask in dict(connectivity or {}).items()]
+        for name, _ in self.connectivity:
+            require_known("matrix", name, ["W_in", "W_out"] if rank else ["W", "W_in", "W_out"])
         require(self.tau_ms, "tau_ms must be above 0")
         if self.dt_ms is not None:
             check_time_step("dt_ms", self.dt_ms, self.tau_ms)
@@ -113,8 +122,17 @@ class Current(Cell):
         return {"W": W, "W_in": W_in, "b": np.zeros(N)}
 
     def bounds(self, p: Params) -> Bounds:
-        if not self.dale:
-            return {}
+        found = self._dale_bounds(p) if self.dale else {}
+        for name, rows in self.connectivity:
+            if name in p:  # a lower layer of a Stack has no W_out
+                exists = np.array([list(row) for row in rows]) == "1"
+                shape = p[name].shape
+                require(exists.shape == shape, f"the connectivity of {name} is {exists.shape}, but {name} is {shape}")
+                lowest, highest = found.get(name, (-np.inf, np.inf))
+                found[name] = (np.where(exists, lowest, 0), np.where(exists, highest, 0))
+        return found
+
+    def _dale_bounds(self, p: Params) -> Bounds:
         excitatory = self._signs() > 0
         by_column = (np.where(excitatory, 0, -np.inf), np.where(excitatory, np.inf, 0))
         readout = {"W_out": by_column} if "W_out" in p else {}
@@ -132,3 +150,12 @@ class Current(Cell):
 
     def _signs(self) -> Array:
         return np.where(np.arange(self.n_neurons) < round(self.excitatory_fraction * self.n_neurons), 1.0, -1.0)
+
+
+def _as_digits(name: str, mask: Any) -> list[str]:
+    """Each row as text, such as "0110". That is how a model's file holds it, and so it is also taken in that form."""
+    if isinstance(mask, list) and all(isinstance(row, str) for row in mask):
+        mask = [list(map(int, row)) for row in mask]
+    mask = finite_array(f"the connectivity of {name}", mask)
+    require(mask.ndim == 2 and np.isin(mask, (0, 1)).all(), f"the connectivity of {name} must be a matrix of 0 and 1")
+    return ["".join(row) for row in np.where(mask, "1", "0")]
