@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from rnncount.cli import options
+from rnncount.cli import options, tasks
 from rnncount.core.errors import require
 from rnncount.core.files import prepare_file, write_text
 
@@ -18,6 +18,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     mode.add_argument("--starter", metavar="FILE", help="write a file with the backward pass left open")
     mode.add_argument("--backward", metavar="FILE:FUNCTION", help="grade the backward pass in this file, by running it")
+    parser.add_argument("--task", metavar="NAME", help=f"check MODEL on three trials of {tasks.CHOICES}")
+    tasks.add_trials_first(parser)
     parser.add_argument(
         "--plot", nargs="?", const="gradcheck.png", metavar="FILE", help="draw error against step size (gradcheck.png)"
     )
@@ -27,6 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     require(not (args.plot and (args.starter or args.backward)), "--plot cannot go with --starter or --backward")
+    require(args.model or not args.task, "--task needs a MODEL to check on it")
+    require(args.task or not args.trials_first, "--trials-first is for a file of trials, named with --task")
     if args.starter:
         from rnncount.teaching.course.notebooks import starter
 
@@ -42,10 +46,8 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_our_own(args: argparse.Namespace) -> int:
     from rnncount.gradients.step_sizes import errors_by_step
-    from rnncount.models import load
     from rnncount.recursive import checking as recursive
-    from rnncount.rnn.network import Network
-    from rnncount.teaching import problems as counting
+    from rnncount.teaching import problems
 
     if args.plot:
         from rnncount.plots.style import figure_format
@@ -54,21 +56,20 @@ def _check_our_own(args: argparse.Namespace) -> int:
         prepare_file(args.plot, args.force)
     subjects: dict[str, Any]
     if args.model:
-        model = load(args.model)
-        subjects = {
-            Path(args.model).name: counting.problem_for(model, args.seed) if isinstance(model, Network) else model
-        }
+        subjects = {Path(args.model).name: _saved_subject(args)}
     else:
         subjects = {
-            "tiny counting RNN": counting.tiny_problem(args.seed, tonic=True),
+            "tiny counting RNN": problems.tiny_problem(args.seed, tonic=True),
+            **problems.tiny_cells(args.seed),
             **recursive.tiny_models(args.seed),
         }
 
+    of_an_rnn = (problems.FrozenProblem, problems.TaskProblem)
     reports = {}
     for name, subject in subjects.items():
-        if isinstance(subject, counting.FrozenProblem):
+        if isinstance(subject, of_an_rnn):
             size = {"max_entries": _FULL_SIZE_ENTRIES} if args.model else {}
-            for kind in counting.IMPLEMENTATIONS:
+            for kind in problems.IMPLEMENTATIONS:
                 reports[f"{name}, {kind}"] = subject.check(
                     subject.gradients(kind), rng=args.seed, progress=True, **size
                 )
@@ -81,10 +82,30 @@ def _check_our_own(args: argparse.Namespace) -> int:
         from rnncount.plots.style import save_figure
 
         name, first = next(iter(subjects.items()))
-        if isinstance(first, counting.FrozenProblem):
+        if isinstance(first, of_an_rnn):
             errors = errors_by_step(first.loss, first.net.params, first.gradients("kernel"))
         else:
             errors = errors_by_step(*recursive.loss_and_gradients(first))
         save_figure(step_sizes(errors, name), args.plot)
         print(f"Wrote {args.plot}.")
     return 0 if all(reports.values()) else 1
+
+
+def _saved_subject(args: argparse.Namespace) -> Any:
+    """A transformer as it is, or an RNN's problem."""
+    from rnncount.models import load
+    from rnncount.rnn.kinds import AnyNetwork
+    from rnncount.rnn.task import Task
+    from rnncount.studies import score
+    from rnncount.teaching.problems import FULL_SIZE_TRIALS, problem_for
+
+    model = load(args.model)
+    if not isinstance(model, AnyNetwork):
+        require(not args.task, f"--task is for an RNN, and {args.model} is a transformer")
+        return model
+    if not args.task:
+        return problem_for(model, args.seed)
+    task = tasks.chosen_task(args.task, model.dt_ms, args.trials_first)
+    fixed = isinstance(task, Task) or task == "counting"
+    trials = score(model, task, None if fixed else FULL_SIZE_TRIALS, args.seed).trials  # refused if they do not fit
+    return problem_for(model, args.seed, trials)

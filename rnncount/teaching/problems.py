@@ -1,4 +1,4 @@
-"""Batches with their noise frozen, on which a gradient of the counting network can be checked."""
+"""Batches with their noise frozen, on which a gradient can be checked."""
 
 from typing import Any
 
@@ -9,12 +9,17 @@ from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets
 from rnncount.gradients.check import GradientReport, gradcheck
 from rnncount.rnn import bptt
-from rnncount.rnn.losses import squared_error
+from rnncount.rnn.cells import GRU, LSTM, Current, Elman, Embedding, Stack
+from rnncount.rnn.cells.network import CellNetwork
+from rnncount.rnn.losses import LOSSES, squared_error
 from rnncount.rnn.network import MATRICES, Network, shapes_of
 from rnncount.rnn.noise import draw_noise
+from rnncount.rnn.task import Task
 
 IMPLEMENTATIONS = {"readable": "readable", "kernel": "bptt"}  # the method of each
+FULL_SIZE_TRIALS = 3
 _FULL_SIZE_STEPS = 600
+_CELL_STEPS = 40  # random inputs can make a trained cell chaotic, and then no finite difference settles over hundreds
 
 
 class FrozenProblem:
@@ -76,11 +81,65 @@ def graded_problems(seed: int = 0) -> list[FrozenProblem]:
     ]
 
 
-def problem_for(net: Network, seed: int = 0) -> FrozenProblem:
-    """Three trials of 600 steps: additions if the network takes them, else random arrays."""
-    T = _FULL_SIZE_STEPS
+def problem_for(net: Network | CellNetwork, seed: int = 0, task: Task | None = None) -> "FrozenProblem | TaskProblem":
+    """Three trials of `task`. Without one: additions for a rate network that takes them, and else random arrays."""
+    B = FULL_SIZE_TRIALS
     rng = stream(seed, "full-size problem")
+    if task is not None:
+        return TaskProblem(net, task, rng)
+    if isinstance(net, CellNetwork):
+        return TaskProblem(net, _random_task(net, _CELL_STEPS, B, rng), rng)
+    T = _FULL_SIZE_STEPS
     if (net.n_inputs, net.n_outputs) != (2, 1):
-        return FrozenProblem(net, rng.random((T, 3, net.n_inputs)), rng.random((T, 3, net.n_outputs)), rng)
-    u = rng.integers(1, (10, 6), (3, 2)).astype(float)
-    return FrozenProblem(net, np.broadcast_to(u, (T, 3, 2)), counting_targets(u, T, 1.0, Settings()), rng)
+        return FrozenProblem(net, rng.random((T, B, net.n_inputs)), rng.random((T, B, net.n_outputs)), rng)
+    u = rng.integers(1, (10, 6), (B, 2)).astype(float)
+    return FrozenProblem(net, np.broadcast_to(u, (T, B, 2)), counting_targets(u, T, 1.0, Settings()), rng)
+
+
+class TaskProblem:
+    """As `FrozenProblem`, but for either kind of network, on a few trials of a task with their mask and their loss."""
+
+    def __init__(self, net: Network | CellNetwork, task: Task, rng: np.random.Generator) -> None:
+        self.net = net.astype(np.float64)
+        counted = np.arange(task.n_trials) if task.mask is None else np.flatnonzero(task.mask.any(axis=(0, 2)))
+        trials = rng.permutation(counted)[:FULL_SIZE_TRIALS]
+        self.u, self.target, self.mask = task.batch(trials, task.n_steps)
+        self.r0 = None if task.r0 is None else task.r0[trials]
+        trained_with = net.provenance.get("settings", {}).get("loss")
+        on_numbers = "poisson" if trained_with == "poisson" else "squared"
+        self.loss_name = "cross_entropy" if self.target.ndim == 2 else on_numbers
+        self.noise_seed = int(rng.integers(2**32))
+
+    def loss(self, params: Params) -> float:
+        from rnncount.rnn.simulation import simulate
+
+        y = simulate(self.net.replace(**params), self.u, len(self.target), rng=self.noise_seed, r0=self.r0).y
+        return LOSSES[self.loss_name](y, self.target, self.mask)[0]
+
+    def gradients(self, implementation: str) -> Params:
+        from rnncount.rnn.gradient import loss_and_gradients
+
+        given: dict[str, Any] = {"rng": self.noise_seed, "mask": self.mask, "r0": self.r0, "loss": self.loss_name}
+        return loss_and_gradients(self.net, self.u, self.target, method=IMPLEMENTATIONS[implementation], **given)[1]
+
+    def check(self, grads: Params, **options: Any) -> GradientReport:
+        return gradcheck(self.loss, self.net.params, grads, **options)
+
+
+def tiny_cells(seed: int = 0) -> dict[str, TaskProblem]:
+    """Every shipped cell, in a network with a readout and a learned start."""
+    rng = stream(seed, "tiny cells")
+    problems = {}
+    for cell in (GRU(4), LSTM(4), Current(4, noise_std=0.1), Stack(Embedding(6), Elman(4))):
+        others = {"W_out": rng.normal(size=(7, 4)), "start": rng.normal(0, 0.5, cell.n_state)}
+        net = CellNetwork(cell, {**cell.init(rng, 2), **others})
+        problems[f"tiny {cell!r}"] = TaskProblem(net, _random_task(net, 5, FULL_SIZE_TRIALS, rng), rng)
+    return problems
+
+
+def _random_task(net: CellNetwork, T: int, B: int, rng: np.random.Generator) -> Task:
+    """An embedding gets tokens: the sum of all its rows would saturate the layer above."""
+    target = rng.random((T, B, net.n_outputs))
+    if isinstance(net.cell, Stack) and isinstance(net.cell.layers[0], Embedding):
+        return Task(rng.integers(net.n_inputs, size=(T, B)), target, n_tokens=net.n_inputs)
+    return Task(rng.random((T, B, net.n_inputs)), target)

@@ -111,7 +111,7 @@ def test_add_and_evaluate(cli):
 
 def test_gradcheck_covers_every_model_and_can_fail(cli, monkeypatch):
     result = cli("gradcheck")
-    assert result.code == 0 and result.out.count("passed") == 5
+    assert result.code == 0 and result.out.count("passed") == 13
 
     def skewed(*args, **options):
         loss, grads = loss_and_gradients(*args, **options)
