@@ -18,6 +18,9 @@ _EXPORTS = {
     "rnn.batch": ["Trace"],
     "rnn.gradient": ["loss_and_gradients", "adjoints"],
     "models": ["load", "save"],
+    "rnn.foreign.weights": ["read_weights"],
+    "rnn.foreign.pytorch": ["from_pytorch", "to_pytorch"],
+    "rnn.foreign.psychrnn": ["from_psychrnn"],
     "training": ["train"],
     "core.adam": ["Adam"],
     "rnn.task": ["Task"],
@@ -63,6 +66,9 @@ if TYPE_CHECKING:
     from rnncount.rnn.cells.cell import Cell
     from rnncount.rnn.cells.check import check_cell
     from rnncount.rnn.cells.network import CellNetwork
+    from rnncount.rnn.foreign.psychrnn import from_psychrnn
+    from rnncount.rnn.foreign.pytorch import from_pytorch, to_pytorch
+    from rnncount.rnn.foreign.weights import read_weights
     from rnncount.rnn.gradient import adjoints, loss_and_gradients
     from rnncount.rnn.network import Network
     from rnncount.rnn.simulation import simulate

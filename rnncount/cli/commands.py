@@ -5,6 +5,7 @@ COMMANDS = {
     "train": ("train a network to count, or on any task", "train --recipe robust --seed 1 --out runs/robust"),
     "evaluate": ("score a network on its task", "evaluate robust --right 1-20"),
     "analyze": ("every analysis and figure of a network, as a report", "analyze paper --out runs/analysis"),
+    "import": ("make a model of a file that PyTorch or PsychRNN wrote", "import checkpoint.pt --out runs/imported"),
     "add": ("watch a network count", "add 3 7 --model counter"),
     "gradcheck": ("check our gradients, or grade your own backward pass", "gradcheck --backward my_file.py:backward"),
     "explain": ("work through BPTT with every number, or plot credit over time", "explain paper --out runs/credit"),

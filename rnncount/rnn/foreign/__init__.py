@@ -1,0 +1,1 @@
+"""Networks that were trained elsewhere: PyTorch's and PsychRNN's files, read with neither."""

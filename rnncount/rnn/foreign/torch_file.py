@@ -1,0 +1,167 @@
+"""What `torch.save` writes, read without PyTorch and without running anything that the file names.
+
+The saved object is a pickle, in which each tensor is a view of a storage: a flat run of numbers, kept outside it.
+
+    since PyTorch 1.6    a zip of data.pkl, and data/KEY for each storage
+    before               pickles of a magic number, a version, the machine, the object and the storages' keys;
+                         then for each key a count, in 8 bytes, and that many numbers
+"""
+
+import io
+import math
+import pickle
+import pickletools
+import zipfile
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
+from rnncount.core.errors import require
+from rnncount.core.modelfile import require_within_limit
+
+OLD_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
+PICKLE_DAMAGE = (pickle.UnpicklingError, AttributeError, LookupError)  # beside what any damaged file raises
+_DTYPES = {
+    "DoubleStorage": "f8", "FloatStorage": "f4", "HalfStorage": "f2", "BFloat16Storage": "u2",
+    "LongStorage": "i8", "IntStorage": "i4", "ShortStorage": "i2", "CharStorage": "i1", "ByteStorage": "u1",
+    "BoolStorage": "?", "ComplexDoubleStorage": "c16", "ComplexFloatStorage": "c8",
+}  # fmt: skip
+
+
+class Storage(NamedTuple):
+    kind: str  # a key of _DTYPES
+    key: str
+    size: int
+
+
+class Tensor(NamedTuple):
+    """Entry (i, j) is number offset + i·strides[0] + j·strides[1] of the storage."""
+
+    storage: Storage
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+class Unopened(dict):
+    """Stands in for every other class or function that a pickle names. It does nothing, but keeps a dict's items."""
+
+    origin = ""
+    is_module = False
+    __hash__ = object.__hash__  # type: ignore[assignment]
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        pass
+
+    def __call__(self, *arguments: Any) -> "Unopened":
+        return self
+
+    def __setstate__(self, state: Any) -> None:
+        self.is_module = isinstance(state, dict) and "_modules" in state
+
+    def extend(self, items: Any) -> None:
+        pass
+
+
+class _Unpickler(pickle.Unpickler):
+    """A pickle can reach code only through `find_class`, and this one imports nothing."""
+
+    def __init__(self, file: io.BytesIO, storages: dict[str, Storage]) -> None:
+        super().__init__(file, encoding="latin1")  # any bytes can be read so, and Python 2 wrote bytes as text
+        self.storages = storages
+
+    def find_class(self, module: str, name: str) -> Any:
+        origin = f"{module}.{name}"
+        if origin == "collections.OrderedDict":
+            return OrderedDict
+        if origin in ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"):
+            return lambda storage, offset, shape, strides, *rest: Tensor(storage, offset, shape, strides)
+        if origin in ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"):
+            return lambda tensor, *rest: tensor
+        if module in ("torch", "torch.cuda") and name.endswith("Storage"):
+            return name
+        return type("Unopened", (Unopened,), {"origin": origin})
+
+    def persistent_load(self, reference: Any) -> Any:
+        if reference[0] == "module":  # the old format keeps the source of a model's class beside it
+            return reference[1]
+        _, kind, key, _device, size, *view = reference
+        require(not any(view), "it holds a view of a storage, as only the earliest PyTorch wrote; save it again")
+        return self.storages.setdefault(key, Storage(kind, key, size))
+
+
+class Saved(NamedTuple):
+    """The object that was saved, with a `Tensor` in the place of each tensor, and the way to their numbers."""
+
+    content: Any
+    bytes_of: Callable[[str], bytes | memoryview]  # of the storage with this key
+    byte_order: str = "<"
+
+    def arrays(self, tensors: Mapping[str, Tensor]) -> Params:
+        """Each is a copy, so that those which shared a storage can be changed apart."""
+        for name, tensor in tensors.items():
+            require(tensor.storage.kind in _DTYPES, f"{name} is of a type that cannot be read, {tensor.storage.kind}")
+            _require_inside_storage(name, tensor)
+        require_within_limit(sum(math.prod(t.shape) * _item_size(t.storage) for t in tensors.values()))
+        numbers = {storage: self._numbers(storage) for storage in {tensor.storage for tensor in tensors.values()}}
+        return {name: _gathered(tensor, numbers[tensor.storage]) for name, tensor in tensors.items()}
+
+    def _numbers(self, storage: Storage) -> Array:
+        numbers = np.frombuffer(self.bytes_of(storage.key), self.byte_order + _DTYPES[storage.kind])
+        require(len(numbers) == storage.size, f"it is damaged: {len(numbers)} of a tensor's {storage.size} numbers")
+        if storage.kind == "BFloat16Storage":  # the upper half of a float32
+            return (numbers.astype(np.uint32) << 16).view(np.float32)
+        return numbers.astype(_DTYPES[storage.kind], copy=False)
+
+
+def read_zip(archive: zipfile.ZipFile, pickle_name: str) -> Saved:
+    folder = pickle_name.removesuffix("data.pkl")
+    big_endian = f"{folder}byteorder" in archive.namelist() and archive.read(f"{folder}byteorder") == b"big"
+    content = _unpickled(io.BytesIO(archive.read(pickle_name)), {})
+    return Saved(content, lambda key: archive.read(f"{folder}data/{key}"), ">" if big_endian else "<")
+
+
+def read_old_format(data: bytes) -> Saved:
+    file = io.BytesIO(data)
+    storages: dict[str, Storage] = {}
+    _magic, _version, _machine, content, keys = (_unpickled(file, storages) for _ in range(5))
+    rest = memoryview(data)[file.tell() :]
+    found = {}
+    for key in keys:
+        kind = storages[key].kind
+        require(kind in _DTYPES, f"it holds a tensor of a type that cannot be read, {kind}")
+        end = 8 + int.from_bytes(rest[:8], "little") * _item_size(storages[key])
+        require(end <= len(rest), "it is truncated or damaged: it ends inside a tensor")
+        found[key] = rest[8:end]
+        rest = rest[end:]
+    return Saved(content, found.__getitem__)
+
+
+def _unpickled(file: io.BytesIO, storages: dict[str, Storage]) -> Any:
+    """Read through the pickle first: the unpickler would allocate whatever a damaged length or index claims."""
+    start = file.tell()
+    for count, (operation, argument, _) in enumerate(pickletools.genops(file)):
+        if operation.name.endswith("PUT"):
+            require(argument in range(count + 1), "it is damaged: it numbers more objects than it holds")
+    length = file.tell() - start
+    file.seek(start)
+    return _Unpickler(io.BytesIO(file.read(length)), storages).load()
+
+
+def _item_size(storage: Storage) -> int:
+    return np.dtype(_DTYPES[storage.kind]).itemsize
+
+
+def _require_inside_storage(name: str, tensor: Tensor) -> None:
+    counts = (tensor.offset, *tensor.shape, *tensor.strides)
+    require(all(type(count) is int and count >= 0 for count in counts), f"it is damaged: {name} has no proper shape")
+    last = tensor.offset + sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.strides, strict=True))
+    require(last < tensor.storage.size or 0 in tensor.shape, f"it is damaged: {name} reaches beyond its numbers")
+
+
+def _gathered(tensor: Tensor, numbers: Array) -> Array:
+    strides = [stride * numbers.itemsize for stride in tensor.strides]
+    return np.lib.stride_tricks.as_strided(numbers[tensor.offset :], tensor.shape, strides).copy()
