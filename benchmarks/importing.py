@@ -1,0 +1,63 @@
+"""From a cold start: read a small GRU's file and run 32 trials of 120 steps, here and in PyTorch. Needs POSIX."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from importlib.resources import files
+
+from timing import installed
+
+FILE = str(files("rnncount") / "pretrained" / "flip-flop.pt")
+OURS = """
+import sys
+import numpy as np
+import rnncount as rc
+net = rc.from_pytorch(sys.argv[1])
+print(rc.simulate(net, np.full((120, 32, 3), 0.5), 120).y[-1].sum())
+"""
+PYTORCH = """
+import sys
+import torch
+model = torch.nn.ModuleDict({"gru": torch.nn.GRU(3, 16), "readout": torch.nn.Linear(16, 3)})
+model.load_state_dict(torch.load(sys.argv[1])["model"])
+with torch.no_grad():
+    print(model.readout(model.gru(torch.full((120, 32, 3), 0.5))[0])[-1].sum().item())
+"""
+COMMAND = "rnncount import"
+
+
+def measured(arguments: list[str]) -> tuple[str, tuple[float, float, float]]:
+    """What a new process prints; and its wall seconds, processor seconds and peak megabytes."""
+    began = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
+    printed = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, arguments
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977)
+    return printed, (time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = {
+            "from_pytorch and simulate": ["-c", OURS, FILE],
+            COMMAND: ["-m", "rnncount", "import", FILE, "--out", folder, "--force"],
+        }
+        if installed("torch"):
+            contenders["PyTorch"] = ["-c", PYTORCH, FILE]
+        rounds = [{name: measured(words) for name, words in contenders.items()} for _ in range(args.rounds)]
+
+    sums = [float(printed) for name, (printed, _) in rounds[0].items() if name != COMMAND]
+    assert max(sums) - min(sums) < 1e-3, f"the outputs differ: {sums}"
+    print(f"{'median (range)':<28}{'wall, s':>22}{'processor, s':>22}{'MB':>6}")
+    for name in contenders:
+        *times, megabytes = zip(*(found[name][1] for found in rounds))
+        spreads = (f"{statistics.median(seconds):.2f} ({min(seconds):.2f}-{max(seconds):.2f})" for seconds in times)
+        print(f"{name:<28}{''.join(f'{spread:>22}' for spread in spreads)}{statistics.median(megabytes):6.0f}")
