@@ -115,4 +115,5 @@ def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Ve
 
 
 def _measured(claim: Claim, figures: Figures) -> str:
-    return re.sub(r"\+?\bnan\b%?", "undefined", claim.template.format(**figures))
+    measured = claim.template.format(**figures)
+    return f"undefined, as when {claim.undefined}" if re.search(r"\bnan\b", measured) else measured
