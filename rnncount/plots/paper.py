@@ -19,6 +19,7 @@ from rnncount.plots.style import BLUE, ORANGE, VERMILION, StyledFigure, colours_
 
 _MAX_LABELLED_CELLS = 144
 _POINTS_A_LINE = 120
+_HALF_ARROW = 1.1  # standard deviations
 
 
 @styled
@@ -49,7 +50,7 @@ def figure2(study: Study, title: str = "") -> Figure:
     figure, panels = _panels(study, 2, 3, (17, 9), title, margins)
     lines = study.number_lines
     grid = study.behaviour.grid
-    plane = lines.components.scores
+    plane = lines.components.scores / lines.spread  # the plane in which the angle between the lines is measured
     shares = lines.components.explained
     shown = np.unique(np.geomspace(1, grid.n_steps, _POINTS_A_LINE).astype(int)) - 1
     styles = ["-" if trained else "--" for trained in grid.trained]
@@ -63,8 +64,14 @@ def figure2(study: Study, title: str = "") -> Figure:
         colours = colours_for(top, values, name)
         top.add_collection(LineCollection(list(plane[shown].swapaxes(0, 1)), colors=colours, lw=0.8, ls=styles))
         top.scatter(plane[step, :, 0], plane[step, :, 1], c=colours, s=22, zorder=3, edgecolors="k", linewidths=0.4)
-        _axis_arrow(top, axis.weights, plane[step].mean(axis=0), np.ptp(plane[shown], axis=(0, 1)))
-        top.set(xlabel=f"PC1 ({shares[0]:.1%} of variance)", ylabel=f"PC2 ({shares[1]:.1%})")
+        centre = plane[-1 if k == 2 else grid.steps_per_count - 1].mean(axis=0)
+        _arrow(top, lines.directions[k], centre, VERMILION)
+        if k == 1:
+            _arrow(top, lines.directions[0], centre, "k", "-")
+            crossing = f"black: L's line,\ncrossed at {lines.whitened_degrees:.0f}°"
+            top.text(0.99, 0.99, crossing, ha="right", va="top", transform=top.transAxes)
+        top.set_aspect("equal", adjustable="datalim")
+        top.set(xlabel=f"PC1, scaled ({shares[0]:.1%} of variance)", ylabel=f"PC2, scaled ({shares[1]:.1%})")
         top.set_title(f"{'ABC'[k]}  By {name}; dots at {when}")
 
         bottom = panels[k + 3]
@@ -73,9 +80,9 @@ def figure2(study: Study, title: str = "") -> Figure:
         bottom.axvline(grid.count_ms, color="0.4", ls=":")
         bottom.autoscale_view()
         bottom.set(xlabel="time (ms)", ylabel=f"decoded {name}")
-        bottom.set_title(f"{'DEF'[k]}  Along the arrow; r = {axis.correlation:.3f} at {when}")
+        bottom.set_title(f"{'DEF'[k]}  Decoded; r = {axis.correlation:.3f} at {when}")
     figure.supxlabel(
-        "Solid: trained problems. Dashed: held out. Arrows: the decoded axes. Dotted: the first count ends."
+        "Solid: trained problems. Dashed: held out. Arrows: the way that the number rises. Dotted: the first count ends."
     )
     return figure
 
@@ -92,8 +99,10 @@ def figure3(study: Study, title: str = "") -> Figure:
     grid = study.behaviour.grid
     regimes = study.regimes
     _error_map(a, study.behaviour, "A")
-    _heat_map(b, grid, regimes.label, "B  Final active set (0: dominant)", "label (no order)", "d", cmap="cividis")
-    _heat_map(c, grid, regimes.distance, "C  Distance to the dominant set", "neurons that differ", "d", cmap="viridis")
+    _heat_map(b, grid, regimes.label, "B  Final regime (0: dominant)", "label (no order)", "d", cmap="cividis")
+    _heat_map(
+        c, grid, regimes.distance, "C  Distance to the dominant regime", "neurons that differ", "d", cmap="viridis"
+    )
     return figure
 
 
@@ -107,13 +116,13 @@ def _panels(
     return figure, list(figure.subplots(rows, columns, gridspec_kw=margins).ravel())
 
 
-def _axis_arrow(axes: Axes, direction: Array, centre: Array, extent: Array) -> None:
-    """An arrow that spans 0.4 of the panel, whose two scales differ."""
-    length = np.linalg.norm(direction / np.maximum(extent, 1e-12))
+def _arrow(axes: Axes, direction: Array, centre: Array, colour: str, style: str = "-|>") -> None:
+    length = np.linalg.norm(direction)
     if length:
-        half = 0.2 * direction / length
-        arrow = {"arrowstyle": "-|>", "color": VERMILION, "lw": 3, "mutation_scale": 22}
+        half = _HALF_ARROW * direction / length
+        arrow = {"arrowstyle": style, "color": colour, "lw": 3, "mutation_scale": 22}
         axes.annotate("", tuple(centre + half), tuple(centre - half), arrowprops=arrow, zorder=4, annotation_clip=False)
+        axes.update_datalim([centre + half, centre - half])
 
 
 def _error_map(axes: Axes, behaviour: Behaviour, letter: str) -> None:

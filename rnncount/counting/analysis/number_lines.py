@@ -25,6 +25,8 @@ class NumberLines:
     left: DecodedAxis
     right: DecodedAxis
     total: DecodedAxis
+    spread: Array  # (2,) of the components; dividing by it gives the whitened plane
+    directions: Array  # (3, 2) in that plane, the ways that the states move as L, R and the answer rise
     angle_degrees: float  # between the decoders of L and R, from 0 to 90; it depends on the components' scales
     retrieval_speed: float  # mean speed in the plane during the first count, per second
     counting_speed: float  # and from then until the reaction time
@@ -56,7 +58,8 @@ def number_lines(recording: Recording, behaviour: Behaviour) -> NumberLines:
     speed = np.linalg.norm(np.diff(plane, axis=0), axis=2) * 1000 / grid.dt_ms
 
     spread = plane.std(axis=(0, 1))
-    retrieved, final = plane[[first - 1, -1]] / np.where(spread > 0, spread, 1)
+    spread = np.where(spread > 0, spread, 1)
+    retrieved, final = plane[[first - 1, -1]] / spread
     left_line = (L - L.mean()) @ retrieved
     right_line = (R - R.mean()) @ (final - retrieved)
 
@@ -65,6 +68,8 @@ def number_lines(recording: Recording, behaviour: Behaviour) -> NumberLines:
         left=left,
         right=right,
         total=_decode(plane, grid.answers, settled, -1),
+        spread=spread,
+        directions=np.array([left_line, right_line, (grid.answers - grid.answers.mean()) @ final]),
         angle_degrees=_degrees_between(left.weights, right.weights),
         retrieval_speed=mean(speed[retrieving[1:]]),
         counting_speed=mean(speed[counting[1:]]),
