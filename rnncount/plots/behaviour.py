@@ -11,23 +11,26 @@ from rnncount.core.arrays import finite_array
 from rnncount.core.errors import require, whole_number
 from rnncount.plots.style import BLUE, PALETTE, new_figure, styled
 from rnncount.rnn.analysis.behaviour import Psychometric
+from rnncount.rnn.checks import at_every_step
 from rnncount.rnn.task import Task
+from rnncount.rnn.tokens import OneHot
 
 _MOST_IN_LEGEND = 8
+_MOST_LINES = 50  # a vocabulary has thousands of outputs
 
 
 @styled
 def trials(
     task: Task,
     y: Any,
-    dt_ms: float,
+    dt_ms: float | None,
     title: str = "",
     *,
     n_shown: int = 4,
     input_names: Sequence[str] | None = None,
     output_names: Sequence[str] | None = None,
 ) -> Figure:
-    """The first trials of `task`, a column each: the inputs, and the readout y, (T, B, O), beside its targets.
+    """The first trials of `task`, a row each: the inputs, and the readout y, (T, B, O), beside its targets.
 
     Targets are pale, and drawn only where they count. A label is drawn along the top, in its output's colour.
 
@@ -40,33 +43,39 @@ def trials(
     T, B = task.targets.shape[:2]
     require(y.ndim == 3 and y.shape[:2] == (T, B), f"y has shape {y.shape}, but the trials need ({T}, {B}, outputs)")
     n_shown = min(whole_number("n_shown", n_shown), B)
-    inputs = np.broadcast_to(task.inputs, (T, B, task.n_inputs))
-    counts = np.broadcast_to(True if task.mask is None else task.mask > 0, y.shape)
-    time_ms = dt_ms * np.arange(1, T + 1)
+    inputs = at_every_step(task.inputs, T)
+    counts = np.broadcast_to(
+        True if task.mask is None else task.mask > 0, y.shape if task.targets.ndim == 2 else task.targets.shape
+    )
+    time = (dt_ms or 1) * np.arange(1, T + 1)
 
-    figure, panels = new_figure(2, n_shown, 3 + 3.3 * n_shown, 6.5, title, sharex=True, sharey="row")
-    for trial, (top, bottom) in enumerate(zip(panels[:n_shown], panels[n_shown:])):
-        for k in range(task.n_inputs):
-            name = input_names[k] if input_names else f"input {k}"
-            line = "-" if k < len(PALETTE) else "--"
-            top.plot(time_ms, inputs[:, trial, k], line, color=PALETTE[k % len(PALETTE)], lw=1, label=name)
-        for k in range(y.shape[2]):
+    figure, panels = new_figure(n_shown, 2, 6.5, 1.9 + 1.6 * n_shown, title, sharex=True, sharey="col")
+    for trial, (left, right) in enumerate(zip(panels[::2], panels[1::2])):
+        if isinstance(inputs, OneHot):
+            left.plot(time, inputs.tokens[:, trial], ".", label="token")
+        else:
+            for k in range(min(task.n_inputs, _MOST_LINES)):
+                name = input_names[k] if input_names else f"input {k}"
+                line = "-" if k < len(PALETTE) else "--"
+                left.plot(time, inputs[:, trial, k], line, color=PALETTE[k % len(PALETTE)], lw=1, label=name)
+        for k in range(min(y.shape[2], _MOST_LINES)):
             colour = PALETTE[k % len(PALETTE)]
             name = output_names[k] if output_names else f"output {k}"
-            bottom.plot(time_ms, y[:, trial, k], color=colour, lw=1.5, label=name)
-            if task.targets.ndim == 3:
-                target = task.targets[:, trial, k]
-            else:
+            right.plot(time, y[:, trial, k], color=colour, lw=1.5, label=name)
+            if task.targets.ndim == 2:
                 target = np.where(task.targets[:, trial] == k, y.max() + 0.1 * np.ptp(y), np.nan)
-            target = np.where(counts[:, trial, k], target, np.nan)
-            bottom.plot(time_ms, target, "s", color=colour, ms=6, alpha=0.12, mew=0)
-        top.set_title(f"trial {trial}")
-        bottom.set_xlabel("time (ms)")
-    panels[0].set_ylabel("inputs")
-    panels[n_shown].set_ylabel("readout (pale: target)")
-    for axes, n_lines in ((panels[n_shown - 1], task.n_inputs), (panels[-1], y.shape[2])):
-        if n_lines <= _MOST_IN_LEGEND:
-            axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+            elif task.targets.shape == y.shape:
+                target = task.targets[:, trial, k]
+            else:  # only a loss of one's own knows how these targets go with the outputs
+                continue
+            right.plot(time, np.where(counts[:, trial, k], target, np.nan), "s", color=colour, ms=6, alpha=0.12, mew=0)
+        left.set_ylabel(f"trial {trial + 1}")
+    panels[0].set_title("inputs")
+    panels[1].set_title("readout (pale: target)")
+    for axes in panels[-2:]:
+        axes.set_xlabel("time (ms)" if dt_ms else "step")
+        if len(axes.get_legend_handles_labels()[0]) <= _MOST_IN_LEGEND:
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.4))
     return figure
 
 
@@ -81,7 +90,9 @@ def psychometric(
     """
     named = {"": curves} if isinstance(curves, Psychometric) else curves
     require(named, "there is no curve to draw: this task has no choice between two answers")
-    figure, panels = new_figure(1, len(named), 2 + 4 * len(named), 4.6, title, sharey=True)
+    across = 2 if len(named) % 2 == 0 else 1
+    down = len(named) // across
+    figure, panels = new_figure(down, across, 1 + 5 * across, 4.2 * down, title)
     for axes, (name, curve) in zip(panels, named.items()):
         axes.plot(curve.levels, 100 * curve.share, "o", color=BLUE, label="network")
         axes.vlines(curve.levels, 100 * curve.low, 100 * curve.high, color=BLUE)
