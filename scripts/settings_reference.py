@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from rnncount.cli.options import show_value
+from rnncount.core.settings import show_value
 from rnncount.counting.recipes import RECIPES
 from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
 

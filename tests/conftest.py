@@ -50,6 +50,7 @@ def no_rendering(monkeypatch):
             file.write(b"figure")
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", write_stand_in)
+    monkeypatch.setattr("rnncount.plots.page.panels_of", lambda figure: [])
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ from typing import Any
 
 from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
-from rnncount.core.settings import BaseSettings, S, read_config, require_known
+from rnncount.core.settings import BaseSettings, S, read_config, require_known, show_value
 
 _MAX_LISTED = 100_000
 
@@ -48,12 +48,6 @@ def add_task_and_recipe(parser: argparse.ArgumentParser, tasks: str, recipes: It
 
 def default_recipe(task: str) -> str:
     return "paper" if task == "counting" else "general"
-
-
-def show_value(value: Any) -> str:
-    if isinstance(value, tuple):
-        return ",".join(map(str, value)) or "none"
-    return f"{value:g}" if isinstance(value, float) else str(value).lower()
 
 
 def chosen_settings(args: argparse.Namespace, named: Mapping[str, S], name: str | None, what: str, kind: str) -> S:

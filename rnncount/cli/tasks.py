@@ -84,7 +84,7 @@ def analyze(net: Any, task: Any, args: argparse.Namespace) -> int:
     with claim_folder(args.out) as folder:
         prepare_folder(folder, (*RESULTS, EXPORT) if args.export else RESULTS, args.force)
         study = analyze_task(net, task, args.trials, args.seed, progress=True)
-        write_task_report(study, folder, f"Analysis of {Path(args.model).name}", progress=True)
+        write_task_report(study, task, folder, Path(args.model).name, progress=True)
         if args.export:
             export_task(study, folder / EXPORT)
     print(*study.findings(), f"Wrote {folder / 'report.html'}.", sep="\n")

@@ -191,3 +191,9 @@ def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str
         for name, value in wanted.items()
         if name in saved and saved[name] != value
     ]
+
+
+def show_value(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(str, value)) or "none"
+    return f"{value:g}" if isinstance(value, float) else str(value).lower()

@@ -28,6 +28,7 @@ PURPLE = "#CC79A7"
 SKY = "#56B4E9"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 MARKERS = "osD^vP"
+DPI = 110
 _STYLE: dict[Any, Any] = {
     "font.size": 12,
     "axes.titlesize": 13,
@@ -91,7 +92,7 @@ def figure_format(path: PathLike) -> str:
 def save_figure(figure: Figure, path: PathLike) -> None:
     kind = figure_format(path)
     with atomic_write(path) as file:
-        figure.savefig(file, format=kind, dpi=110, metadata={"CreationDate": None} if kind == "pdf" else None)
+        figure.savefig(file, format=kind, dpi=DPI, metadata={"CreationDate": None} if kind == "pdf" else None)
     figure.set_layout_engine(None)  # laying out takes as long as drawing, and another format can reuse it
 
 
@@ -102,8 +103,8 @@ def logarithmic(axis: Any) -> None:
 
     def minor_label(value: float, _: int) -> str:
         low, high = sorted(axis.get_view_interval())
-        few_decades = high < 30 * low
-        return f"{value:g}" if few_decades and f"{value:e}"[0] in "25" else ""
+        few_decades = high < 100 * low and f"{value:e}"[0] in "25"
+        return f"{value:g}" if few_decades or high < 5 * low else ""  # so that there are always two numbers
 
     axis.set_minor_formatter(minor_label)
 

@@ -16,7 +16,7 @@ _BITS = 3
 @dataclass(frozen=True, eq=False)
 class FlipFlopTrials(Task):
     def accuracy(self, y: Array) -> float:
-        """The share of trials in which every output has the right sign at every step that counts."""
+        """A trial is right if every output has the right sign at every step, except just after its own pulses."""
         right = (y * self.targets > 0) | (self.mask == 0)
         return float(right.all(axis=(0, 2)).mean())
 

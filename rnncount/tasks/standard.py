@@ -31,6 +31,7 @@ class ChoiceTrials(Task):
         return (y * self.deciding[..., None]).sum(axis=0).argmax(axis=-1)
 
     def accuracy(self, y: Array) -> float:
+        """A trial is right if the right output has the larger mean over the period in which the choice is read."""
         answered = np.isfinite(y).all(axis=(0, 2))
         return float(np.mean(answered & (self.choices(y) == self.answer)))
 

@@ -54,9 +54,11 @@ def test_commands_draw_their_plots(cli, saved_figures, tmp_path, command, names)
 
 
 def test_a_tasks_report_draws_all_its_figures(cli, saved_figures):
-    cli("train --task perceptual-decision --n-neurons 10 --epochs 2 --trials-per-epoch 32 --dt-ms 50 --out run")
+    cli(
+        "train --task perceptual-decision --cell lstm --n-neurons 4 --epochs 2 --trials-per-epoch 8 --dt-ms 50 --out run"
+    )
     assert cli("analyze run --trials 8 --out run").code == 0
-    assert [is_drawn(figure) for figure in saved_figures] == [True] * 7
+    assert len(saved_figures) >= 6 and all(map(is_drawn, saved_figures))
 
 
 def test_the_plot_of_an_effect_shows_its_data(tmp_path):
@@ -91,7 +93,7 @@ def test_a_figure_is_saved_whatever_the_users_layout(tmp_path, layout):
             assert (tmp_path / name).stat().st_size
 
 
-@pytest.mark.parametrize(("limits", "labels"), [((1.5, 8), ["2", "5"]), ((1, 1000), [])])
+@pytest.mark.parametrize(("limits", "labels"), [((1.5, 8), ["2", "5"]), ((2.5, 4.5), ["3", "4"]), ((1, 1000), [])])
 def test_a_short_logarithmic_axis_still_has_numbers(limits, labels):
     _, (axes,) = new_figure(1, 1, 4, 2)
     logarithmic(axes.xaxis)

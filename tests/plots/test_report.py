@@ -1,18 +1,25 @@
+import html
+import io
 import json
 import re
 import subprocess
 import sys
+from contextlib import redirect_stdout
+from dataclasses import replace
 
 import matplotlib.image
+import numpy as np
 import pytest
 from helpers import SMALL, SMALL_FLAGS
 
 import rnncount as rc
+from rnncount.cli.main import main
 from rnncount.core.files import claim_folder
 from rnncount.counting.analysis.claims import CLAIMS
 from rnncount.counting.analysis.controls import untrained
 from rnncount.counting.analysis.verdicts import KINDS, assess
 from rnncount.counting.reproduction import About, about_run
+from rnncount.plots.page import Picture, training_table
 from rnncount.plots.report import RESULTS, render_page
 
 HOSTILE = "<script>&$\\frac{$"
@@ -29,10 +36,70 @@ def has_colour(path):
     return (pixels.max(axis=2) - pixels.min(axis=2) > 0.2).sum() > 100
 
 
-def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, tmp_path):
-    result = cli(f"reproduce --quick {SMALL_FLAGS} --out", "mes résultats")
-    folder = tmp_path / "mes résultats"
-    assert result.code == 0
+def run(words, folder):
+    with redirect_stdout(io.StringIO()) as out:
+        assert main([*words.split(), "--out", str(folder)]) == 0
+    return out.getvalue()
+
+
+@pytest.fixture(scope="module")
+def reproduced(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports") / "mes résultats"
+    return folder, run(f"reproduce --quick {SMALL_FLAGS}", folder)
+
+
+@pytest.fixture(scope="module")
+def analysed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    run("train --task perceptual-decision --n-neurons 10 --epochs 2 --trials-per-epoch 32 --dt-ms 50", folder)
+    return folder, run(f"analyze {folder} --trials 8", folder)
+
+
+def test_a_tasks_report_says_what_was_run_and_no_more(analysed):
+    folder, _ = analysed
+    page = html.unescape(re.sub("<svg.*?</svg>", "", (folder / "report.html").read_text("utf-8")))
+    told = ["on the perceptual-decision task", "Two noisy inputs", "10 relu rate neurons", "trained on this task"]
+    told += ["has the larger mean", "On 8 trials", "stimulus_ms", "learning_rate"]
+    assert [page.index(words) for words in told] == sorted(page.index(words) for words in told)
+    assert len([*folder.glob("*.png")]) >= 6 and all(map(has_colour, folder.glob("*.png")))
+
+    of_an_old_file = training_table({"task": "flip-flop", "settings": rc.recipe("general").as_dict()})
+    for unused in ("trial_ms", "stages", "max_right", "target_shape", "check_every", "window", "carry_adam"):
+        assert f">{unused}<" not in page + of_an_old_file
+    assert ">max_right<" in training_table(rc.load("paper").provenance)
+
+
+@pytest.mark.parametrize("report", ["reproduced", "analysed"])
+@pytest.mark.parametrize(("width", "least_type"), [(360, 8.5), (1366, 11)], ids=["phone", "laptop"])
+def test_a_report_can_be_read_on_any_screen(browser, request, report, width, least_type):
+    """A figure's type is 12 points, and its viewBox is in inches."""
+    tab = browser.new_page(offline=True, viewport={"width": width, "height": 740})
+    tab.goto((request.getfixturevalue(report)[0] / "report.html").as_uri())
+    type_sizes = "views => views.map(v => v.getBoundingClientRect().width / v.viewBox.baseVal.width / 6)"
+    assert min(tab.locator("svg:visible").evaluate_all(type_sizes)) >= least_type
+    assert all(figure.locator("svg:visible").count() for figure in tab.locator("figure").all())
+    for summary in tab.locator("summary").all():
+        summary.click()
+    assert tab.evaluate("document.documentElement.scrollWidth") <= width
+    assert max(tab.locator("td").evaluate_all("cells => cells.map(c => c.getBoundingClientRect().right)")) <= width
+    tab.locator("figure label").first.click()
+    assert min(tab.locator("figure").first.locator("svg:visible").evaluate_all(type_sizes)) > 20
+    tab.close()
+
+
+def test_the_arrows_of_figure_2_cross_at_the_angle_that_the_claim_gives():
+    study = rc.analyze(rc.load("paper").replace(dt_ms=20))
+    figure = rc.plots.figure2(study)
+    figure.draw_without_rendering()
+    axes = figure.axes[1]
+    arrows = [text for text in axes.texts if getattr(text, "arrow_patch", None)]
+    a, b = (np.subtract(*axes.transData.transform([arrow.xy, arrow.xyann])) for arrow in arrows)
+    drawn = np.degrees(np.arccos(abs(a @ b) / np.hypot(*a) / np.hypot(*b)))
+    assert drawn == pytest.approx(study.number_lines.whitened_degrees, abs=1)
+
+
+def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, reproduced):
+    folder, printed = reproduced
     assert {path.name for path in folder.iterdir()} == {*RESULTS, "model.npz", "checkpoint.npz"}
     assert all(map(has_colour, folder.glob("*.png")))
 
@@ -45,12 +112,18 @@ def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, tmp_p
 
     page = (folder / "report.html").read_text("utf-8")
     assert "QUICK" in page
-    assert "QUICK" in result.out
-    assert page.count('src="data:image/png') == len(re.findall("src=|href=", page)) == 6
-    assert page.index("Figure 1.") < page.index("The network gets") < page.index("<table") < page.index("Figure 2.")
+    assert "QUICK" in printed
+    assert page.count('href="data:image/png') == len(re.findall('src=|href="[^#]', page)) == 6
+    assert (
+        page.index("add by counting")
+        < page.index("The network gets")
+        < page.index("Figure 1.")
+        < page.index("<table")
+        < page.index("Figure 2.")
+    )
     for claim in metrics["claims"]:
         assert claim["held"] == (claim["verdict"] != "failed")
-        assert all(entry["measured"] in page for entry in (claim, *claim["controls"].values()))
+        assert all(html.escape(entry["measured"]) in page for entry in (claim, *claim["controls"].values()))
     for kind in KINDS:
         assert page.count(f'class="{kind}"') == metrics["tally"][kind]
     assert metrics["tally"]["failed"] > 0
@@ -88,7 +161,8 @@ def test_the_report_of_a_variant_says_what_it_leaves_out(cli, no_rendering, tmp_
 
 
 def test_text_stays_text():
-    assessment = assess(rc.analyze(untrained(SMALL)))
-    page = render_page(assessment, About(HOSTILE, [HOSTILE]), {HOSTILE: b""}, {HOSTILE: HOSTILE})
+    study = rc.analyze(untrained(SMALL))
+    hostile = replace(study, network=study.network.replace(provenance={"settings": {HOSTILE: HOSTILE}}))
+    page = render_page(hostile, assess(study), About(HOSTILE, [HOSTILE]), [Picture(b"", HOSTILE, (1, 1))])
     assert "<script>" not in page
     assert page.count("&lt;script&gt;") == 7

@@ -3,7 +3,29 @@
 import math
 
 from rnncount.counting.analysis.claims import LEAST_CHANGE, Figures
+from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import Assessment
+
+
+def introduction(study: Study) -> str:
+    """What the network is, and what it was asked to do."""
+    net = study.network
+    settings = study.behaviour.grid.settings
+    verb, sign = ("subtract", "down") if settings.strategy == "down" else ("add", "up")
+    start, counts = ("the larger", "the smaller says") if settings.strategy == "larger" else ("L", "R says")
+    if settings.target_shape == "answer":
+        method = f"to {verb} without counting: its readout must give L {settings.operator} R at once"
+    else:
+        method = (
+            f"to {verb} by counting, as a child does: its readout must start at {start}, count {sign} by one every "
+            f"{settings.count_ms:g} ms, as many times as {counts}, and then stop"
+        )
+    return (
+        f"This is a recurrent network of {net.n_neurons} neurons, which is shown two numbers, L and R. Its task is "
+        f"{method}. An answer is right if the readout ends within 0.5 of L {settings.operator} R. The trained problems "
+        f"have L from {settings.min_left} to {settings.max_left} and R up to {settings.max_right}; any others are held "
+        "out, to see whether it has learned a procedure."
+    )
 
 
 def findings(assessment: Assessment) -> list[str]:
@@ -23,7 +45,7 @@ def findings(assessment: Assessment) -> list[str]:
     if "gates_cause_errors" in verdict and not math.isnan(m["gates_held_error"]):
         sentences.append(
             f"The mean held-out error at rest is {m['gates_free_error']:.2f}, and {m['gates_held_error']:.2f} when the "
-            "gates are held in the dominant training regime."
+            "same neurons are made to be active as on most trained problems."
         )
     return sentences
 
