@@ -26,15 +26,15 @@ def installed(module: str) -> bool:
 
 
 def race(contenders: dict[str, Callable[[], object]], rounds: int, calls: int = 3) -> dict[str, float]:
-    """Median milliseconds a call. Contenders take turns, so that a slow spell of the machine falls on all alike."""
+    """Median processor milliseconds a call. Contenders take turns, so that a slow spell falls on all alike."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, function in contenders.items():
             function()  # warms the caches, and compiles
-            began = time.perf_counter()
+            began = time.process_time()
             for _ in range(calls):
                 function()
-            times[name].append((time.perf_counter() - began) * 1000 / calls)
+            times[name].append((time.process_time() - began) * 1000 / calls)
     return {name: statistics.median(values) for name, values in times.items()}
 
 

@@ -1,1 +1,1 @@
-"""The function of `bptt.py`, made fast, for any activation. `kernel.py` is the way in."""
+"""Tuned twins of the readable code: `kernel.py` of `bptt.py`, and `gated.py` of the GRU and the LSTM."""

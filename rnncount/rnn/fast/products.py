@@ -10,6 +10,8 @@ from rnncount.core.arrays import Array
 
 _SMALL_PRODUCT = 10**6  # the most multiplications that OpenBLAS's small-matrix kernels take
 _MIN_PIECE = 64  # rows
+_TILE = 6  # rows that those kernels work on at once
+_CACHE_LINE = 64  # bytes
 
 
 def _has_small_matrix_kernels() -> bool:
@@ -59,6 +61,42 @@ def add_outer_products(total: Array, left: Array, right: Array) -> None:
         total += left.T.dot(right)
 
 
+class GateProducts:
+    """One step's products of B trials with W, (gates, N, N), added in place. All else is transposed, (N, B)."""
+
+    def __init__(self, W: Array, B: int) -> None:
+        (aligned,) = aligned_arrays(W.dtype, W.shape)
+        aligned[...] = W
+        self.transposes = [matrix.T for matrix in aligned]
+        self.piece = _SMALL_PRODUCT // W[0].size // _TILE * _TILE  # trials
+        self.small_gemm = GEMM[W.dtype]
+        if is_fused(B * W[0].size):
+            self.gemm = self.small_gemm
+        else:
+            self.gemm = self._in_pieces if is_fused(_TILE * W[0].size) else self._by_numpy
+
+    def spread(self, h: Array, gates: tuple[Array, ...]) -> None:
+        """gates[g] += h·W[g]."""
+        for W_T, gate in zip(self.transposes, gates):
+            self.gemm(1.0, W_T, h, 1.0, gate, 0, 0, 1)
+
+    def gather(self, deltas: tuple[Array, ...], total: Array, keep: float) -> None:
+        """total = keep·total + Σ deltas[g]·W[g], with `keep` 0 or 1."""
+        for W_T, delta in zip(self.transposes, deltas):
+            self.gemm(1.0, W_T, delta, keep, total, 0, 0, 1)
+            keep = 1.0
+
+    def _in_pieces(self, one: float, W_T: Array, right: Array, keep: float, total: Array, *flags: int) -> None:
+        for i in range(0, total.shape[1], self.piece):
+            self.small_gemm(one, W_T, right[:, i : i + self.piece], keep, total[:, i : i + self.piece], *flags)
+
+    def _by_numpy(self, one: float, W_T: Array, right: Array, keep: float, total: Array, *flags: int) -> None:
+        if keep:
+            total += right.T.dot(W_T.T).T
+        else:
+            right.T.dot(W_T.T, total.T)
+
+
 def stacked(block: Array) -> Array:
     """(steps, trials, n) as (steps · trials, n)."""
     return block.reshape(-1, block.shape[-1])
@@ -78,3 +116,18 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """Zeros that start on a cache line."""
     spare = np.zeros(math.prod(shape) + 64, dtype)
     return shaped(spare[-spare.ctypes.data % 64 // dtype.itemsize :], *shape)
+
+
+def aligned_arrays(dtype: np.dtype, *shapes: tuple[int, ...]) -> list[Array]:
+    """Empty arrays that each start on a cache line.
+
+    They are cut from one piece, which the allocator keeps for the next call. Several it would give back to the system,
+    and fresh pages cost as much as the arithmetic on them.
+    """
+    memory = np.empty(sum(math.prod(shape) + _CACHE_LINE for shape in shapes), dtype)
+    arrays = []
+    for shape in shapes:
+        memory = memory[-memory.ctypes.data % _CACHE_LINE // dtype.itemsize :]
+        arrays.append(shaped(memory, *shape))
+        memory = memory[math.prod(shape) :]
+    return arrays

@@ -1,0 +1,147 @@
+"""The tuned twins of the GRU and the LSTM against the readable cells."""
+
+import numpy as np
+import pytest
+from helpers import assert_close
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rnncount as rc
+from rnncount.rnn.cells import GRU, LSTM, Current, Stack, loop
+from rnncount.rnn.fast import gated, products
+
+both_cells = pytest.mark.parametrize("kind", [GRU, LSTM])
+TOLERANCE = {np.float32: 2e-4, np.float64: 1e-10}
+# How a step's products are made: by NumPy, by one call of BLAS for each gate, or six trials at a time.
+PRODUCTS = [(False, 10**6), (True, 10**6), (True, 6 * 5 * 5)]
+
+
+def network(rng, cell, n_inputs=2, n_outputs=2, start=False, dtype=np.float64):
+    shapes = {"W_out": (n_outputs, cell.n_out), "b_out": (n_outputs,), **({"start": (cell.n_state,)} if start else {})}
+    params = {**cell.init(rng, n_inputs), **{name: rng.normal(0, 0.5, shape) for name, shape in shapes.items()}}
+    return rc.CellNetwork(cell, params).astype(dtype)
+
+
+def assert_agree(net, u, target, method="bptt", **options):
+    expected = rc.loss_and_gradients(net, u, target, method="readable", return_state=True, **options)
+    loss, grads, state = rc.loss_and_gradients(net, u, target, method=method, return_state=True, **options)
+    tolerance = TOLERANCE[net.dtype.type]
+    assert loss == pytest.approx(expected[0], rel=tolerance)
+    assert_close({**grads, "state": state}, {**expected[1], "state": expected[2]}, tolerance)
+    assert all(array.dtype == net.dtype for array in (*grads.values(), state))
+
+
+@both_cells
+@given(
+    seed=st.integers(0, 10**6),
+    sizes=st.tuples(st.integers(1, 9), st.integers(1, 14), st.integers(2, 5), st.integers(2, 7)),
+    inputs=st.sampled_from(["varying", "constant", "tokens"]),
+    extras=st.sets(st.sampled_from(["bias", "start", "r0", "mask", "penalty", "stack", "checkpointed", "blocks"])),
+    dtype=st.sampled_from(list(TOLERANCE)),
+    made=st.sampled_from(PRODUCTS),
+)
+def test_a_twin_equals_the_readable_cell(kind, seed, sizes, inputs, extras, dtype, made):
+    T, B, N, I = sizes
+    rng = np.random.default_rng(seed)
+    cell = kind(N, bias="bias" in extras)
+    if "stack" in extras:
+        cell = Stack(cell, Current(3, noise_std=0.2), Stack(GRU(4), LSTM(2)), kind(3))
+    net = network(rng, cell, I, start="start" in extras, dtype=dtype)
+    u = rng.normal(size=(B, I) if inputs == "constant" else (T, B, I))
+    options = {
+        "rng": seed,
+        "r0": rng.normal(size=(B, cell.n_state)) if "r0" in extras else None,
+        "mask": np.arange(T)[:, None] <= rng.integers(T, size=B) if "mask" in extras else None,
+        "rate_penalty": 0.3 if "penalty" in extras else 0,
+        "method": "checkpointed" if "checkpointed" in extras else "bptt",
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(products, "FUSED", made[0])
+        patch.setattr(products, "_SMALL_PRODUCT", made[1])
+        patch.setattr(gated, "BLOCK_VALUES", 2 * B * N if "blocks" in extras else 10**6)
+        u = rng.integers(I, size=(T, B, 1)) if inputs == "tokens" else u
+        assert_agree(net, u, rng.normal(size=(T, B, 2)), **options)
+
+
+@both_cells
+@pytest.mark.parametrize("dtype", TOLERANCE)
+def test_at_full_size(kind, dtype):
+    rng = np.random.default_rng(0)
+    net = network(rng, kind(100), 65, 65, dtype=dtype)
+    tokens = rng.integers(65, size=(41, 32))
+    assert_agree(net, tokens[:-1], tokens[1:], loss="cross_entropy")
+
+
+@both_cells
+def test_gates_far_from_zero(kind):
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=(9, 4, 2)) * [[1e6], [300], [20], [1]]
+    assert_agree(network(rng, kind(4)), u, rng.normal(size=(9, 4, 2)))
+
+
+@both_cells
+@pytest.mark.parametrize("tokens", [False, True])
+def test_a_twin_matches_finite_differences(kind, tokens):
+    rng = np.random.default_rng(0)
+    net = network(rng, Stack(kind(3), kind(2)), 4, start=True)
+    u = rng.integers(4, size=(5, 3)) if tokens else rng.normal(size=(5, 3, 4))
+    target = rng.normal(size=(5, 3, 2))
+    grads = rc.loss_and_gradients(net, u, target)[1]
+    rc.assert_gradients(lambda p: rc.loss_and_gradients(net.replace(**p), u, target)[0], net.params, grads)
+
+
+@both_cells
+def test_two_runs_share_no_memory_and_a_backward_pass_can_be_repeated(kind):
+    rng = np.random.default_rng(0)
+    cell = kind(3)
+    p = cell.init(rng, 2)
+    state, d_state = rng.normal(size=(2, 4, cell.n_state))
+    u, other_u = rng.normal(size=(2, 5, 4, 2))
+    d_outs = rng.normal(size=(5, 4, 3))
+    for array in (*p.values(), state, d_state, u, d_outs):
+        array.flags.writeable = False
+
+    def results(last, outs, back):
+        grads = {name: np.ones_like(array) for name, array in p.items()}
+        d_first, d_u = back(d_state, d_outs, grads)
+        return {"last": last, "outs": outs, "d_first": d_first, "d_u": d_u, **grads}
+
+    xi = np.empty((5, 4, 0))
+    first = loop.run_fastest(cell, p, state, u, xi, True)
+    results(*loop.run_fastest(cell, p, state, other_u, xi, True))
+    for found in (results(*first), results(*first)):
+        assert_close(found, results(*loop.run_steps(cell, p, state, u, xi, True)), 1e-12)
+
+
+@both_cells
+def test_all_but_the_readable_method_get_the_twin(monkeypatch, kind):
+    rng = np.random.default_rng(0)
+    net = network(rng, Stack(kind(3), kind(2)))
+    u, target = rng.normal(size=(2, 9, 4, 2))
+    with monkeypatch.context() as patch:
+        patch.setattr(loop, "_TWINS", {})
+        truncated = rc.loss_and_gradients(net, u, target, method="truncated", window=4)[1]
+        loss = rc.loss_and_gradients(net, u, target)[0]
+
+    monkeypatch.setattr(kind, "step", lambda *arguments: 1 / 0)
+    assert_close(rc.loss_and_gradients(net, u, target, method="truncated", window=4)[1], truncated, 1e-10)
+    for method in ("bptt", "checkpointed"):
+        assert rc.loss_and_gradients(net, u, target, method=method)[0] == pytest.approx(loss)
+    assert rc.score(net, rc.Task(u, target)).loss == pytest.approx(loss)
+    with pytest.raises(ZeroDivisionError):
+        rc.loss_and_gradients(net, u, target, method="readable")
+
+
+@pytest.mark.parametrize(("kind", "arguments"), [(GRU, [3]), (LSTM, [3]), (Stack, [GRU(3)])])
+@pytest.mark.parametrize("stacked", [False, True])
+def test_a_subclass_runs_its_own_step(kind, arguments, stacked):
+    class Deaf(kind):
+        def step(self, p, state, u, xi):
+            return super().step(p, state, 0 * u, xi)
+
+    rng = np.random.default_rng(0)
+    cell = Deaf(*arguments)
+    net = network(rng, Stack(cell, GRU(2)) if stacked else cell)
+    u, target = rng.normal(size=(2, 5, 4, 2))
+    assert rc.loss_and_gradients(net, u, target)[0] == rc.loss_and_gradients(net, 2 * u, target)[0]
+    assert_agree(net, u, target)
