@@ -14,6 +14,7 @@ from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import folded, kernel, lanes, noise, products, silent
 from rnncount.rnn.noise import LARGEST_DRAW, NormalSource
 
+EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "unfused"]
 both_products = pytest.mark.parametrize("fused", [False, True])
 
 
@@ -45,7 +46,7 @@ def widths(monkeypatch):
     seed=st.integers(0, 10**6),
     sizes=st.tuples(st.integers(1, 60), st.integers(1, 5), st.integers(1, 12), st.integers(1, 3), st.integers(1, 3)),
     dt_ms=st.sampled_from([0.1, 1, 10, 50, 90, 99.999, 100]),
-    extras=st.sets(st.sampled_from(["b", "b_out", "taus", "varying", "mask", "r0", "penalty", "lesion", "unfused"])),
+    extras=st.sets(st.sampled_from(EXTRAS)),
 )
 def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, extras):
     T, B, N, I, O = sizes
@@ -56,6 +57,8 @@ def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, ext
         silenced=[0] if "lesion" in extras else [],
     )
     u = rng.normal(size=(T, B, I) if "varying" in extras else (B, I))
+    if "tokens" in extras:
+        u = rng.integers(I, size=(T, B, 1))
     options = {
         "rng": seed,
         "mask": rng.random((T, B)) if "mask" in extras else None,

@@ -1,12 +1,15 @@
 """The network as the kernel sees it, and the way from its gradients back to those of the network."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
+from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
 from rnncount.rnn.network import Network
+from rnncount.rnn.tokens import OneHot
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,39 @@ def fold(net: Network) -> Folded:
 
 
 def with_ones(u: Array) -> Array:
-    """(T, B, I) as a contiguous (T, B, I + 1)."""
+    """(T, B, I) as a contiguous (T, B, I + 1). Tokens stay as they are."""
+    if isinstance(u, OneHot):
+        return u
     T, B, I = u.shape
     constant = u.strides[0] == 0
     inputs = np.ones((1 if constant else T, B, I + 1), u.dtype)
     inputs[..., :I] = u[: len(inputs)]
     return inputs.repeat(T, axis=0) if constant else inputs
+
+
+def add_drive(h: Array, inputs: Array, into: Array) -> None:
+    """h[k] += inputs[k]·into, for inputs from `with_ones`."""
+    if isinstance(inputs, OneHot):
+        h += into[inputs.tokens] + into[-1]
+    else:
+        add_product(stacked(h), stacked(inputs), into)
+
+
+def add_drive_gradients(d_intos: Iterable[Array], inputs: Array, deltas: Iterable[Array]) -> None:
+    """The backward pass of several drives from the same inputs: d_into += Σ inputs[k]ᵀ·δ[k], with each δ stacked."""
+    if not isinstance(inputs, OneHot):
+        for d_into, delta in zip(d_intos, deltas):
+            add_outer_products(d_into, stacked(inputs), delta)
+        return
+
+    from scipy.sparse import csc_array  # slow to import, and only tokens need it
+
+    present, rows = np.unique(inputs.tokens.ravel(), return_inverse=True)  # of a large vocabulary, few
+    one_hot = csc_array((np.ones(len(rows), inputs.dtype), rows, np.arange(len(rows) + 1)), (len(present), len(rows)))
+    for d_into, delta in zip(d_intos, deltas):
+        sums = one_hot @ delta
+        d_into[present] += sums
+        d_into[-1] += sums.sum(axis=0)
 
 
 def unfold(net: Network, grads: Folded, dL_dy: Array) -> Params:

@@ -6,16 +6,16 @@ products and the gates run step by step. The drives, the slopes and the weights'
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
-from rnncount.rnn.fast.folded import with_ones
+from rnncount.rnn.fast.folded import add_drive_gradients, with_ones
 from rnncount.rnn.fast.products import GateProducts, add_outer_products, add_product, aligned_arrays, stacked
 from rnncount.rnn.tokens import OneHot
 
-BLOCK_VALUES = 32_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
+BLOCK_VALUES = 64_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
 _SLOTS = 4
 
 
@@ -34,11 +34,11 @@ class Twin(ABC):
         self.with_d_u = with_d_u
         self.W = _in_slots(p["W_hh"], self.from_h, len(self.from_h))  # (3 or 4, N, N)
         self.W_in = _in_slots(p["W_ih"], self.from_u, _SLOTS)  # (4, N, I)
-        self.b = np.zeros((_SLOTS, N), self.dtype)
+        self.b = np.zeros((_SLOTS, 1, N), self.dtype)
         if "b_ih" in p:
-            self.b[self.from_u] += p["b_ih"].reshape(-1, N)
-            self.b[self.from_h] += p["b_hh"].reshape(-1, N)
-        self.inputs = _Tokens(u) if isinstance(u, OneHot) else _Lines(u)
+            self.b[self.from_u] += p["b_ih"].reshape(-1, 1, N)
+            self.b[self.from_h] += p["b_hh"].reshape(-1, 1, N)
+        self.inputs = with_ones(u)
 
         n = min(max(BLOCK_VALUES // (B * N), 1), T)
         self.blocks = [slice(start, min(start + n, T)) for start in range(0, T, n)]
@@ -52,10 +52,10 @@ class Twin(ABC):
         scale = np.ones((_SLOTS, 1, 1), self.dtype)
         scale[: self.n_sigmoids] = 0.5
         products = GateProducts(scale[: len(self.W)] * _transposed(self.W), self.d_state.shape[1])
-        self.inputs.set_weights(scale * _transposed(self.W_in), scale * self.b[:, None])
+        write_drive = self._drive_writer(scale * _transposed(self.W_in), scale * self.b)
         spare = self.slopes[0, 0].T
         for steps in self.blocks:
-            self.inputs.write_drive(steps, self.gates[steps])
+            write_drive(self.inputs[steps], self.gates[steps])
             self.forward(_transposed(self.gates[steps]), _transposed(self._states_around(steps)), spare, products)
         return np.hstack(self.states[:, -1]), self.states[0, 1:], self.back
 
@@ -79,7 +79,7 @@ class Twin(ABC):
             deltas = slopes[:_SLOTS].reshape(_SLOTS, -1, N)
             for total, delta in zip(d_W, deltas):
                 add_outer_products(total, delta, stacked(states[0, :-1]))
-            self.inputs.add_gradient(steps, deltas, d_into)
+            add_drive_gradients(d_into, self.inputs[steps], deltas)
             if d_u is not None:
                 for slot in self.from_u:
                     add_product(stacked(d_u[steps]), deltas[slot], self.W_in[slot])
@@ -90,6 +90,15 @@ class Twin(ABC):
             grads["b_ih"] += d_into[self.from_u, -1].ravel()
             grads["b_hh"] += d_into[self.from_h, -1].ravel()
         return np.hstack(self.d_state), d_u
+
+    def _drive_writer(self, W_in: Array, b: Array) -> Callable[[Any, Array], object]:
+        """A function that writes inputs·W_in + b into a block's slots. W_in is (4, I, N), and b is (4, 1, N)."""
+        if isinstance(self.inputs, OneHot):
+            table = stacked(np.add(W_in, b, order="C"))  # a row for each slot and token
+            first_rows = W_in.shape[1] * np.arange(_SLOTS)[:, None]
+            return lambda inputs, slots: table.take(first_rows + inputs.tokens[:, None], 0, slots, mode="wrap")
+        into = np.ascontiguousarray(np.concatenate([W_in, b], axis=1))
+        return lambda inputs, slots: np.matmul(inputs[:, None], into, slots)
 
     def _states_around(self, steps: slice) -> Array:
         return self.states[:, steps.start : steps.stop + 1]
@@ -207,45 +216,6 @@ class GRUTwin(Twin):
             d_n *= d_h
             d_h *= z
             products.gather((d_r, d_z, d_h_n), d_h, keep=1.0)
-
-
-class _Lines:
-    """Ordinary inputs, with one more that is always 1, whose weight is the bias."""
-
-    def __init__(self, u: Array) -> None:
-        self.u = with_ones(u)
-
-    def set_weights(self, W_in: Array, b: Array) -> None:
-        self.into = np.ascontiguousarray(np.concatenate([W_in, b], axis=1))
-
-    def write_drive(self, steps: slice, gates: Array) -> None:
-        np.matmul(self.u[steps, None], self.into, gates)
-
-    def add_gradient(self, steps: slice, deltas: Array, d_into: Array) -> None:
-        for total, delta in zip(d_into, deltas):
-            add_outer_products(total, stacked(self.u[steps]), delta)
-
-
-class _Tokens:
-    """A token's drive is looked up in a table, which has a row for each slot and token."""
-
-    def __init__(self, u: OneHot) -> None:
-        self.tokens = u.tokens
-        self.first_rows = u.shape[2] * np.arange(_SLOTS)[:, None]
-
-    def set_weights(self, W_in: Array, b: Array) -> None:
-        self.table = stacked(np.add(W_in, b, order="C"))
-
-    def write_drive(self, steps: slice, gates: Array) -> None:
-        rows = self.first_rows + self.tokens[steps, None]
-        self.table.take(rows, axis=0, out=gates, mode="wrap")  # the default mode goes through a buffer
-
-    def add_gradient(self, steps: slice, deltas: Array, d_into: Array) -> None:
-        tokens = self.tokens[steps].ravel()
-        present = np.unique(tokens)  # of a large vocabulary, few
-        sums = (present[:, None] == tokens).astype(deltas.dtype) @ deltas
-        d_into[:, present] += sums
-        d_into[:, -1] += sums.sum(axis=1)
 
 
 def _in_slots(matrix: Array, slots: list[int], n_slots: int) -> Array:

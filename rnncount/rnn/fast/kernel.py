@@ -15,11 +15,12 @@ import numpy as np
 from rnncount.core.arrays import Array, Params, Seed
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import in_place, silent
-from rnncount.rnn.fast.folded import Folded, fold, unfold, with_ones
+from rnncount.rnn.fast.folded import Folded, add_drive, add_drive_gradients, fold, unfold, with_ones
 from rnncount.rnn.fast.lanes import Lane, Workspace, kept_workspace
 from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, Noise, NoNoise, SeededNoise
 from rnncount.rnn.fast.products import add_outer_products, add_product, shaped, stacked
 from rnncount.rnn.network import Network
+from rnncount.rnn.tokens import OneHot
 
 _DROWNING_NOISE = 1e-10  # beside this much noise, a rate near the subnormal numbers can open no gate
 
@@ -78,7 +79,8 @@ class _Run:
         self.penalty = 0.0
         # The penalty on rates is the sum of this weight times z², over the live steps.
         self.penalty_weight = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
-        self.may_split = net.activation == "relu" and isinstance(net.alpha, float) and not rate_penalty
+        alike = net.activation == "relu" and isinstance(net.alpha, float)
+        self.may_split = alike and not rate_penalty and not isinstance(u, OneHot)
 
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.
         decays_far = (1 - work.fastest_leak) ** len(u) < 1e-12
@@ -118,7 +120,7 @@ class _Run:
         n = len(inputs)
         lane.z[0] = z
         noise.fill(lane.h[:n], None)
-        add_product(stacked(lane.h[:n]), stacked(inputs), self.folded.into)
+        add_drive(lane.h[:n], inputs, self.folded.into)
         lane.forward(n, in_place.FUNCTIONS[self.net.activation], self.folded.beta)
         return lane
 
@@ -163,7 +165,7 @@ class _Run:
         lane.backward(n, self.folded.beta)
         delta = stacked(lane.delta[:n])
         add_outer_products(grads.back, delta, stacked(block.z[:-1]))
-        add_outer_products(grads.into, stacked(inputs), delta)
+        add_drive_gradients([grads.into], inputs, [delta])
         add_outer_products(grads.out, stacked(dL_dy), stacked(block.z[1:]))
 
     def _flush(self, values: Array) -> None:
