@@ -82,7 +82,7 @@ def figure2(study: Study, title: str = "") -> Figure:
         bottom.set(xlabel="time (ms)", ylabel=f"decoded {name}")
         bottom.set_title(f"{'DEF'[k]}  Decoded; r = {axis.correlation:.3f} at {when}")
     figure.supxlabel(
-        "Solid: trained problems. Dashed: held out. Arrows: the way that the number rises. Dotted: the first count ends."
+        "Solid: trained problems. Dashed: held out. Arrows: the number rises. Dotted: the first count ends."
     )
     return figure
 

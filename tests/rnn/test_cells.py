@@ -264,6 +264,7 @@ def test_a_cell_keeps_its_own_time_step():
         (lambda: rc.CellNetwork(GRU(2), {}), "needs an array W_ih"),
         (lambda: rc.CellNetwork(GRU(2), {**network(GRU(2)).params, "Wout": 1}), "nearest is 'W_out'"),
         (lambda: rc.CellNetwork(GRU(2), network(GRU(3)).params), "W_ih has shape"),
+        (lambda: rc.CellNetwork(GRU(2), network(GRU(2)).params, n_inputs=10**12), "no array is large enough"),
         (lambda: Current(4, rank=1, dale=True), "Dale's law cannot hold with a rank"),
         (lambda: Current(4, dt_ms=200), "above tau_ms"),
         (lambda: rc.simulate(network(LSTM(2)), U, 7, r0=np.zeros(2)), r"must be \(4,\)"),

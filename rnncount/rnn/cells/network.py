@@ -10,6 +10,7 @@ from rnncount.core.arrays import Array, Params, chosen_neurons, finite_array
 from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.settings import require_known
 from rnncount.rnn.cells.cell import Cell, Step, require_cell
+from rnncount.rnn.settings import MAX_NEURONS
 
 NETWORK_ARRAYS = ("W_out", "b_out", "start")
 _CONSTANTS = ("dt_ms", "silenced", "provenance")
@@ -47,6 +48,8 @@ class CellNetwork:
         self._set_constants(dt_ms, silenced, provenance or {})
 
     def _check_shapes(self) -> None:
+        largest = max([MAX_NEURONS, *(array.size for array in self.params.values())])
+        require(self.n_inputs <= largest, f"no array is large enough for {self.n_inputs:,} inputs")
         own = _shapes(self.cell, self.n_inputs)
         for name in own:
             require(name in self.params, f"{self.cell!r} needs an array {name}")
