@@ -84,6 +84,46 @@ def changed(source, right, wrong):
     return source.replace(right, wrong)
 
 
+LSTM_STEP = """
+import numpy as np
+import rnncount as rc
+
+def lstm_step(p, h_before, c_before, u):
+    a = (p["W"] @ h_before.T + p["W_in"] @ u.T).T + p["b"]
+    i, f, _, o = np.hsplit(1 / (1 + np.exp(-a)), 4)
+    g = np.tanh(np.hsplit(a, 4)[2])
+    c = i * g + c_before * f
+    return i, f, g, o, c, np.tanh(c) * o
+"""
+LSTM = (
+    LSTM_STEP
+    + """
+class LSTM(rc.Cell):
+    def __init__(self, N):
+        self.n_out, self.n_state = N, 2 * N
+
+    def init(self, rng, n_inputs):
+        N = self.n_out
+        return {"W": rng.normal(size=(4 * N, N)), "W_in": rng.normal(size=(4 * N, n_inputs)), "b": np.zeros(4 * N)}
+
+    def step(self, p, state, u, xi):
+        N = self.n_out
+        old_h, old_c = state[:, :N], state[:, N:]
+        i, f, g, o, c, h = lstm_step(p, old_h, old_c, u)
+
+        def back(d_state, d_out, grads):
+            dh = d_out + d_state[:, :N]
+            dc = dh * o / np.cosh(c) ** 2 + d_state[:, N:]
+            da = np.hstack([dc * g * (i - i * i), dc * old_c * (f - f * f), dc * i * (1 - g * g), dh * h * (1 - o)])
+            grads["W"] += np.einsum("bi,bj->ij", da, old_h)
+            grads["W_in"] += (u.T @ da).T
+            grads["b"] += sum(da)
+            return np.hstack([da.dot(p["W"]), f * dc]), da.dot(p["W_in"])
+
+        return np.hstack([h, c]), h, back
+"""
+)
+
 # The notebooks' exercises, not spelt as in the course: by notebook and function, a right answer, and then slips.
 # A slip is what is right, what stands in its place, and a part of the hint that must name it.
 EXERCISES = {
@@ -172,6 +212,7 @@ def euler_step(net, r, y, u):
         ("net.alpha", "(1 - net.alpha)", "alpha and 1 - alpha are swapped"),
         ("net.alpha * (h.clip(0) - r)", "h.clip(0) - net.alpha * r", "alpha is missing"),
         ("net.alpha", "0.3", "Read it from net.alpha"),
+        ("net.alpha", "0.1", "Read it from net.alpha"),
         (".clip(0)", "", "ReLU is missing"),
         ("new.dot", "r.dot", "reads the old rates"),
     ),
@@ -328,5 +369,52 @@ def local(trial):
         ("slope[:, None]", "np.ones((trial.N, 1))", "slope of tanh is missing"),
         ("np.diag(error) @ e", "error * e", "runs along the columns"),
         ("e * (1 - trial.alpha) + ", "", "leak is missing"),
+    ),
+    (5, "lstm_step"): (
+        LSTM_STEP,
+        ("np.tanh(c) * o", "c * o", "tanh is missing between c and h"),
+        ("i, f, _, o", "f, i, _, o", "another order"),
+        (' + p["b"]', "", "bias b is missing"),
+        ("np.tanh(np.hsplit(a, 4)[2])", "_", "goes through a sigmoid"),
+    ),
+    (5, "LSTM"): (
+        LSTM,
+        (" + d_state[:, N:]", "", "c feeds the next memory"),
+        ("d_out + ", "", "lacks d_out"),
+        (" / np.cosh(c) ** 2", "", "slope of tanh is missing"),
+        ("dc * old_c", "dc * c", "reads the new memory"),
+        ("f * dc]", "dc]", "forget gate is missing"),
+        ('"b"] +=', '"b"] =', "add each with +="),
+        ("(f - f * f)", "(f + f * f)", "rows that belong to a_f."),
+        ("dh = d_out + ", "dh = d_out\n            dh += ", "changes d_out in place"),
+        ('            grads["W"]', '            da = da.clip(-50, 50)\n            grads["W"]', "something is clipped"),
+    ),
+    (5, "learn"): (
+        """
+import rnncount as rc
+
+def learn(net, streams, window, learning_rate):
+    adam = rc.Adam(net.params)
+    state = None
+    for k in range(len(streams) // window - 1):
+        u, target = streams[:-1][k * window :][:window], streams[1:][k * window :][:window]
+        loss, grads, state = rc.loss_and_gradients(net, u, target, r0=state, loss="cross_entropy", return_state=True)
+        adam.step(grads, learning_rate, max_norm=1.0)
+        yield loss
+""",
+        ("grads, state =", "grads, _ =", "state is not carried over"),
+        ("streams[1:]", "streams", "target is the input itself"),
+        (", max_norm=1.0", "", "not clipped"),
+        ("adam.step(", "dict(grads) or adam.step(", "weights never change"),
+    ),
+    (5, "probabilities"): (
+        """
+def probabilities(y, temperature):
+    z = y / temperature
+    return np.exp(z - np.logaddexp.reduce(z))
+""",
+        ("y / ", "y * ", "multiplied by the temperature"),
+        ("np.exp(z - np.logaddexp.reduce(z))", "np.exp(z) / np.exp(z).sum()", "exp overflows"),
+        ("np.logaddexp.reduce(z)", "z.max()", "not divided by their sum"),
     ),
 }

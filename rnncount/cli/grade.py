@@ -27,7 +27,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--csv", type=Path, metavar="FILE", help="write the columns file, passed and diagnosis")
     parser.add_argument("--force", action="store_true", help="replace the CSV")
-    parser.add_argument("--function", default="backward", metavar="NAME", help="what to grade (default: backward)")
+    parser.add_argument(
+        "--function", default="backward", metavar="NAME", help="backward (default), another function, or LSTM"
+    )
     parser.add_argument(
         "--time-limit", type=float, default=TIME_LIMIT, metavar="S", help=f"seconds each (default: {TIME_LIMIT:g})"
     )

@@ -12,16 +12,18 @@ from types import CodeType, FrameType
 from typing import Any
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-# The files and folders that compute a gradient through time, and the functions in them that a student may use.
+# The files and folders that compute a gradient through time, and the parts of them that a student may use.
 SOLUTIONS = (
     "rnn/bptt.py",
     "rnn/gradient.py",
     "rnn/fast",
     "rnn/learning",
+    "rnn/cells",
     "counting/bptt.py",
     "teaching/mistakes.py",
     "teaching/course/notebooks.py",  # it gives the text of the solved exercise
 )
+INTERFACE = ("rnn/cells/cell.py", "rnn/cells/check.py", "rnn/cells/network.py")
 _HARMLESS = ("forward", "readout")
 
 
@@ -61,6 +63,8 @@ def imported_solutions(source: str, values: Iterable[Any] = ()) -> list[str]:
     for item in objects:
         if inspect.isfunction(item):
             found += _solution_named(item.__code__)
+        elif inspect.isclass(item) and inspect.isfunction(step := getattr(item, "step", None)):  # a cell, or its heir
+            found += _solution_named(step.__code__)
         elif inspect.ismodule(item) and _solution_in(getattr(item, "__file__", None) or ""):
             found.append(item.__name__)
     return found
@@ -84,6 +88,7 @@ def _solution_named(code: CodeType) -> list[str]:
 
 def _solution_in(filename: str) -> str | None:
     path = Path(filename).resolve()
-    if not any(path.is_relative_to(_PACKAGE / solution) for solution in SOLUTIONS):
+    is_listed = any(path.is_relative_to(_PACKAGE / solution) for solution in SOLUTIONS)
+    if not is_listed or any(path == _PACKAGE / allowed for allowed in INTERFACE):
         return None
     return ".".join(path.relative_to(_PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__")

@@ -14,6 +14,7 @@ from rnncount.teaching.mistakes import Mistake
 from rnncount.teaching.problems import FrozenProblem
 
 _ALPHA_WRITTEN_IN = Mistake("alpha written in", "alpha differs from network to network; read it from net.alpha", ())
+NO_MATCH = "It matches none of the classic mistakes."
 _PATTERN = re.compile("the true one|wrong sign|transposed|all zeros|NaN|swapped|copy of|is missing|shifted|reversed")
 _TOO_SMALL_TO_CLIP = 2.0**-40  # it more than undoes the scale of the loud problem
 _ADD_UP = "Every step uses the same weights, so add each share with += where = would overwrite the one before."
@@ -41,7 +42,7 @@ def explain_failure(
         return (), (f"It is right with {first}, but wrong with {problem}. {advice}",)
 
     clues = _merged({**patterns_in(report), **_slips_in_sums(attempt)}) + list(_unread(backward, attempt))
-    return (), tuple(clues or [f"It matches none of the classic mistakes. {_where_to_look(attempt.wrong)}"])
+    return (), tuple(clues or [f"{NO_MATCH} {_where_to_look(attempt.wrong)}"])
 
 
 def patterns_in(report: GradientReport) -> dict[str, str]:

@@ -12,13 +12,13 @@ from rnncount.core.errors import require
 from rnncount.gradients.check import GradientReport
 from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, agree, scaled, smallest_failing_case
 from rnncount.teaching.borrowing import calls_into_solutions
-from rnncount.teaching.clues import explain_failure
+from rnncount.teaching.clues import NO_MATCH, explain_failure
 from rnncount.teaching.mistakes import Mistake
 from rnncount.teaching.problems import FrozenProblem, graded_problems, random_problem
 
-_LOUD = 2.0**20  # adjoints of a million and gradients of 10¹², which any clipping cuts
+LOUD = 2.0**20  # adjoints of a million and gradients of 10¹², which any clipping cuts
 _LONG = 120  # steps, for a loop that stops short; with alpha = 0.02, an adjoint lasts them all
-_FAR = 1e-3  # a thousand times what float32 loses
+FAR = 1e-3  # a thousand times what float32 loses
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,7 +44,7 @@ class Grade:
 
     @property
     def ok(self) -> bool:
-        return self.report.ok and not self.borrowed
+        return self.report.ok and not self.borrowed and not self.clues
 
     def __bool__(self) -> bool:
         return self.ok
@@ -63,7 +63,9 @@ class Grade:
             yield f"This matches a classic mistake: {mistake.name}.\n  Hint: {mistake.hint}."
         yield from self.clues
         if self.smallest_case:
-            yield str(self.smallest_case)
+            is_named = not any(clue.startswith(NO_MATCH) for clue in self.clues)
+            # Once the mistake is named, a question about the case could only lead away from it.
+            yield str(replace(self.smallest_case, question="") if is_named else self.smallest_case).rstrip()
 
     @property
     def table(self) -> str:
@@ -124,9 +126,9 @@ def _attempts_to_check(backward: Backward, problems: list[FrozenProblem], seed: 
     All that is close to the line is thus decided on `problems`, which are the same for every seed.
     """
     yield from (Attempt(backward, problem) for problem in problems)
-    loud = scaled(problems[0], _LOUD)
+    loud = scaled(problems[0], LOUD)
     long = random_problem(stream(0, "long"), T=_LONG, B=1, N=2, I=1, O=1, dt_ms=2.0, tau_ms=100.0)
     for problem in [loud, long, *graded_problems(seed)]:
         attempt = Attempt(backward, problem)
-        if not agree(flatten(attempt.theirs), flatten(attempt.right), _FAR):
+        if not agree(flatten(attempt.theirs), flatten(attempt.right), FAR):
             yield attempt

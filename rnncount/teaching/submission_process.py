@@ -17,7 +17,7 @@ from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.teaching.borrowing import imported_solutions
-from rnncount.teaching.grading import grade
+from rnncount.teaching.grading import Grade, grade
 from rnncount.teaching.hand_ins import code_cells, is_notebook
 from rnncount.teaching.submissions import WORKING_FOLDER, Mark, Request
 
@@ -39,12 +39,19 @@ def judge(request: Request) -> Mark:
         imported = imported_solutions(source)
         namespace = _run_as_module(statements, path)
         imported = imported_solutions(source, namespace.values())
-        require(callable(namespace.get(request.function)), f"the file defines no function {request.function!r}")
-        result = grade(namespace[request.function], request.seed)
+        answer: Any = namespace.get(request.function)
+        require(callable(answer), f"the file defines no function {request.function!r}, and no class of that name")
+        result = _grade_cell(answer, request.seed) if isinstance(answer, type) else grade(answer, request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
         return Mark(False, _flag(imported) + _describe(error, path.name))
     flag = "" if result.borrowed else _flag(imported)
     return Mark(result.ok, flag + result.diagnosis, result.table)
+
+
+def _grade_cell(kind: type, seed: int) -> Grade:
+    from rnncount.teaching.course.lstm import grade_lstm  # it loads SciPy, which grading a function need not wait for
+
+    return grade_lstm(kind, seed)
 
 
 def _parsed(code: str, place: str) -> list[Statement]:

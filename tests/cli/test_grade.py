@@ -6,7 +6,7 @@ import time
 import zipfile
 
 import pytest
-from students import BORROWED, BY_ROWS, BY_TRIALS, changed
+from students import BORROWED, BY_ROWS, BY_TRIALS, LSTM, changed
 from surroundings import hold_open
 
 from rnncount import InputError
@@ -204,6 +204,21 @@ def test_a_students_own_check_and_the_class_agree_on_a_file_that_reads_its_neigh
     assert (tmp_path / "in/al/helper.py").read_text() == helper
 
 
+def test_a_cell_is_graded_and_one_that_borrows_ours_is_flagged(cli, tmp_path):
+    borrows = "import rnncount as rc\nclass LSTM(rc.Cell):\n    def __init__(self, N):\n        vars(self).update("
+    borrows += "n_out=N, n_state=2 * N, init=rc.cells.LSTM(N).init)\n    def step(self, *given):\n"
+    borrows += "        return rc.cells.LSTM(self.n_out).step(*given)"
+    plain = changed(changed(LSTM, "np.tanh(c) * o", "c * o"), " / np.cosh(c) ** 2", "")  # a right gradient, of no LSTM
+    hand_in(tmp_path / "in", within("al", OPEN | {"5-lstm.ipynb": SOLVED["5-lstm.ipynb"]}))
+    hand_in(tmp_path / "in", {"bo.py": borrows, "cy.py": plain, "di.py": changed(LSTM, "f * dc]", "dc]")})
+    assert cli("grade in --function LSTM --csv grades.csv --time-limit 100").code == 1
+    al, bo, cy, di = rows_of("grades.csv")[1:]
+    assert al == ["al/5-lstm.ipynb", "True", "The gradient is right on every network."]
+    assert bo[1] == "False" and bo[2].startswith("FLAGGED: it imports and runs our solution, rnncount.rnn.cells.lstm.")
+    assert cy[1] == "False" and "The forward step is not the LSTM's" in cy[2]
+    assert di[1] == "False" and di[2].startswith("The forget gate is missing")
+
+
 def test_a_loop_that_catches_everything_is_stopped_at_its_line(cli, tmp_path):
     loop = "def backward(*_):\n    while True:\n        try: sum(iter(int, 1))\n        except BaseException: pass"
     hand_in(tmp_path, {"loops.py": loop + "\nbackward()"})  # at once, so that even a busy machine gets there in time
@@ -267,7 +282,10 @@ def test_bad_input_is_refused_before_any_file_runs(cli, tmp_path, words, message
         ("from rnncount.rnn.learning import rtrl", True),
         ("from rnncount.teaching.mistakes import departing_gradients", True),
         ("from rnncount.teaching.course.notebooks import starter", True),
+        ("from rnncount.rnn.cells.gru import GRU", True),
+        ("from rnncount import cells", True),
         ("import rnncount as rc", False),
+        ("from rnncount import Adam, Cell, CellNetwork, check_cell", False),
         ("from rnncount.counting.checking import grade", False),
         ("from rnncount.counting.bptt import Trace, forward, squared_error", False),
         ("from rnncount import nothing_of_that_name\nfrom . import a", False),

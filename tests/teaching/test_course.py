@@ -10,11 +10,13 @@ import sys
 from functools import cache
 
 import matplotlib.pyplot
+import numpy as np
 import pytest
 from helpers import DATA, ROOT
-from students import BY_ROWS, EXERCISES, changed
+from students import BY_ROWS, EXERCISES, LSTM, changed
 
-from rnncount.teaching.course import counting_rnn, slips
+import rnncount as rc
+from rnncount.teaching.course import counting_rnn, lstm, slips
 from rnncount.teaching.course.checking import Hint, expect_close
 from rnncount.teaching.course.notebooks import FILES, NOTEBOOKS, course_files, notebook, starter
 
@@ -37,8 +39,11 @@ def exercises(name, solved):
 
 
 def run_with_imports(name, *cells):
-    imports = re.findall(r"^(?:import numpy|from rnncount.teaching).*", code_cells(name, False)[0], re.MULTILINE)
-    exec("\n".join([*imports, *cells]), {})
+    imports = re.findall(
+        r"^(?:import numpy|import rnncount|from rnncount.teaching).*", code_cells(name, False)[0], re.MULTILINE
+    )
+    earlier = [starter("my_lstm", solved=True)] if name == "5-lstm" else []  # its cells build on one another
+    exec("\n".join([*imports, *earlier, *cells]), {})
 
 
 def hint_for(number, exercise, source):
@@ -65,7 +70,8 @@ def test_the_solved_notebook_runs_in_a_kernel(name, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     for file, text in course_files(solved=True).items():
         (tmp_path / file).write_text(text, "utf-8")
-    book = nbformat.reads(notebook(name, solved=True), as_version=4)
+    shorter = notebook(name, solved=True).replace("updates_in_a_round = 150", "updates_in_a_round = 1")
+    book = nbformat.reads(shorter.replace("n_rounds = 10", "n_rounds = 2"), as_version=4)
     nbformat.validate(book)
     unsolved, check = next(iter(exercises(name, solved=False).values()))
     book.cells.append(nbformat.v4.new_code_cell(f"{unsolved}\n{check}", metadata={"tags": ["raises-exception"]}))
@@ -197,6 +203,38 @@ def test_a_hand_in_is_checked_from_the_notebook(tmp_path, monkeypatch):
             counting_rnn.check_hand_in()
 
 
+def test_a_students_lstm_learns_a_text_and_its_adjoint_is_a_derivative(tmp_path):
+    (tmp_path / "text.txt").write_bytes(("Zoë counts: one, two, three.\r\n" * 200).encode("utf-16"))
+    text = lstm.Text(tmp_path / "text.txt")
+    assert text.decode(text.streams[:30, 0]) == "Zoë counts: one, two, three.\nZ"
+    theirs = {}
+    exec(LSTM + EXERCISES[5, "learn"][0], theirs)
+    net = text.network(theirs["LSTM"](12))
+    before = text.held_out_loss(net)
+    for _ in range(2):
+        list(theirs["learn"](net, text.streams, 5, 0.03))
+    assert text.held_out_loss(net) < 0.5 < 2.5 < before
+
+    leaky = text.network(rc.cells.Elman(4, "linear"))
+    leaky.params["W_hh"][...] = 0.5 * np.eye(4)
+    np.testing.assert_allclose(text.sizes_by_lag(leaky), 0.5 ** np.arange(100))
+
+
+def test_pythons_manual_holds_out_lines_that_are_not_trained_on():
+    text = lstm.Text()
+    trained = set(text.decode(text.streams.T.ravel()).splitlines())
+    held_out = text.decode(text.held_out.T.ravel()).splitlines()[1:-1]
+    assert text.n_characters > 200_000 and held_out and not trained & set(held_out)
+
+
+def test_a_text_that_is_too_short_or_has_too_many_kinds_says_so(tmp_path):
+    (tmp_path / "short.txt").write_text("abc")
+    with pytest.raises(rc.InputError, match="has 3 characters, and training needs at least 5,000"):
+        lstm.Text(tmp_path / "short.txt")
+    (tmp_path / "wide.txt").write_text("".join(map(chr, range(0x4E00, 0x4E00 + 299))) * 20, "utf-8")
+    assert "alphabet of 200.\n2,000 are of rarer kinds" in repr(lstm.Text(tmp_path / "wide.txt"))
+
+
 def test_an_untrained_network_does_not_pass_for_one_that_counts():
     with pytest.raises(AssertionError, match="of the 45 trained sums"):
         run_with_imports(NOTEBOOKS[1], "lesson.check_counting(lesson.untrained_network())")
@@ -238,7 +276,13 @@ def test_the_command_writes_the_course_and_keeps_a_students_work(cli, no_explore
     assert (tmp_path / "course/my_backward.py").read_text() == "my work"
 
 
-def test_the_solved_starter_files_train_a_network_that_counts(cli, no_explorer, tmp_path):
+def test_the_solved_starter_files_check_and_train_as_the_notebook_does(cli, no_explorer, tmp_path):
+    """The notebook's own test runs the same `train` to its end, where all 45 sums must be right."""
     assert cli("lesson --out answers --solutions").code == 0
-    run = subprocess.run([sys.executable, tmp_path / "answers/my_training.py"], capture_output=True, encoding="utf-8")
-    assert run.returncode == 0 and "all 45 trained sums" in run.stdout, run.stderr
+    script = tmp_path / "answers/my_training.py"
+    source = script.read_text("utf-8")
+    assert next(cell for cell in code_cells(NOTEBOOKS[1], True) if cell.startswith("def train")) in source
+    script.write_text(changed(source, "n_updates=200", "n_updates=2"), "utf-8")
+    run = subprocess.run([sys.executable, "-X", "utf8", script], capture_output=True, encoding="utf-8")
+    assert run.stdout.count("Passed") == 2 and "The gradient is right" in run.stdout, run.stderr
+    assert re.fullmatch(r"Not yet. Only \d+ of the 45 trained sums .*\n", run.stderr)

@@ -8,7 +8,7 @@ from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 
 import rnncount as rc
 from rnncount.teaching.attempt import CASES
-from rnncount.teaching.borrowing import SOLUTIONS
+from rnncount.teaching.borrowing import INTERFACE, SOLUTIONS
 from rnncount.teaching.mistakes import MISTAKES
 from rnncount.teaching.problems import FrozenProblem, graded_problems, tiny_problem
 
@@ -122,6 +122,7 @@ def test_another_mistake_gets_a_clue_and_its_smallest_case(right, wrong, clue, c
     result = rc.grade(function(changed(BY_ROWS, right, wrong)))
     assert not result and not result.mistakes
     assert clue in result.diagnosis
+    assert (result.smallest_case.question in result.diagnosis) == ("none of the classic" in result.diagnosis)
     assert case in result.smallest_case.title
 
 
@@ -193,7 +194,7 @@ def test_a_mistake_is_named_with_no_word_from_the_checker_before_it():
 
 
 def test_each_path_that_is_watched_for_borrowing_exists():
-    assert [path for path in SOLUTIONS if not (ROOT / "rnncount" / path).exists()] == []
+    assert [path for path in (*SOLUTIONS, *INTERFACE) if not (ROOT / "rnncount" / path).exists()] == []
 
 
 def test_a_size_written_in_fails():

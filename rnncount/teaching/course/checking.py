@@ -136,38 +136,45 @@ def _stopped(error: Exception) -> str:
 
 
 @contextmanager
-def naming_slips(function: Callable, exercise: str, slips: Slips, calls: Sequence[tuple]) -> Iterator[None]:
-    """`hints_for`, and a hint names the slips that explain what `function` gives for the arguments of all `calls`."""
+def naming_slips(
+    function: Callable, exercise: str, slips: Slips, calls: Sequence[tuple], called_as: Callable = lambda plain: plain
+) -> Iterator[None]:
+    """`hints_for`, and a hint names the slips that explain what `function` gives for the arguments of all `calls`.
+
+    For a class or a generator, `called_as(function)` is a function that returns arrays.
+    """
     try:
         with hints_for(function):
             yield
     except Hint as hint:
-        named = _slips_of(function, exercise, slips, calls)
+        named = _slips_of(function, exercise, slips, calls, called_as)
         if not named:
             raise
         raise Hint("\n".join([*named, hint.finding])) from hint.__cause__
 
 
-def _slips_of(function: Callable, exercise: str, slips: Slips, calls: Sequence[tuple]) -> list[str]:
+def _slips_of(
+    function: Callable, exercise: str, slips: Slips, calls: Sequence[tuple], called_as: Callable
+) -> list[str]:
     """What to say of the one slip, or else of the two, that give the results of `function`."""
     source = solution(exercise)
-    theirs = [_outcome(function, arguments) for arguments in calls]
+    theirs = [_outcome(called_as(function), arguments) for arguments in calls]
     for count in (0, 1, 2):  # results that need no slip are right, and the fault is elsewhere
         for named in itertools.combinations(slips, count):
             for changes in itertools.product(*(slips[slip] for slip in named)):
-                ours = with_changes(source, changes)[exercise]
+                ours = called_as(_with_changes(source, changes)[exercise])
                 if all(_same(found, _outcome(ours, arguments)) for found, arguments in zip(theirs, calls)):
                     return list(named)
     return []
 
 
-def with_changes(source: str, changes: Sequence[Change]) -> dict[str, Any]:
+def _with_changes(source: str, changes: Sequence[Change]) -> dict[str, Any]:
     """All that `source` defines once it is changed."""
     for change in changes:
         for right, wrong in change.items():
             source = source.replace(right, wrong)
-    namespace = {"np": np}
-    exec(source, namespace)
+    namespace: dict[str, Any] = {}
+    exec(f"import numpy as np\nimport rnncount as rc\n{source}", namespace)
     return namespace
 
 

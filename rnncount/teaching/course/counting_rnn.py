@@ -58,10 +58,10 @@ def check_euler_step(euler_step: Callable) -> Passed:
     with naming_slips(euler_step, "euler_step", slips.EULER_STEP, calls):
         for arguments, trace in zip(calls, traces):
             h, r, y = expect_results(euler_step(*deepcopy(arguments)), "h", "r", "y")
-            if arguments is calls[0]:
-                advice = "h is right, so the fault is in the line for r."
-            else:
-                advice = "It is right for one alpha, and not for another. Read it from net.alpha."
+            net, *others = deepcopy(arguments)
+            advice = "h is right, so the fault is in the line for r."
+            if np.array_equal(r, euler_step(net.replace(dt_ms=net.dt_ms / 2), *others)[1]):
+                advice = "Your r stays the same when alpha changes. Read it from net.alpha."
             expect_close("h", h, trace.h[2], "Compare its three terms with the formula for h[t].")
             expect_close("r", r, trace.r[2], advice)
             expect_close("y", y, trace.y[2], "h and r are right, so the fault is in the line for y.")

@@ -11,10 +11,11 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-NOTEBOOKS = ("1-plain-rnn", "2-counting-rnn", "3-vanishing-gradients", "4-other-ways")
-STARTERS = ("my_backward", "my_training")
+NOTEBOOKS = ("1-plain-rnn", "2-counting-rnn", "3-vanishing-gradients", "4-other-ways", "5-lstm")
+STARTERS = ("my_backward", "my_training", "my_lstm")
 FILES = ("README.md", "explorer.html", *(f"{name}.ipynb" for name in NOTEBOOKS), *(f"{name}.py" for name in STARTERS))
-HAND_INS = {"backward": ("my_backward.py", "2-counting-rnn.ipynb")}  # where students are asked to write each
+# Where students are asked to write each of the things that can be graded.
+HAND_INS = {"backward": ("my_backward.py", "2-counting-rnn.ipynb"), "LSTM": ("my_lstm.py", "5-lstm.ipynb")}
 LEFT_OPEN = 'raise NotImplementedError("replace this line with your code")'
 
 _CODE = re.compile(r"^```python\n(.*?)^```$", re.DOTALL | re.MULTILINE)
@@ -49,12 +50,15 @@ def notebook(name: str, solved: bool) -> str:
 
 
 def starter(name: str, solved: bool) -> str:
-    """A Python file, in whose source `$backward` stands for the cell of the second notebook that defines `backward`."""
-    return Template(_source(f"{name}.txt")).substitute(_definitions(NOTEBOOKS[1], solved))
+    """A Python file, in whose source `$backward` stands for the cell that defines `backward`."""
+    definitions = _definitions("2-counting-rnn", solved) | _definitions("5-lstm", solved)
+    return Template(_source(f"{name}.txt")).substitute(definitions)
 
 
 def solution(exercise: str) -> str:
     """The solved cell that defines this function, in the first notebook that has one."""
+    if exercise in ("lstm_step", "LSTM"):  # they need the cells before them
+        return starter("my_lstm", solved=True)
     solved = (_definitions(name, solved=True) for name in NOTEBOOKS)
     return next(cells[exercise] for cells in solved if exercise in cells)
 

@@ -365,3 +365,85 @@ LOCAL = {
         {"        e = (": "        old = e\n        e = (", "None] * e": "None] * old"}
     ],
 }
+
+# Notebook 5
+
+LSTM_STEP = {
+    f"W is not transposed. {_ROWS}": [{'"W"].T': '"W"]'}],
+    f"W_in is not transposed. {_ROWS}": [{'"W_in"].T': '"W_in"]'}],
+    "The bias b is missing from a.": [{' + p["b"]': ""}],
+    "W reads the memory. It should read the last output, h_before.": [{"a = h_before": "a = c_before"}],
+    "The four parts of a are taken in another order. Here it is i, f, g, o.": [
+        {"a_i, a_f, a_g, a_o =": f"{order} ="}
+        for order in ("a_i, a_f, a_o, a_g", "a_f, a_i, a_g, a_o", "a_f, a_i, a_o, a_g")
+    ],
+    "The candidate g goes through a sigmoid. It takes tanh, so that it can be negative.": [
+        {"np.tanh(a_g)": "sigmoid(a_g)"}
+    ],
+    "The old memory is kept by 1 - f, but f is the share that is kept.": [{"= f * c_before": "= (1 - f) * c_before"}],
+    "The candidate is written by 1 - f, as in notebook 3. An LSTM has the gate i for that.": [{"i * g": "(1 - f) * g"}],
+    "tanh is missing between c and h.": [{"o * np.tanh(c)": "o * c"}],
+    "h shows the old memory. It should show the new one.": [{"o * np.tanh(c)": "o * np.tanh(c_before)"}],
+}
+LSTM = {
+    "dL_dh lacks d_out: h feeds the readout as well as the next step.": [{"_later + d_out": "_later"}],
+    "dL_dh lacks dL_dh_later: h feeds the next step as well as the readout.": [{"dL_dh_later + ": ""}],
+    "dL_dc lacks dL_dc_later: c feeds the next memory as well as h.": [{"dL_dc_later + ": ""}],
+    "dL_dc_later is multiplied by f, but step t + 1 has applied its own f already.": [
+        {"dL_dc_later + ": "dL_dc_later * f + "}
+    ],
+    "dL_dc lacks its term through h: c feeds h as well as the next memory.": [
+        {" + dL_dh * o * (1 - np.tanh(c) ** 2)": ""}
+    ],
+    "The gate o is missing on the way from h back to c.": [{"dL_dh * o * ": "dL_dh * "}],
+    f"The slope of tanh is missing on the way from h back to c. {_TANH}.": [{" * (1 - np.tanh(c) ** 2)": ""}],
+    f"The slope on the way from h back to c needs tanh(c), and neither c nor h is that. {_TANH}.": [
+        {"np.tanh(c) ** 2": square} for square in ("c**2", "h**2")
+    ],
+    "The slope of a sigmoid, s * (1 - s), is missing from a gate's adjoint.": [
+        *({f" * {gate} * (1 - {gate})": ""} for gate in "ifo"),
+        {f" * {gate} * (1 - {gate})": "" for gate in "ifo"},
+    ],
+    "The slope for g is missing, or is not that of tanh. g is tanh(a_g) already, so it is 1 - g**2.": [
+        {"(1 - g**2)": slope} for slope in ("1", "g * (1 - g)", "(1 - np.tanh(g) ** 2)")
+    ],
+    "The adjoint of f reads the new memory, but f multiplies the old one, c_before.": [
+        {"dL_dc * c_before": "dL_dc * c"}
+    ],
+    "The adjoint of o reads c, but o multiplies tanh(c).": [{"dL_dh * np.tanh(c)": "dL_dh * c"}],
+    "The adjoint of o is taken from that of c, but o feeds h.": [{"dL_da_o = dL_dh": "dL_da_o = dL_dc"}],
+    "The four adjoints are joined in another order than a was split in: i, f, g, o.": [
+        {"dL_da_g, dL_da_o]": "dL_da_o, dL_da_g]"},
+        {"[dL_da_i, dL_da_f": "[dL_da_f, dL_da_i"},
+    ],
+    "The gradient of W reads the new h, but W multiplies h_before.": [{"@ h_before": "@ h"}],
+    "The gradient of W is transposed. Its rows belong to what W feeds, so the adjoint comes first in the product.": [
+        {"dL_da.T @ h_before": "h_before.T @ dL_da"}
+    ],
+    f"W is transposed on the way back. {_BACK}": [{'dL_da @ p["W"]': 'dL_da @ p["W"].T'}],
+    "The gradient of b is a mean over the trials. It should be their sum.": [{"dL_da.sum": "dL_da.mean"}],
+    "The forget gate is missing from the memory path: c_before enters c times f.": [{"dL_dc * f\n": "dL_dc\n"}],
+    _ADD: [{f"{name}] +=": f"{name}] ="} for name in ("", '"W"', '"W_in"', '"b"')],
+}
+LEARN = {
+    "The state is not carried over. Keep the third result, and hand it to the next window as r0.": [
+        {"r0=state": "r0=None"}
+    ],
+    "The target is the input itself. It should be the token that comes next.": [
+        {"start + 1 : start + window + 1": "start : start + window"}
+    ],
+    "The input and the target are swapped: the target is the later of the two.": [{"net, u, target": "net, target, u"}],
+    "The target is the next window. It should be this window, moved on by one token.": [
+        {"start + 1 : start + window + 1": "start + window : start + 2 * window"}
+    ],
+    "The weights never change: call adam.step.": [{"adam.step(grads, learning_rate, max_norm=1)": "pass"}],
+    "The gradient is not clipped: pass max_norm=1.": [{", max_norm=1": ""}],
+    "adam.step is not given the learning rate, so it uses its own.": [{"grads, learning_rate,": "grads,"}],
+}
+PROBABILITIES = {
+    "exp overflows at a low temperature. Subtract the largest output from all of them first.": [{"(y - y.max())": "y"}],
+    "The temperature has no effect. Divide the outputs by it, inside exp.": [{" / temperature": ""}],
+    "The outputs are multiplied by the temperature. Divide them by it.": [{"/ temperature": "* temperature"}],
+    "The weights are not divided by their sum, so they do not add up to 1.": [{" / weights.sum()": ""}],
+    "The sign is wrong: a larger output should be more likely.": [{"y - y.max()": "y.min() - y"}],
+}
