@@ -45,10 +45,10 @@ class Tensor:
         return divmod, (Ellipsis, *self.place)
 
 
-def saved(path, content, rebuild="_rebuild_tensor_v2", byteorder="little"):
+def saved(path, content, rebuild="_rebuild_tensor_v2", byteorder="little", view=None):
     class Pickler(pickle.Pickler):
         def persistent_id(self, item):
-            return ("storage", "FloatStorage", "0", "cpu", 6) if item is Ellipsis else None
+            return ("storage", "FloatStorage", "0", "cpu", 6, view) if item is Ellipsis else None
 
     file = io.BytesIO()
     Pickler(file, 2).dump(content)
@@ -108,6 +108,11 @@ def test_no_array_beside_a_state_dict_is_lost(tmp_path):
 def test_a_file_from_a_big_endian_machine(tmp_path):
     found = rc.read_weights(saved(tmp_path / "a.pt", {"w": Tensor()}, byteorder="big"))["w"]
     assert found.tolist() == [[0, 1, 2], [3, 4, 5]] and found.dtype.isnative
+
+
+def test_a_storage_that_is_itself_a_view(tmp_path):
+    path = saved(tmp_path / "a.pt", {"w": Tensor((2,), (1,), 1)}, "_rebuild_tensor", view=("1", 2, 4))
+    assert rc.read_weights(path)["w"].tolist() == [3, 4]
 
 
 def test_nothing_that_a_file_names_is_run(tmp_path):

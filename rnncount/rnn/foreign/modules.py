@@ -35,6 +35,10 @@ class Module:
     def is_recurrent(self) -> bool:
         return any("_" in name for name in self.arrays)
 
+    @property
+    def has_matrix(self) -> bool:
+        return "weight" in self.arrays and self.arrays["weight"].ndim == 2
+
     def shape(self, name: str, n_axes: int) -> tuple[int, ...]:
         require(name in self.arrays, f"{self.prefix}{name} is missing")
         shape = self.arrays[name].shape
@@ -103,13 +107,15 @@ def find_layers(weights: Params, chosen: Sequence[str] | None) -> list[Layer]:
     for module in modules.values():
         if module.is_recurrent:
             module.as_recurrent()  # a fault of its own is named before any in the order
-    orders = list(_orders_that_fit(list(modules.values())))
-    left_over = [name for name in weights if not _NAME.fullmatch(name)]
+    candidates = [module for module in modules.values() if module.is_recurrent or module.has_matrix]
+    orders = list(_orders_that_fit(candidates))
+    placed = {module.prefix + name for module in candidates for name in module.arrays}
+    left_over = [name for name in weights if name not in placed]
     if not orders:
         shapes = (f"{name} {array.shape}" for name, array in weights.items() if re.search("weight(_ih.*)?$", name))
         raise InputError(
             "these do not form one chain of an embedding, recurrent layers and a linear layer: "
-            f"{listed(shapes)}. Name the layers that are meant, in order, from layers={list(modules)}"
+            f"{listed(shapes)}. Name the layers that are meant, in order, from layers={[module.name for module in candidates]}"
         )
     choices = " or ".join(f"layers={[module.name for module in order]}" for order in orders[:2])
     require(not left_over, f"no layer has a place for {listed(left_over)}; to go without, pass {choices}")

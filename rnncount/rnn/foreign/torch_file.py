@@ -35,6 +35,7 @@ class Storage(NamedTuple):
     kind: str  # a key of _DTYPES
     key: str
     size: int
+    first: int = 0  # in the old format, a storage may itself be a view that begins further on
 
 
 class Tensor(NamedTuple):
@@ -78,7 +79,9 @@ class _Unpickler(pickle.Unpickler):
         if origin == "collections.OrderedDict":
             return OrderedDict
         if origin in ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"):
-            return lambda storage, offset, shape, strides, *rest: Tensor(storage, offset, shape, strides)
+            return lambda storage, offset, shape, strides, *rest: Tensor(
+                storage, storage.first + offset, shape, strides
+            )
         if origin in ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"):
             return lambda tensor, *rest: tensor
         if module in ("torch", "torch.cuda") and name.endswith("Storage"):
@@ -89,8 +92,9 @@ class _Unpickler(pickle.Unpickler):
         if reference[0] == "module":  # the old format keeps the source of a model's class beside it
             return reference[1]
         _, kind, key, _device, size, *view = reference
-        require(not any(view), "it holds a view of a storage, as only the earliest PyTorch wrote; save it again")
-        return self.storages.setdefault(key, Storage(kind, key, size))
+        self.storages[key] = Storage(kind, key, size)
+        _, first, _ = view[0] if any(view) else (key, 0, size)
+        return Storage(kind, key, size, first)
 
 
 class Saved(NamedTuple):
