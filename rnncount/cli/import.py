@@ -46,7 +46,9 @@ def run(args: argparse.Namespace) -> int:
             warn(f"warning: {_with_flags(str(warning.message))}")
         save_network(net, target)
     _describe(net, args.file)
-    print(f"Wrote {target}. The commands evaluate, analyze, gradcheck and train --init take it, with --task.")
+    print(
+        f"Wrote {MODEL} in {folder}. The commands evaluate, analyze, gradcheck and train --init take it, with --task."
+    )
     return 0
 
 

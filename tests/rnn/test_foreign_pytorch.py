@@ -99,7 +99,8 @@ def test_layers_leaves_the_rest_out_and_records_it():
         (FILES / "gru.pt", {"activation": "relu"}, "no effect"),
         (FILES / "relu.pt", {"activation": "softplus"}, "tanh or relu"),
         (gru("g.", 3, 2) | {"h0": np.ones(2)}, {}, r"no layer has a place for h0; to go without, pass layers=\['g'\]"),
-        (gru("g.", 3, 2) | {"norm.weight": np.ones(2)}, {}, r"one chain.*norm.weight \(2,\)"),
+        (gru("g.", 3, 2) | {"norm.weight": np.ones(2)}, {}, "no layer has a place for norm.weight"),
+        (gru("g.", 3, 2) | {"fc.weight": np.ones((1, 4))}, {}, r"one chain.*fc.weight \(1, 4\)"),
         (gru("g.", 3, 2) | {"fc.weight": np.ones((1, 4))}, {"layers": ["g", "fc"]}, "fc.weight takes 4 inputs"),
         (gru("a.", 2, 2) | gru("b.", 2, 2), {}, "more than one order"),
         (gru("g.", 3, 2) | {"g.bias_ih_l0": np.ones(6)}, {}, "g.bias_hh_l0 is missing"),
@@ -166,11 +167,12 @@ def test_the_embeddings_backward_pass():
     assert rc.check_cell(rc.cells.Stack(rc.cells.Embedding(3), rc.cells.Elman(2))).ok
 
 
-def test_the_commands_take_what_import_writes(cli):
+def test_the_commands_take_what_import_writes(cli, no_rendering):
     result = cli("import --out in", EXAMPLE)
     assert result.code == 0 and "GRU(16), 3 in, 3 out" in result.out and "gru.weight_hh_l0  (48, 16)" in result.out
     assert "--task" in cli("evaluate in").err
     assert "100.0% are right" in cli("evaluate in --task flip-flop --trials 50").out
+    assert cli("analyze in --task flip-flop --trials 2 --out in").code == 0 and Path("in/report.html").exists()
     assert cli("train --init in --task flip-flop --epochs 1 --trials-per-epoch 32 --out tuned").code == 0
     assert list(rc.to_pytorch(rc.load("tuned"))) == list(rc.read_weights(EXAMPLE))
     assert "holds a run's checkpoint" in cli("import --out tuned --force", EXAMPLE).err
