@@ -113,9 +113,10 @@ def find_layers(weights: Params, chosen: Sequence[str] | None) -> list[Layer]:
     left_over = [name for name in weights if name not in placed]
     if not orders:
         shapes = (f"{name} {array.shape}" for name, array in weights.items() if re.search("weight(_ih.*)?$", name))
+        names = [module.name for module in candidates]
         raise InputError(
             "these do not form one chain of an embedding, recurrent layers and a linear layer: "
-            f"{listed(shapes)}. Name the layers that are meant, in order, from layers={[module.name for module in candidates]}"
+            f"{listed(shapes)}. Name the layers that are meant, in order, from layers={names}"
         )
     choices = " or ".join(f"layers={[module.name for module in order]}" for order in orders[:2])
     require(not left_over, f"no layer has a place for {listed(left_over)}; to go without, pass {choices}")
