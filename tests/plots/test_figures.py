@@ -54,9 +54,7 @@ def test_commands_draw_their_plots(cli, saved_figures, tmp_path, command, names)
 
 
 def test_a_tasks_report_draws_all_its_figures(cli, saved_figures):
-    cli(
-        "train --task perceptual-decision --cell lstm --n-neurons 4 --epochs 2 --trials-per-epoch 8 --dt-ms 50 --out run"
-    )
+    cli("train --task perceptual-decision --cell lstm --n-neurons 4 --epochs 2 --batch-size 2 --dt-ms 50 --out run")
     assert cli("analyze run --trials 8 --out run").code == 0
     assert len(saved_figures) >= 6 and all(map(is_drawn, saved_figures))
 
