@@ -1,10 +1,13 @@
-"""Functions of one array with gradients derived by hand, and errors to plant in them, for benchmarks/gradcheck.py."""
+"""Functions of one array with gradients derived by hand, and errors to plant in them, for gradient_checkers.py."""
 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+
+# Rounding hides these functions' changes, wholly or nearly, from any finite difference.
+BEYOND_FLOAT64 = {"offset of 1e16", "softmax, margin 50", "softmax, margin 30", "log-sum-exp, margin 30"}
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,11 @@ import warnings
 from collections import Counter
 
 import numpy as np
-from gradient_cases import awkward, ordinary, planted
+from gradient_cases import BEYOND_FLOAT64, awkward, kinks, ordinary, planted
 
 import rnncount as rc
+
+AT_KINKS_OR_IN_FLOAT32 = {"computed in float32", *(case.name for case in kinks(np.random.default_rng(0)))}
 
 
 def ours(f, x, g):
@@ -81,20 +83,23 @@ def row(name, checker, cases, details):
     on_right = Counter()
     on_wrong = Counter()
     calls = []
+    warned_of = beyond = 0
     for case in cases:
         found, n_calls = verdict(checker, case, case.gradient)
         on_right[found] += 1
         calls.append(n_calls)
+        warned_of += found == "wrong" and case.name in AT_KINKS_OR_IN_FLOAT32
         if details and found != "right":
             print(f"  {case.name}, right: {found}")
         for error, gradient in planted(case).items():
             found, _ = verdict(checker, case, gradient)
             on_wrong[found] += 1
+            beyond += found == "right" and case.name in BEYOND_FLOAT64
             if details and found != "wrong":
                 print(f"  {case.name}, {error}: {found}")
     no_verdict = f"{on_right['cannot tell']} and {on_wrong['cannot tell']}"
     cost = f"{statistics.median(calls):.0f}, {statistics.mean(calls):.0f}"
-    return f"| {name} | {on_right['wrong']} | {on_wrong['right']} | {no_verdict} | {cost} |"
+    return f"| {name} | {on_right['wrong']} ({warned_of}) | {on_wrong['right']} ({beyond}) | {no_verdict} | {cost} |"
 
 
 if __name__ == "__main__":
@@ -113,6 +118,7 @@ if __name__ == "__main__":
         print(
             f"\n{kind.__name__}: {len(cases)} right gradients, {sum(len(planted(case)) for case in cases)} wrong ones"
         )
-        print("| checker | false alarms | misses | no verdict: right and wrong | calls on a right one: median, mean |")
+        errors = "false alarms (at kinks or in float32) | misses (on the functions beyond float64)"
+        print(f"| checker | {errors} | no verdict: right and wrong | calls on a right one: median, mean |")
         for name, checker in checkers.items():
             print(row(name, checker, cases, args.ours_only), flush=True)
