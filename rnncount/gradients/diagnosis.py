@@ -1,8 +1,9 @@
-"""What is wrong with a gradient, in plain sentences, from its values alone."""
+"""What is wrong with the gradient of one array, in plain sentences, from its values alone."""
 
 import itertools
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,16 @@ from rnncount.core.arrays import Array
 
 _LISTED = 6  # entries or rows named in one sentence
 _SHIFTS = (1, -1, 2, -2, 3, -3)
+_NEARLY_WHOLE = 0.05  # a factor that was measured coarsely is not rounded further than this
+_NEARLY_ALL = 0.9  # with more of the entries wrong than this, the few right ones are no pattern
+_ROUND = 1e-5  # PyTorch divides by norm + 1e-6, so a clipped norm is a hair under its limit
+
+
+@dataclass(frozen=True)
+class Fault:
+    words: str  # what follows "The gradient of W"
+    factor: float | None = None  # if it is a multiple of the true one
+    shapeless: bool = False  # many entries are wrong, in no pattern
 
 
 @dataclass(frozen=True)
@@ -32,68 +43,36 @@ class _Truth:
         return not (self.differs(gradient) & where).any() and np.sum(self.nonzero & where) >= witnesses
 
 
-def diagnose(
-    claimed: Mapping[Any, Any],
-    trusted: Mapping[Any, Any],
-    *,
-    tolerance: float = 1e-6,
-    errors: Mapping[Any, Any] | None = None,
-    lengths: Mapping[int, str] | None = None,
-) -> dict[Any, str]:
-    """One sentence for each array of `claimed` that differs from the array of the same name in `trusted`.
-
-    `trusted` may hold NaN for entries that are not known, and `errors` how far each entry may be off (by default,
-    rounding beside the array's largest). `lengths` names numbers that may turn up as factors: {32: "the batch size"}.
-
-    >>> W = np.array([[1.0, 2.0], [3.0, 4.0]])
-    >>> diagnose({"W": W.T, "b": -W[0], "c": W[1]}, {"W": W, "b": W[0], "c": W[1]})
-    {'W': 'The gradient of W is transposed.', 'b': 'The gradient of b has the wrong sign (a factor of -1).'}
-    """
-    gradients = {name: np.asarray(claimed[name], float) for name in trusted}
-    truths = {}
-    for name in trusted:
-        values = np.asarray(trusted[name], float)
-        rounding = 1e-13 * np.abs(values[np.isfinite(values)]).max(initial=0.0)
-        truths[name] = _Truth(values, tolerance * np.abs(values) + (rounding if errors is None else errors[name]))
-
-    sentences = {}
-    with np.errstate(all="ignore"):
-        for name, truth in truths.items():
-            g = gradients[name]
-            if g.shape != truth.values.shape:
-                fault = wrong_shape(g.shape, truth.values.shape)
-            elif truth.differs(g).any() or not np.isfinite(g).all():
-                fault = (
-                    _not_finite(g)
-                    or _all_zeros(g)
-                    or _swapped(name, gradients, truths)
-                    or _factor(g, truth, {**_axis_lengths(name, truths), **(lengths or {})})
-                    or _transposed(g, truth)
-                    or _missing(g, truth)
-                    or _shifted(g, truth)
-                    or _some_entries(g, truth)
-                )
-            else:
-                continue
-            sentences[name] = f"The gradient of {name} {fault}."
-    return sentences
+def find_faults(claimed: Mapping, trusted: Mapping, margins: Mapping, lengths: Mapping[int, str]) -> dict[Any, Fault]:
+    """`trusted` holds NaN where nothing was measured. `lengths` names numbers that may turn up as factors."""
+    truths = {name: _Truth(trusted[name], margins[name]) for name in trusted}
+    faults = {}
+    for name, truth in truths.items():
+        g = claimed[name]
+        if not np.isfinite(g).all():
+            faults[name] = Fault(f"is NaN or infinite at {listed_entries(~np.isfinite(g))}")
+        elif truth.differs(g).any():
+            fault = (
+                (not g.any() and "is all zeros, but the loss depends on it")
+                or _swapped(name, claimed, truths)
+                or _factor(g, truth, {**_axis_lengths(name, truths), **lengths})
+                or _clipped(g, truth)
+                or _transposed(g, truth)
+                or _missing(g, truth)
+                or _shifted(g, truth)
+                or _right_at_the_end(g, truth)
+                or _some_entries(g, truth)
+            )
+            faults[name] = fault if isinstance(fault, Fault) else Fault(fault)
+    return faults
 
 
-def wrong_shape(claimed: tuple[int, ...], wanted: tuple[int, ...]) -> str:
-    hint = ": it looks transposed" if claimed == wanted[::-1] else ""
-    return f"has shape {claimed}, but the parameter has shape {wanted}{hint}"
+def is_round(number: float) -> bool:
+    """Whether a person may have chosen it as a limit, such as 5 or 0.25."""
+    return math.isclose(number, float(f"{number:.2g}"), rel_tol=_ROUND)
 
 
-def _not_finite(g: Array) -> str | None:
-    bad = ~np.isfinite(g)
-    return f"is NaN or infinite at {_entries(bad)}" if bad.any() else None
-
-
-def _all_zeros(g: Array) -> str | None:
-    return None if g.any() else "is all zeros, but the loss depends on it"
-
-
-def _swapped(name: Any, gradients: dict[Any, Array], truths: dict[Any, _Truth]) -> str | None:
+def _swapped(name: Any, gradients: Mapping, truths: dict[Any, _Truth]) -> str | None:
     for other, truth in truths.items():
         if other == name or not truth.fits(gradients[name], witnesses=1):
             continue
@@ -106,43 +85,49 @@ def _swapped(name: Any, gradients: dict[Any, Array], truths: dict[Any, _Truth]) 
 
 def _axis_lengths(name: Any, truths: dict[Any, _Truth]) -> dict[int, str]:
     """What each length is the length of. The array's own axes come last, and so take precedence."""
-    lengths = {}
-    for owner in [*truths, name]:
-        values = truths[owner].values
-        lengths[values.size] = f"the number of entries of {owner}"
+    lengths = {truths[owner].values.size: f"the number of entries of {owner}" for owner in [*truths, name]}
     for owner in [*truths, name]:
         for axis, length in reversed(list(enumerate(truths[owner].values.shape))):
             lengths[length] = f"the length of axis {axis} of {owner}"
     return lengths
 
 
-def _factor(g: Array, truth: _Truth, lengths: dict[int, str]) -> str | None:
+def _factor(g: Array, truth: _Truth, lengths: dict[int, str]) -> Fault | None:
     if not truth.nonzero.any():
         return None
     surest = np.argmin(np.where(truth.nonzero, truth.margin / np.abs(truth.values), np.inf))
     factor = g.flat[surest] / truth.values.flat[surest]
-    if factor == 0:
-        return None
     doubt = abs(truth.margin.flat[surest] / truth.values.flat[surest])
     widened = _Truth(truth.values, truth.margin + doubt * np.abs(truth.values))
-    if not widened.fits(g / factor, witnesses=min(2, g.size)) or abs(factor - 1) <= 2 * doubt:
+    if factor == 0 or abs(factor - 1) <= 2 * doubt or not widened.fits(g / factor, witnesses=min(2, g.size)):
         return None
+    return Fault(_factor_in_words(factor, doubt, lengths), factor)
 
+
+def _factor_in_words(factor: float, doubt: float, lengths: dict[int, str]) -> str:
     sign = "-" if factor < 0 else ""
     larger = abs(factor) > 1
     ratio = abs(factor) if larger else 1 / abs(factor)
     whole = np.rint(ratio)
-    if not abs(ratio - whole) <= min(2 * doubt * ratio, 0.05) or whole > 1e6:
+    if not abs(ratio - whole) <= min(2 * doubt * ratio, _NEARLY_WHOLE) or doubt * ratio > 1 / 2:
         return f"is {factor:.6g} times the true one"
     n = int(whole)
     if n == 1 and sign:
         return "has the wrong sign (a factor of -1)"
-    fault = (
-        f"is {sign}{n} times the true one" if larger else f"is {sign}1/{n} of the true one (a factor of {factor:.3g})"
-    )
+    fault = f"is {sign}{n} times the true one"
+    if not larger:
+        fault = f"is {sign}1/{n} of the true one (a factor of {factor:.3g})"
     if n > 1 and n in lengths:
         fault += f"; {n} is {lengths[n]}, so a sum and a mean may be mixed up"
     return fault
+
+
+def _clipped(g: Array, truth: _Truth) -> str | None:
+    limit = float(np.abs(g).max())
+    at_limit = np.abs(g) == limit
+    if replace(truth, values=truth.values.clip(-limit, limit)).fits(g) and (at_limit.sum() > 1 or is_round(limit)):
+        return f"is clipped at ±{limit:.6g}, at {listed_entries(at_limit)}; check it before it is clipped"
+    return None
 
 
 def _transposed(g: Array, truth: _Truth) -> str | None:
@@ -159,7 +144,9 @@ def _missing(g: Array, truth: _Truth) -> str | None:
     for axis in range(g.ndim):
         at_fault = _slices_with(wrong, axis)
         if not np.take(g, at_fault, axis).any() and len(at_fault) < g.shape[axis] < g.size:
-            return f"is missing {_slices(at_fault, axis, g.ndim)}, where it holds only zeros"
+            is_the_start = at_fault[-1] == len(at_fault) - 1 > 0
+            hint = "; if that axis is time, the backward pass is truncated" if is_the_start else ""
+            return f"is missing {_slices(at_fault, axis, g.ndim)}, where it holds only zeros{hint}"
     return None
 
 
@@ -177,23 +164,35 @@ def _shifted(g: Array, truth: _Truth) -> str | None:
     return None
 
 
-def _some_entries(g: Array, truth: _Truth) -> str:
+def _right_at_the_end(g: Array, truth: _Truth) -> str | None:
+    """The gradient of a sequence of inputs needs no adjoint from a later step at its last step alone."""
+    for axis, length in enumerate(g.shape):
+        is_last = np.indices(g.shape, sparse=True)[axis] == length - 1
+        if truth.fits(g, is_last) and len(_slices_with(truth.differs(g), axis)) == length - 1 > 1:
+            hint = "if that is time, look at how the adjoint is carried back to the step before"
+            return f"is right only at the end of axis {axis}; {hint}"
+    return None
+
+
+def _some_entries(g: Array, truth: _Truth) -> Fault:
     wrong = truth.differs(g)
     n_wrong = int(wrong.sum())
-    n_known = int(np.sum(~np.isnan(truth.values)))
-    if n_wrong == n_known > 1 or n_wrong > max(_LISTED, 0.9 * n_known):
-        return f"is wrong in {n_wrong} of the {n_known} entries compared, and no simple pattern fits"
+    words = f"is wrong in {n_wrong} of the {np.sum(~np.isnan(truth.values))} entries compared"
+    n_telling = np.sum(wrong | truth.nonzero)  # the unused rows of an embedding are right whatever the fault
+    if n_wrong > max(1, _NEARLY_ALL * n_telling) and truth.nonzero[wrong].any():
+        return Fault(f"{words}, and no simple pattern fits", shapeless=True)
+    is_most = n_wrong > max(_LISTED, n_telling / 2)
     for axis in range(g.ndim):
         at_fault = _slices_with(wrong, axis)
         known_there = np.sum(~np.isnan(np.take(truth.values, at_fault, axis)))
         if n_wrong == known_there and n_wrong >= 2 * len(at_fault) and len(at_fault) <= _LISTED:
-            return f"is wrong only in {_slices(at_fault, axis, g.ndim)}"
-    fault = f"is wrong in {n_wrong} of the {n_known} entries compared, at {_entries(wrong)}"
+            return Fault(f"is wrong only in {_slices(at_fault, axis, g.ndim)}", shapeless=is_most)
+    words += f", at {listed_entries(wrong)}"
     if not g[wrong].any():
-        return f"{fault}, where it is zero"
+        return Fault(f"{words}, where it is zero")
     if not truth.nonzero[wrong].any():
-        return f"{fault}, where it should be zero"
-    return fault
+        return Fault(f"{words}, where it should be zero")
+    return Fault(words, shapeless=is_most)
 
 
 def _slices_with(flags: Array, axis: int) -> Array:
@@ -201,17 +200,18 @@ def _slices_with(flags: Array, axis: int) -> Array:
 
 
 def _slices(indices: Array, axis: int, ndim: int) -> str:
-    plural = "s" if len(indices) > 1 else ""
-    listed = _listed([str(index) for index in indices[:_LISTED]], len(indices))
-    if ndim == 2:
-        return f"{('row', 'column')[axis]}{plural} {listed}"
-    return f"slice{plural} {listed} along axis {axis}"
+    which = ("s " if len(indices) > 1 else " ") + _first_few([str(index) for index in indices[:_LISTED]], len(indices))
+    return ("row", "column")[axis] + which if ndim == 2 else f"slice{which} along axis {axis}"
 
 
-def _entries(flags: Array) -> str:
+def listed_entries(flags: Array) -> str:
     indices = np.argwhere(flags)
-    return _listed([str(tuple(index.tolist())) for index in indices[:_LISTED]], len(indices))
+    return _first_few([str(tuple(index.tolist())) for index in indices[:_LISTED]], len(indices))
 
 
-def _listed(first: list[str], total: int) -> str:
+def _first_few(first: list[str], total: int) -> str:
     return ", ".join(first) + (f" and {total - len(first)} more" if total > len(first) else "")
+
+
+def listed(names: list[Any]) -> str:
+    return " and ".join(filter(None, [", ".join(map(str, names[:-1])), str(names[-1])]))

@@ -6,53 +6,33 @@ from dataclasses import dataclass
 
 EPSILON = 2.0**-52
 RATIO = 2.1371  # between neighbouring steps; no simple fraction, so that nothing periodic keeps time with the ladder
+_FIRST_STEP = 1e-5  # of the entry: near the cube root of ε, where truncation and rounding balance
+_WIDEST_FIRST_STEP = 1e-4  # a large entry may well sit in a narrow feature, as in sin x at 1e10
+_LAST_BITS = 1e-12  # of the entry: a narrower first step would leave no room to go down
+_NARROWEST = 1e-13  # of the entries' size, along a direction: x + step is rounded too
+_WIDEST = 1e300  # a wider step would overflow
+_VISIBLE = 1000  # a change of this many times the noise is the loss's own
+_CENTRAL_GAIN, _ONE_SIDED_GAIN = 2, 6  # how much the weights of each extrapolation magnify a rung's rounding
+_SAFETY = 3  # two stages of an extrapolation may lie closer to each other than to the slope
+
+Evaluate = Callable[[float], tuple[float, bool]]  # a distance → the loss there, and whether a gate was crossed
 
 
-@dataclass(frozen=True)
-class Noise:
-    """How far rounding moves one value of the loss."""
-
-    size: float
-    at_loss: float = math.inf  # the size of the loss where that was measured; inf if the loss hardly moved
-
-    def after(self, bend: float) -> float:
-        """Near an exact fit the loss is r², with r rounded, so its noise grows as its square root."""
-        return self.size * math.sqrt(1 + min(abs(bend) / self.at_loss, 1e60))
-
-
-@dataclass(frozen=True)
 class Rung:
     """How the loss changes one step ahead and one step behind."""
 
-    step: float
-    ahead: float
-    behind: float
-    noise: float
-    crossed: bool  # a gate differs from the centre's
-
-    @property
-    def central(self) -> float:
-        return (self.ahead - self.behind) / (2 * self.step)
-
-    @property
-    def bend(self) -> float:
-        return self.ahead + self.behind
-
-    @property
-    def rounding(self) -> float:
-        return self.noise / self.step
-
-    @property
-    def change(self) -> float:
-        return max(abs(change) for change in (self.ahead, self.behind, 0.0) if math.isfinite(change))
-
-    @property
-    def flat(self) -> bool:
-        return abs(self.ahead) <= 2 * self.noise and abs(self.behind) <= 2 * self.noise
-
-    @property
-    def visible(self) -> bool:
-        return self.change > 1000 * self.noise
+    def __init__(self, step: float, ahead: float, behind: float, noise: float, crossed: bool) -> None:
+        self.step = step
+        self.ahead = ahead
+        self.behind = behind
+        self.crossed = crossed  # a gate differs from the centre's
+        self.central = (ahead - behind) / (2 * step)
+        self.bend = ahead + behind
+        self.change = max(abs(change) for change in (ahead, behind, 0.0) if math.isfinite(change))
+        self.noise = max(noise, EPSILON * self.change, math.ulp(0))
+        self.rounding = self.noise / step
+        self.flat = abs(ahead) <= 2 * self.noise and abs(behind) <= 2 * self.noise
+        self.visible = self.change > _VISIBLE * self.noise
 
 
 @dataclass(frozen=True)
@@ -69,18 +49,11 @@ class Line:
     """The loss along one direction. The rung at `level` has the step first_step · RATIO**level."""
 
     def __init__(
-        self,
-        evaluate: Callable[[float], tuple[float, bool]],
-        centre: float,
-        noise: Noise,
-        origin: float,
-        size: float,
-        typical: float,
+        self, evaluate: Evaluate, centre: float, noise: float, origin: float, size: float, typical: float
     ) -> None:
-        """`evaluate(distance)` gives the loss and whether a gate was crossed.
+        """`noise` is how far rounding moves the loss, and `origin` is the entry that moves, or 0 if many do.
 
-        `origin` is the entry that moves, or 0 if many do. `size` is the scale of what moves, and `typical` that of
-        the entries of its array.
+        `size` is the scale of what moves, and `typical` that of the entries of its array.
         """
         self.evaluate = evaluate
         self.centre = centre
@@ -89,14 +62,13 @@ class Line:
         self.length = max(size, typical)
         self.span = max(self.length, 1.0)  # parameters near zero say nothing of how far the function is smooth
 
-        # 1e-5 of the entry balances truncation and rounding; but a large entry may well sit in a narrow feature.
-        narrowest = max(4 * math.ulp(origin) if origin else 1e-30 * size, 1e-320)
-        self.first_step = max(min(1e-5 * size, max(1e-4, 1e-12 * size)), 10 * narrowest)
-        self.lowest = self.level_of(narrowest) + 3
+        narrowest = 4 * math.ulp(origin) if origin else max(_NARROWEST * size, 4 * math.ulp(0))
+        self.first_step = max(min(_FIRST_STEP * size, _WIDEST_FIRST_STEP), _LAST_BITS * size, 10 * narrowest)
+        self.lowest = self.level_of(narrowest) + 3  # an estimate takes three rungs
         self._seen: dict[float, tuple[float, bool]] = {}
 
     def level_of(self, step: float) -> int:
-        return math.floor((math.log(min(step, 1e300)) - math.log(self.first_step)) / math.log(RATIO))
+        return math.floor(math.log(min(step, _WIDEST), RATIO) - math.log(self.first_step, RATIO))
 
     def exact(self, distance: float) -> float:
         """The nearest distance that can be added to the entry without rounding."""
@@ -111,10 +83,7 @@ class Line:
         step = self.exact(math.exp(math.log(self.first_step) + level * math.log(RATIO)))
         ahead = self.change(step)
         behind = self.change(-step)
-        finite = [change for change in (ahead, behind) if math.isfinite(change)]
-        largest = abs(self.centre) + max(map(abs, finite), default=0.0)
-        noise = max(self.noise.after(ahead + behind if len(finite) == 2 else 0.0), EPSILON * largest, 1e-322)
-        return Rung(step, ahead, behind, noise, self._seen[step][1] or self._seen[-step][1])
+        return Rung(step, ahead, behind, self.noise, self._seen[step][1] or self._seen[-step][1])
 
     def estimate(self, level: int, side: int = 0) -> Estimate:
         """From central differences, or with `side` 1 or −1 from those ahead or behind alone."""
@@ -124,16 +93,16 @@ class Line:
         if side:
             slopes = [(rung.ahead if side > 0 else -rung.behind) / rung.step for rung in rungs]
             value, spread = _extrapolate(slopes, steps, power=1)
-            rounding *= 6
+            rounding *= _ONE_SIDED_GAIN
             kink = 0.0
         else:
             value, spread = _extrapolate([rung.central for rung in rungs], steps, power=2)
-            rounding *= 2
+            rounding *= _CENTRAL_GAIN
             kink = _jump_in_slope(rungs, steps)
-        error = 3 * abs(spread) + abs(kink) + rounding
+        error = _SAFETY * abs(spread) + abs(kink) + rounding
         if not math.isfinite(value + error):
             return Estimate(level, math.nan, math.inf, smooth=False)
-        return Estimate(level, value, error, smooth=abs(spread) + abs(kink) / 4 <= 3 * rounding)
+        return Estimate(level, value, error, smooth=abs(spread) + abs(kink) / 4 <= _SAFETY * rounding)
 
 
 def _extrapolate(values: list[float], steps: list[float], power: int) -> tuple[float, float]:

@@ -1,178 +1,194 @@
 """The slope along one line, with its error. The claim only decides how much work is done, never what is measured."""
 
-import enum
 import math
 from dataclasses import replace
 
-from rnncount.gradients.differences import Line, Noise, Rung
-from rnncount.gradients.fitting import PRECISE, refine
-from rnncount.gradients.ladder import Search, confirms, levels_to_shrink
-from rnncount.gradients.rounding import HIGHEST_ROUNDING, edge_of_flat, jump_within, noise_within
-from rnncount.gradients.slopes import Claim, Slope
+from rnncount.gradients.differences import RATIO, Estimate, Line, Rung
+from rnncount.gradients.rounding import stair_within
+from rnncount.gradients.verdicts import COARSEST, ClaimedSlope, Slope, Trouble
 
-COARSEST = 0.01  # a pass leaves no room for an error this large
-_WIDEST_STAIR = 0.01  # across wider ones, as those of round(x), the mean slope is no evidence for a claim
+_PLAIN = 1000  # a gap of this many errors needs no better measurement, as that of a doubled gradient
+_STRIDE = 3  # levels down, and more each time: log x at 1e-170 is defined only 500 levels below the first step
+_WIDE = 1 / 32  # of the entries' size: a step that no rounding hides, and over which most losses are still parabolas
+_KINK = 5  # the two sides of a smooth loss differ by less than this many errors
+_CLEAR = 50  # an error this far below a kink's jump shows that the step stops short of it, as for a ReLU at 1e-9
+_LOOK_ABOVE = (4, 7)  # levels: beside an offset of 1e11, a kink shows only in steps wider than the last smooth one
+_BLURRED = 1e-3  # but they cost calls, so only a slope with a larger relative error than this gets them
+_RIPPLE = 0.1  # of the entries' size: 1e16 + sin x looks flat, so a wave this short may hide in any rounding
+_LONG_RIPPLE = 1e-4  # but entries of 1e9 have longer waves, or a wrong slope there could never be refuted
+_CURVATURE_BITS = 16  # at a minimum, the last bits of x by which a right gradient may be that of another point
+_LIKE_ROUNDING = 1e-9  # of a loss near 1: a change this small may be lost inside it, as in a softmax with a wide margin
+_LOOKS = 3  # for stairs; each may find higher ones than the last
 
 
-class Effort(enum.IntEnum):
-    LOW = 0  # the array is known to be wrong
-    USUAL = 1
-    HIGH = 2  # thousands of calls, if they will settle a slope on which a pass depends
-
-
-def measure_slope(line: Line, claim: Claim, effort: Effort) -> Slope:
-    slope = _at_a_glance(line, claim)
-    if slope is not None:
+def measure_slope(line: Line, claim: ClaimedSlope, known_wrong: bool) -> Slope:
+    """In an array that is `known_wrong`, a plain gap is taken at its word."""
+    if slope := _at_a_glance(line, claim):
         return slope
-
     search = Search(line, claim)
-    if not math.isfinite(search.best.value):
-        return _from_one_side(line, claim) or search.slope()
-    if effort is Effort.LOW and search.best.smooth and claim.gap(search.best.value) > 1000 * search.best.error:
-        return _allow_for_curvature(search)
+    if not math.isfinite(search.best.value):  # at the edge of the function's domain, only one side has a slope
+        side = 1 if math.isfinite(line.rung(line.lowest).ahead) else -1
+        return Search(line, claim, side).slope()
+    if known_wrong and search.is_plainly_wrong() and claim.gap(search.best.value) > claim.negligible:
+        return search.slope()
+
     on_wide_stairs = False
-    for _ in range(3):
+    for _ in range(_LOOKS):
         slope = _allow_for_curvature(search)
-        noise = _second_look_at_noise(search, slope)
-        if noise <= 1.5 * line.rung(search.best.level).noise:
-            break
-        if slope.value == 0 and noise > _WIDEST_STAIR * claim.size > 0:
-            on_wide_stairs = True
-        line.noise = Noise(noise)
+        noise = _stairs_nearby(search, slope)
+        if noise <= 2 * line.rung(search.best.level).noise:
+            # Across stairs as wide as those of round(x), the mean slope is no evidence for a claim.
+            unsure = on_wide_stairs and not claim.refuted_by(slope)
+            return Slope(0.0, 0.0, math.inf, trouble=Trouble.STAIRS) if unsure else slope
+        on_wide_stairs |= slope.value == 0 and noise > COARSEST * claim.size > 0
+        line.noise = noise
         search = Search(line, claim)
-    else:
-        return replace(search.slope(), doubt=math.inf)
-
-    if on_wide_stairs and not claim.refuted_by(slope):
-        return Slope(0.0, 0.0, math.inf, trouble="the loss moves in stairs, which may be rounding or may be meant")
-    if effort > Effort.LOW and search.best.smooth and _is_blurred(slope, claim) and not claim.refuted_by(slope):
-        wanted = COARSEST / 2 * claim.scale(slope.value) if effort is Effort.HIGH else math.inf
-        return refine(line, slope, line.rung(search.best.level).step, wanted)
-    return slope
+    return replace(search.slope(), doubt=math.inf)
 
 
-def _at_a_glance(line: Line, claim: Claim) -> Slope | None:
+def _at_a_glance(line: Line, claim: ClaimedSlope) -> Slope | None:
     """Most slopes of a right gradient are settled by one rung or two."""
-    first = line.rung(0)
-    if confirms(first, claim):
-        return _from_rung(first)
-    if not claim.within(first.central, first.rounding):
-        return None
-
-    if first.rounding <= COARSEST * claim.size:
-        levels = levels_to_shrink(first.rounding, claim.tolerance * claim.size / 2)
-        wider = line.rung(min(levels, line.level_of(line.span)))
-        return _from_rung(wider) if confirms(wider, claim) else None
-
-    if first.flat and claim.size <= first.noise / line.span:  # an entry that the loss does not use, or a dead unit
-        wide = line.rung(line.level_of(line.span / 32))
-        stays_flat = wide.flat or 0 in (wide.ahead, wide.behind)
-        error = 2 * first.noise / wide.step
-        if stays_flat and error < claim.negligible and line.first_step > 1e-9 * line.span:
-            return Slope(0.0, error, math.inf)
+    rung = line.rung(0)
+    if not _confirms(rung, claim) and claim.size and claim.within(rung.central, rung.rounding):
+        rung = line.rung(min(_levels_to_shrink(rung.rounding, claim.allowance(0.0)), line.level_of(line.span)))
+    if _confirms(rung, claim):
+        return Slope(rung.central, rung.rounding, rung.rounding, abs(rung.central))
+    if rung.flat and not claim.size:  # an entry that the loss does not use, or a dead unit
+        wide = line.rung(line.level_of(_WIDE * line.span))
+        if (wide.flat or 0 in (wide.ahead, wide.behind)) and 2 * wide.rounding < claim.negligible:
+            return Slope(0.0, 2 * wide.rounding, math.inf)
     return None
 
 
-def _from_rung(rung: Rung) -> Slope:
-    return Slope(rung.central, rung.rounding, rung.rounding, abs(rung.central))
+def _confirms(rung: Rung, claim: ClaimedSlope) -> bool:
+    """A difference that matches the claim to the tolerance needs no error estimate: chance would not have done that."""
+    straight = abs(rung.bend) / rung.step <= COARSEST * claim.size + claim.rounding / COARSEST  # so on no kink
+    return straight and rung.rounding <= claim.allowance(0.0) and claim.within(rung.central, 0.0)
 
 
-def _from_one_side(line: Line, claim: Claim) -> Slope | None:
-    """At the edge of the function's domain."""
-    narrowest = line.rung(line.lowest)
-    for side, change in ((1, narrowest.ahead), (-1, narrowest.behind)):
-        if math.isfinite(change):
-            return Search(line, claim, side).slope()
-    return None
+def _levels_to_shrink(rounding: float, wanted: float) -> int:
+    """How many levels up the ladder rounding falls to half of what is wanted."""
+    return max(1, math.ceil(math.log(2 * rounding + math.ulp(0), RATIO) - math.log(wanted + math.ulp(0), RATIO)))
 
 
-def _is_blurred(slope: Slope, claim: Claim) -> bool:
-    if slope.sides or slope.error <= max(PRECISE * claim.scale(slope.value), claim.negligible):
-        return False
-    is_zero = claim.scale(slope.value) <= 2 * slope.error
-    return not (is_zero and slope.error <= 1e-4 * slope.swing)
+class Search:
+    """The search for a step: down the ladder until the loss is smooth, then up until the slope clears the rounding."""
 
+    def __init__(self, line: Line, claim: ClaimedSlope, side: int = 0) -> None:
+        self.line = line
+        self.claim = claim
+        self.side = side
+        self.tried: set[int] = set()
+        self.too_wide = math.inf  # the lowest level known not to be smooth
+        self.best = Estimate(0, math.nan, math.inf, smooth=False)
+        self._descend()
+        if self.best.smooth:
+            self._climb(line.level_of(2 * line.span))
 
-def _wide_rung(line: Line) -> Rung:
-    return line.rung(line.level_of(line.length / 32))
+    def _estimate(self, level: int) -> Estimate:
+        for narrower in (level, level - 1):
+            rung = self.line.rung(narrower)
+            if _confirms(rung, self.claim):
+                return Estimate(narrower, rung.central, rung.rounding, smooth=True)
+        self.tried.add(level)
+        return self.line.estimate(level, self.side)
+
+    def _descend(self) -> None:
+        level = 0
+        stride = _STRIDE
+        while True:
+            rung = self.line.rung(level)
+            hopeless = not self.side and (not math.isfinite(rung.central) or (rung.crossed and rung.visible))
+            if not hopeless or level == self.line.lowest or _confirms(rung, self.claim):
+                self.best = self._estimate(level)
+                if self.best.smooth or level == self.line.lowest:
+                    return
+            self.too_wide = level
+            level = max(level - stride, self.line.lowest)
+            stride += _STRIDE
+
+    def is_plainly_wrong(self) -> bool:
+        return self.best.smooth and not self.claim.within(self.best.value, _PLAIN * self.best.error)
+
+    def _climb(self, top: int) -> None:
+        while self.best.level < min(top, self.too_wide - 1):
+            wanted = self.claim.allowance(self.best.value)
+            if self.best.error <= wanted or self.is_plainly_wrong():
+                return
+            level = min(self.best.level + _levels_to_shrink(self.best.error, wanted), top)
+            if level >= self.too_wide:
+                level = (self.best.level + int(self.too_wide)) // 2
+            wider = self._estimate(level)
+            consistent = abs(wider.value - self.best.value) <= 2 * (wider.error + self.best.error)
+            if not (wider.smooth and consistent):  # beside an offset of 1e14, a step across a kink may look smooth
+                self.too_wide = level
+            elif wider.error < self.best.error:
+                self.best = wider
+            else:  # the noise grows as fast as the step
+                return
+
+    def slope(self) -> Slope:
+        line = self.line
+        best = self.best
+        if not math.isfinite(best.value):
+            return Slope(best.value, math.inf, math.inf, trouble=Trouble.NOT_FINITE)
+        if not best.smooth:
+            return self._with_kink(Slope(best.value, best.error, _PLAIN * best.error, trouble=Trouble.ROUGH))
+        nearby = [line.rung(min(best.level, level)) for level in (0, line.level_of(2 * line.span))]
+        swing = max((near.change / near.step for near in nearby if near.visible), default=0.0)
+        wave = max(_RIPPLE * min(line.length, 1.0), _LONG_RIPPLE * line.length)
+        hidden = 2 * line.noise / (wave if self.claim.size else line.span / 2)  # no wave cancels a slope exactly
+        slope = Slope(best.value, best.error, max(2 * best.error, hidden), swing)
+        return slope if self.claim.within(best.value, 0.0) and best.level not in self.tried else self._with_kink(slope)
+
+    def _with_kink(self, slope: Slope) -> Slope:
+        levels = set() if self.side else set(self.tried)
+        if self.best.smooth and 0 < self.too_wide < math.inf and slope.error > _BLURRED * abs(slope.value):
+            levels |= {self.best.level + above for above in _LOOK_ABOVE}
+        for level in sorted(levels):
+            behind = self.line.estimate(level, side=-1)
+            ahead = self.line.estimate(level, side=1)
+            jump = ahead.value - behind.value
+            error = ahead.error + behind.error
+            if not abs(jump) > _KINK * error:
+                continue
+            if self.best.smooth and abs(jump) > _CLEAR * slope.error:
+                break
+            sides = (min(behind.value, ahead.value) - error, max(behind.value, ahead.value) + error)
+            # Where several kinks meet, the usual conventions can give a slope outside the two sides.
+            return replace(slope, doubt=_PLAIN * abs(jump), sides=sides, jump=jump, trouble=Trouble.KINK)
+        return slope
 
 
 def _allow_for_curvature(search: Search) -> Slope:
     """Near a minimum, a right gradient is that of a point a few last bits away: off by curvature × that distance."""
     line = search.line
-    claim = search.claim
     slope = search.slope()
-    if slope.sides or claim.within(slope.value, 0.0) and claim.size:
+    if slope.sides or (search.claim.within(slope.value, 0.0) and search.claim.size):
         return slope
     near = line.rung(search.best.level)
-    wide = _wide_rung(line)
-    if near.step > wide.step:
-        near = wide = line.rung(min(search.best.level, line.level_of(2 * line.span)))
+    wide = line.rung(line.level_of(_WIDE * line.length))
     expected_bend = wide.bend * (near.step / wide.step) ** 2
-    if not (
-        math.isfinite(expected_bend)
-        and wide.visible
-        and abs(near.bend - expected_bend) <= abs(expected_bend) / 2 + 4 * near.noise
-    ):
+    if not (wide.visible and abs(near.bend - expected_bend) <= abs(expected_bend) / 2 + 4 * near.noise < math.inf):
         return slope
     swing = abs(wide.bend) / wide.step * (line.length / wide.step)
-    blur = 16 * claim.precision * swing
-    return replace(slope, error=slope.error + blur, doubt=slope.doubt + blur, swing=max(slope.swing, swing / 8))
+    blur = _CURVATURE_BITS * search.claim.precision * swing
+    return replace(slope, error=slope.error + blur, doubt=slope.doubt + blur, swing=max(slope.swing, swing * _WIDE))
 
 
-def _second_look_at_noise(search: Search, slope: Slope) -> float:
-    """Before a claim is doubted, make sure that the loss is no noisier on this line than it was found to be."""
+def _stairs_nearby(search: Search, slope: Slope) -> float:
+    """Before a claim is doubted, look for stairs: on one, (1e9 + x) − 1e9 has a slope of exactly 0."""
     line = search.line
     claim = search.claim
-    near = line.rung(search.best.level)
-    if slope.sides and not claim.refuted_by(slope):
+    if claim.agrees_with(slope) or (slope.sides and not claim.refuted_by(slope)):
         return 0.0
-    if claim.agrees_with(slope):
-        if near.flat:
-            return _stairs_beside_a_flat(line, near)
-        return noise_within(line, near.step / 2) if _is_blurred(slope, claim) else 0.0
-
+    near = line.rung(search.best.level)
+    wide = line.rung(line.level_of(_WIDE * line.length))
     gap = claim.gap(slope.value)
-    noise = (
-        0.0
-        if near.change == 0 or gap > 1000 * search.best.error and near.visible
-        else noise_within(line, near.step / 2)
-    )
-    wide = _wide_rung(line)
-    wide_step_differs = abs(wide.central - slope.value) > gap / 4
-    could_be_rounding = gap * wide.step < 1e-9 * max(1.0, abs(line.centre))
     steps = []
-    if search.too_wide < math.inf:  # the search took that for a kink or a bend, but it may have been a stair
-        steps.append(line.rung(int(search.too_wide)).step)
-    if could_be_rounding or line.length < 1e-3 or (near.flat and line.noise.at_loss == math.inf):
-        steps += _steps_further_out(line)
-    elif wide_step_differs:
-        steps.append(wide.step)
-    return max(noise, _stairs(line, near, steps))
-
-
-def _steps_further_out(line: Line) -> list[float]:
-    return [line.length / 32, line.span / 2, 4 * line.span]
-
-
-def _stairs_beside_a_flat(line: Line, near: Rung) -> float:
-    """A loss that is flat here, but rises ahead and falls behind, may have a slope that rounding hides."""
-    for rung in (_wide_rung(line), line.rung(line.level_of(2 * line.span))):
-        if not rung.flat and (rung.ahead > 0 > rung.behind or rung.ahead < 0 < rung.behind):
-            height = _stairs(line, near, _steps_further_out(line))
-            return height if height < HIGHEST_ROUNDING else 0.0
-    return 0.0
-
-
-def _stairs(line: Line, near: Rung, steps: list[float]) -> float:
-    for step in steps:
-        for distance in (step, -step):
-            if near.change == 0 and 0 < abs(line.change(distance)) < math.inf:
-                edge = edge_of_flat(line.change, distance)
-                height = abs(line.change(edge))
-                if height > near.noise and abs(line.change(edge * (1 + 1e-7))) == height:
-                    return height
-            height = jump_within(line, distance, min(1e-7 * step, near.step / 100), too_small=near.noise)
-            if height:
-                return height
-    return 0.0
+    if gap * wide.step < _LIKE_ROUNDING * max(1.0, abs(line.centre)) or near.flat:
+        steps = [wide.step, line.span / 2, 4 * line.span]
+    elif abs(wide.central - slope.value) > gap / 4:
+        steps = [wide.step]
+    heights = (stair_within(line, sign * step, near) for step in steps for sign in (1, -1))
+    return next(filter(None, heights), 0.0)

@@ -1,178 +1,183 @@
-"""Which slopes of one array are measured: its entries, or for a large array a sample and some random directions."""
+"""Which slopes are measured, the cheapest evidence first: a direction through each array, its entries, then ties."""
 
 import math
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.gradients.differences import EPSILON, Line
-from rnncount.gradients.measuring import Effort, measure_slope
+from rnncount.gradients.measuring import measure_slope
 from rnncount.gradients.problem import Problem
 from rnncount.gradients.rounding import Rounding, sizes, typical_size
-from rnncount.gradients.slopes import Claim, Slope
-from rnncount.gradients.trees import Path
-from rnncount.gradients.verdicts import VERIFIED, Finding, Probe, Standard
+from rnncount.gradients.verdicts import COARSEST, VERIFIED, ClaimedSlope, Finding, Probe, Standard, Trouble
 
+TIE = "a tie"  # the label of a probe that moves entries on one kink together
+_FEW = 8  # entries that cost little more one by one than together
 _SPLITS = 64  # further directions that may be spent on getting round kinks
-_FEW = 8
+_ENOUGH_WRONG = 40  # entries of a sample: they show any pattern, and more would not change the verdict
+_LAST_BITS = 128  # that a gradient summed in float32 may lose
+_SINGLE_TOLERANCE = 1e-3  # what one central difference of a float32 loss can reach; the few directions try for more
+_BOOST = 30  # the most that a direction favours an entry of small slope; more would bring in its curvature
+_VAST = 1e100  # weights within this range keep a direction through entries of any size finite
 
 
 class Prober:
+    """Measures slopes among the entries of one array, or any others that are taken together."""
+
     def __init__(
-        self,
-        problem: Problem,
-        path: Path,
-        rounding: Rounding,
-        standard: Standard,
-        tolerance: float,
-        rng: np.random.Generator,
+        self, problem: Problem, entries: Array, rounding: Rounding, tolerance: float, rng: np.random.Generator
     ) -> None:
+        """`entries` holds places in the flat vector, in the shape of the array."""
         self.problem = problem
-        self.path = path
-        self.noise = rounding.noise
-        self.standard = standard
+        self.entries = entries
+        self.movable = entries.ravel()[np.isfinite(problem.x[entries.ravel()])]
+        self.rounding = rounding
         self.rng = rng
-        self.effort = Effort.HIGH
-        self.shape = problem.point[path].shape
-        self.x = problem.point[path].ravel()
-        self.g = np.nan_to_num(problem.claimed[path].ravel(), posinf=0.0, neginf=0.0)
-        self.sizes = sizes(self.x)
-        self.typical = typical_size(self.x)
-        self.typical_slope = typical_size(self.g) if self.g.any() else 0.0
-        self.precision = max(problem.precision[path], 2.0**-23 if rounding.single else EPSILON)
-        self.tolerance = max(tolerance, 128 * self.precision) if self.precision > EPSILON else tolerance
+        self.typical = typical_size(problem.x[entries])
+        self.typical_slope = typical_size(problem.g[entries], default=0.0)
+        self.precision = float(problem.precision[entries].max(initial=rounding.precision))
+        self.tolerance = tolerance
+        # Until slopes have been measured, the claimed ones decide what is worth more calls.
+        largest_claim = float(np.abs(problem.g).max(where=np.isfinite(problem.g), initial=0.0))
+        self.standard = Standard(largest_claim, rounding.single, tolerance)
+        self.known_wrong = False
+        self.scout: Probe | None = None  # a first direction through all the entries, until the survey has done better
+        self.probes: list[Probe] = []
 
-    def probe_all(self, max_entries: int, directions: int, tick: Callable[[], None]) -> list[Probe]:
-        movable = np.flatnonzero(np.isfinite(self.x))
-        sample = self._sample(movable, max_entries)
-        probes = []
-        for index in sample:
-            probes.append(self.entry(index))
-            tick()
-        rest = np.setdiff1d(movable, sample)
-        if not (rest.size and directions):
-            return probes
+    def survey(self, max_entries: int, directions: int) -> Iterator[None]:
+        """Fills `probes`, and yields after each, so that the arrays can take turns."""
+        sample = self._sample(max_entries)
+        if directions and sample.size > _FEW:
+            self.scout = self.direction(1, self.movable)
+            yield
+        rest = np.setdiff1d(self.movable, sample, assume_unique=True)
+        n_wrong = 0
+        for number, entry in enumerate(sample):
+            self.probes.append(self._entry(entry))
+            n_wrong += self.is_wrong(self.probes[-1])
+            yield
+            if number == 0 and rest.size and directions:
+                yield from self._cover(rest, directions)
+            if rest.size and n_wrong >= _ENOUGH_WRONG:
+                break
+        faults = [probe for probe in self.probes if self.is_wrong(probe)]
+        if faults and not any(probe.is_entry for probe in faults):
+            self._locate(faults[0].entries)
+        self.scout = None
 
-        covering, smooth = self._cover(rest)
-        probes += [probe for probe, _ in covering]
-        tick()
-        further = []
-        for number in range(2, directions + 1 if smooth.size else 0):
-            probe = self.direction(number, smooth)
-            further.append((replace(probe, optional=True), smooth))
-            tick()
-        probes += [probe for probe, _ in further]
+    def evidence(self) -> list[Probe]:
+        """If the survey was cut short, the scout stands for the entries that it did not reach."""
+        if self.scout and self.standard.judge(self.scout) in (*VERIFIED, Finding.WRONG):
+            return [*self.probes, replace(self.scout, covers=self.unreached(self.probes))]
+        return self.probes
 
-        faults = [(probe, where) for probe, where in covering + further if self._is_wrong(probe)]
-        if faults and not any(isinstance(probe.label, tuple) and self._is_wrong(probe) for probe in probes):
-            probes += self._locate(*faults[0])
-        return probes
+    def unreached(self, probes: list[Probe]) -> int:
+        return self.movable.size - sum(probe.is_entry or probe.covers for probe in probes)
 
-    def _sample(self, entries: Array, max_entries: int) -> Array:
-        if entries.size <= max_entries:
-            return entries
-        # A uniform sample of a sparse gradient would be mostly zeros, so the largest entries always go in.
-        by_size = entries[np.argsort(-np.abs(self.g[entries]))]
+    def is_wrong(self, probe: Probe) -> bool:
+        return self.standard.judge(probe) is Finding.WRONG
+
+    def _sample(self, max_entries: int) -> Array:
+        """A uniform sample of a sparse gradient would be mostly zeros, so every fourth entry is one of the largest."""
+        if self.movable.size <= max_entries:
+            return self.movable
+        by_size = self.movable[np.argsort(-np.abs(self.problem.g[self.movable]))]
         n_largest = max_entries // 4
         others = self.rng.choice(by_size[n_largest:], max_entries - n_largest, replace=False)
-        return np.append(by_size[:n_largest], others)
+        return np.insert(others, 3 * np.arange(n_largest), by_size[:n_largest])
 
-    def _cover(self, entries: Array) -> tuple[list[tuple[Probe, Array]], Array]:
-        """One direction through all the entries; or, where that meets a kink, one through each smooth part of them."""
-        done = []
+    def _cover(self, entries: Array, directions: int) -> Iterator[None]:
+        """Directions through all the entries, or, where they meet a kink, through the smooth parts."""
         smooth = [entries[:0]]
         waiting = deque([entries])
         splits_left = _SPLITS
         while waiting:
             part = waiting.popleft()
-            probe = self.entry(part[0]) if part.size == 1 < entries.size else self.direction(1, part)
-            if isinstance(probe.label, str):
-                probe = replace(probe, covers=part.size)
+            probe = self._entry(part[0]) if part.size == 1 < entries.size else self.direction(1, part)
             finding = self.standard.judge(probe)
             if finding in VERIFIED:
                 smooth.append(part)
-            elif finding is not Finding.WRONG and isinstance(probe.label, str):
-                pieces = _split(part, self.x[part])
-                if pieces and len(pieces) <= splits_left and probe.slope.trouble != Slope.trouble:
+            elif finding is not Finding.WRONG and not probe.is_entry:
+                pieces = _split(part, self.problem.x[part])
+                if 0 < len(pieces) <= splits_left and probe.slope.trouble is not Trouble.ROUNDING:
                     splits_left -= len(pieces)
                     waiting += pieces
                     continue
                 if probe.slope.sides:  # along a direction, the two sides say nothing about a claim
                     probe = replace(probe, slope=replace(probe.slope, sides=(-math.inf, math.inf)))
-            done.append((probe, part))
-        return done, np.concatenate(smooth)
+            self.probes.append(replace(probe, covers=0 if probe.is_entry else part.size))
+            yield
+        for number in range(2, directions + 1 if smooth[1:] else 0):
+            self.probes.append(replace(self.direction(number, np.concatenate(smooth)), optional=True))
+            yield
 
-    def _locate(self, fault: Probe, entries: Array) -> list[Probe]:
+    def _locate(self, entries: Array) -> None:
         """Halve a wrong direction down to one wrong entry."""
-        number = int(str(fault.label).split()[-1])
         while entries.size > 1:
             first, second = np.array_split(entries, 2)
-            entries = first if self._is_wrong(self.direction(number, first)) else second
-        probe = self.entry(entries[0])
-        return [probe] if self._is_wrong(probe) else []
+            entries = first if self.is_wrong(self.direction(1, first)) else second
+        self.probes += filter(self.is_wrong, [self._entry(entries[0])])
 
-    def _is_wrong(self, probe: Probe) -> bool:
-        return self.standard.judge(probe) is Finding.WRONG
-
-    def entry(self, index: int) -> Probe:
-        value = float(self.g[index])
-        claim = self._claim(value, abs(value))
-        # In p − 1 with p near 1, as in a confident softmax, all but the last few bits cancel.
-        if 0 < abs(value) < 1e-9 and any(_is_whole(value * n / (EPSILON / 2)) for n in (1, *self.shape)):
-            claim = replace(claim, rounding=claim.rounding + min(2 * EPSILON, abs(value) / 2))
-        evaluate = self._along(np.array([index]), np.ones(1))
-        line = Line(
-            evaluate, self.problem.centre, self.noise, float(self.x[index]), float(self.sizes[index]), self.typical
-        )
-        label = tuple(int(i) for i in np.unravel_index(index, self.shape))
-        return self._measure(label, line, claim)
+    def _entry(self, entry: int) -> Probe:
+        index = np.unravel_index(entry - self.entries.flat[0], self.entries.shape)
+        return self.along(tuple(map(int, index)), np.array([entry]), np.ones(1), float(self.problem.x[entry]))
 
     def direction(self, number: int, entries: Array) -> Probe:
         """Directions take turns to move all entries alike, each by its own size, and most where the slope is least."""
-        g = self.g[entries]
         weights = np.ones(entries.size)
-        with np.errstate(all="ignore"):
-            if number % 4 in (0, 2):
-                weights = np.clip(self.sizes[entries] / self.typical, 1e-100, 1e100)
-            if number % 4 == 3 and self.typical_slope:
-                weights = np.clip(self.typical_slope / np.where(g == 0, self.typical_slope, np.abs(g)), 1e-12, 30)
-            signs = self.rng.choice([-1.0, 1.0], entries.size)
-            direction = weights * signs * self.rng.uniform(0.5, 1.5, entries.size) / math.sqrt(entries.size)
-            claim = self._claim(float(g @ direction), _norm(g * direction))
-            input_rounding = EPSILON * _norm(g * self.x[entries])  # x + step is rounded too
-        noise = replace(self.noise, size=self.noise.size + input_rounding)
-        line = Line(self._along(entries, direction), self.problem.centre, noise, 0.0, self.typical, self.typical)
-        line.lowest = line.level_of(1e-13 * self.typical)
-        return self._measure(f"direction {number}", line, claim)
+        if number % 2 == 0:
+            weights = np.clip(sizes(self.problem.x[entries]) / self.typical, 1 / _VAST, _VAST)
+        elif number % 4 == 3:
+            slopes = np.abs(self.problem.g[entries])
+            weights = np.where(slopes > 0, np.clip(self.typical_slope / slopes, 1 / _VAST, _BOOST), 1.0)
+        signs = self.rng.choice([-1.0, 1.0], entries.size)
+        direction = weights * signs * self.rng.uniform(0.5, 1.5, entries.size) / math.sqrt(entries.size)
+        return self.along(f"direction {number}", entries, direction)
 
-    def _measure(self, label: tuple[int, ...] | str, line: Line, claim: Claim) -> Probe:
-        effort = self.effort if isinstance(label, tuple) else min(self.effort, Effort.USUAL)
-        probe = Probe(label, claim, measure_slope(line, claim, effort))
+    def along(self, label: tuple[int, ...] | str, entries: Array, direction: Array, origin: float = 0.0) -> Probe:
+        """`origin` is the value of the entry, if only one moves."""
+        size = abs(origin) or (min(self.typical, 1.0) if isinstance(label, tuple) else self.typical)
+        evaluate = self.problem.along(entries, direction)
+        line = Line(evaluate, self.problem.centre, self.rounding.noise, origin, size, self.typical)
+        terms = np.nan_to_num(self.problem.g[entries], posinf=0.0, neginf=0.0) * direction
+        value = float(terms.sum())
+        size = max(abs(value), float(np.hypot.reduce(np.abs(terms))))  # a plain sum of squares may overflow
+        coarseness = _LAST_BITS * self.precision if self.precision > EPSILON else 0.0
+        if self.rounding.single and entries.size == 1:
+            coarseness = max(coarseness, _SINGLE_TOLERANCE)
+        tolerance = max(self.tolerance, coarseness)
+        lost = coarseness * self.typical_slope
+        claim = ClaimedSlope(value, size, tolerance, self.precision, lost, self.standard.negligible)
+        probe = Probe(label, entries, claim, measure_slope(line, claim, self.known_wrong))
         self.standard = replace(self.standard, steepest=max(self.standard.steepest, probe.slope.swing))
-        finding = self.standard.judge(probe)
-        if finding is Finding.WRONG:
-            self.effort = Effort.LOW
-        elif finding is Finding.UNKNOWN and isinstance(label, tuple):
-            self.effort = min(self.effort, Effort.USUAL)
+        self.known_wrong |= self.is_wrong(probe)
         return probe
 
-    def _claim(self, value: float, size: float) -> Claim:
-        rounding = 128 * self.precision * self.typical_slope if self.precision > EPSILON else 0.0
-        return Claim(value, max(size, abs(value)), self.tolerance, self.precision, rounding, self.standard.negligible)
 
-    def _along(self, entries: Array, direction: Array) -> Callable[[float], tuple[float, bool]]:
-        def evaluate(distance: float) -> tuple[float, bool]:
-            x = self.x.copy()
-            with np.errstate(over="ignore"):
-                x[entries] += distance * direction
-            moves = {self.path: x.reshape(self.shape)}
-            loss = self.problem.loss(moves)
-            return loss, math.isfinite(loss) and self.problem.crosses_a_gate(moves)
+def ties(kinked: list[Probe], prober: Prober) -> Iterator[Probe]:
+    """The ties whose claims fail together, though each passes alone.
 
-        return evaluate
+    Each of two equal entries of max(x) may claim any slope from 0 to 1. Moved together, they have a slope of just 1.
+    """
+    x = prober.problem.x
+    by_size: dict[float, list[Probe]] = {}
+    for probe in kinked:
+        by_size.setdefault(abs(x[probe.entries[0]]), []).append(probe)
+    unmatched = [group[0] for group in by_size.values() if len(group) == 1]  # those of max(x + c) are not equal
+    for group in [*by_size.values(), unmatched]:
+        if len(group) < 2:
+            continue
+        entries = np.concatenate([probe.entries for probe in group])
+        away_from_zero = np.where((x[entries] < 0) & (group is not unmatched), -1.0, 1.0)  # as in max |x|
+        joint = prober.along(TIE, entries, away_from_zero)
+        jumps = np.array([probe.slope.jump for probe in group])
+        # Separate kinks, as the two bounds of a clip, only add up their jumps. Any mixture of their sides is right.
+        separate = abs(joint.slope.jump - jumps.sum()) <= COARSEST * np.abs(jumps).sum()
+        if not separate and prober.standard.judge(joint) in (Finding.WRONG, Finding.UNKNOWN):
+            yield joint
 
 
 def _split(entries: Array, x: Array) -> list[Array]:
@@ -180,17 +185,7 @@ def _split(entries: Array, x: Array) -> list[Array]:
     values, counts = np.unique(x, return_counts=True)
     if values.size == 1:
         return np.array_split(entries, entries.size) if 1 < entries.size <= _FEW else []
-    if 0 in values:
-        return [entries[x != 0], entries[x == 0]]
-    if counts.max() > 1:
-        special = x == values[counts.argmax()]
-        return [entries[~special], entries[special]]
-    return np.array_split(entries, 2)
-
-
-def _norm(values: Array) -> float:
-    return float(np.hypot.reduce(np.abs(values)))  # the plain sum of squares may overflow
-
-
-def _is_whole(number: float) -> bool:
-    return abs(number) >= 0.5 and abs(number - round(number)) <= 4 * EPSILON * abs(number)
+    if 0 not in values and counts.max() == 1:
+        return np.array_split(entries, 2)
+    special = x == (0 if 0 in values else values[counts.argmax()])
+    return [entries[~special], entries[special]]

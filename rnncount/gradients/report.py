@@ -16,7 +16,7 @@ class ParameterCheck:
     checked: int
     skipped: int  # on a kink, or lost in rounding
     failed: int
-    worst: tuple[int, ...] | str | None  # an index, "direction k", or None if nothing was checked
+    worst: tuple[int, ...] | str | None  # an index, "direction k", "a tie", or None if nothing was checked
     analytic: float
     numeric: float
     error: float  # (|analytic − numeric| − the estimate's error) / max(|analytic|, |numeric|), at the worst entry
@@ -48,8 +48,8 @@ class ParameterCheck:
 class GradientReport:
     """What `gradcheck` found. It is true only if the gradient was verified, and prints as a table.
 
-    `outcome` is "right", "wrong" or "cannot tell". `parameters` has the check of each array, and `diagnosis` a sentence
-    for each wrong one.
+    `outcome` is "right", "wrong" or "cannot tell". `parameters` has the check of each array, `diagnosis` a sentence
+    for each wrong one, and `advice` says where in the backward pass to look. An `interrupted` check is no pass.
 
     >>> import numpy as np
     >>> import rnncount as rc
@@ -62,11 +62,15 @@ class GradientReport:
     tolerance: float
     diagnosis: dict[Any, str] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+    interrupted: bool = False
 
     @property
     def outcome(self) -> str:
         outcomes = {check.outcome for check in self.parameters.values()}
-        return next((outcome for outcome in ("wrong", "cannot tell") if outcome in outcomes), "right")
+        if "wrong" in outcomes:
+            return "wrong"
+        return "cannot tell" if "cannot tell" in outcomes or self.interrupted else "right"
 
     @property
     def ok(self) -> bool:
@@ -97,7 +101,7 @@ class GradientReport:
         reasons = [
             f"Cannot tell for {check.name}: {check.reason}." for check in self.parameters.values() if check.reason
         ]
-        return [*self.diagnosis.values(), *reasons, *self.notes]
+        return [*self.diagnosis.values(), *self.advice, *reasons, *self.notes]
 
     def _last_line(self) -> str:
         checks = self.parameters.values()
@@ -119,6 +123,8 @@ class GradientReport:
         names = ", ".join(str(check.name) for check in checks if check.outcome == self.outcome)
         if self.outcome == "wrong":
             return f"FAILED: wrong gradient for {names}; {amount}"
+        if self.interrupted:
+            return f"INTERRUPTED: nothing wrong so far; {amount}"
         return f"NOT VERIFIED: cannot tell for {names}; {amount}"
 
 

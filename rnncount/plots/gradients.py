@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from rnncount.gradients.step_sizes import StepSizeErrors
+from rnncount.gradients.plain import StepSizeErrors
 from rnncount.plots.style import logarithmic, new_figure, styled
 from rnncount.teaching.credit import Credit
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Params, flatten, stream
-from rnncount.gradients.check import GradientReport, gradcheck
+from rnncount.gradients.check import GradientReport, inner_check
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
@@ -65,4 +65,4 @@ def loss_and_gradients(
 
 
 def check_transformer(model: Transformer, **options: Any) -> GradientReport:
-    return gradcheck(*loss_and_gradients(model), **{"max_entries": 4, "directions": 2, **options})
+    return inner_check(*loss_and_gradients(model), **{"max_entries": 4, "directions": 2, **options})

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Params, fingerprint, stream
-from rnncount.gradients.check import gradcheck
+from rnncount.gradients.check import inner_check
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.constraints import Optimiser, checked_masks, frozen_weights, training_bounds
 from rnncount.rnn.gradient import Rule, choose_rule
@@ -127,7 +127,7 @@ def _warn_of_a_wrong_slope(loss: OwnLoss, sampler: Sampler, net: AnyNetwork) -> 
     n_steps = min(trials.stages[0], sampler.settings.update_every or trials.n_steps)
     _, target, mask = trials.batch(np.arange(min(sampler.batch_size, trials.n_trials)), n_steps)
     y = rng.uniform(0.1, 0.9, (*target.shape[:2], net.n_outputs))  # inside the domain of a logarithm or a probability
-    report = gradcheck(
+    report = inner_check(
         lambda p: loss(p["y"], target, mask)[0], {"y": y}, {"y": loss(y, target, mask)[1]}, max_entries=_CHECKED_ENTRIES
     )
     if report.outcome == "wrong":

@@ -7,7 +7,7 @@ import numpy as np
 from rnncount.core.arrays import Array, Params, stream
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets
-from rnncount.gradients.check import GradientReport, gradcheck
+from rnncount.gradients.check import GradientReport, inner_check
 from rnncount.rnn import bptt
 from rnncount.rnn.cells import GRU, LSTM, Current, Elman, Embedding, Stack
 from rnncount.rnn.cells.network import CellNetwork
@@ -48,7 +48,7 @@ class FrozenProblem:
         return loss_and_gradients(self.net, self.u, self.target, noise=self.noise, method=method)[1]
 
     def check(self, grads: Params, **options: Any) -> GradientReport:
-        return gradcheck(self.loss, self.net.params, grads, gates_fn=lambda p: self.trace(p).gate, **options)
+        return inner_check(self.loss, self.net.params, grads, gates_fn=lambda p: self.trace(p).gate, **options)
 
     def __str__(self) -> str:
         T, B, I = self.u.shape
@@ -123,7 +123,7 @@ class TaskProblem:
         return loss_and_gradients(self.net, self.u, self.target, method=IMPLEMENTATIONS[implementation], **given)[1]
 
     def check(self, grads: Params, **options: Any) -> GradientReport:
-        return gradcheck(self.loss, self.net.params, grads, **options)
+        return inner_check(self.loss, self.net.params, grads, **options)
 
 
 def tiny_cells(seed: int = 0) -> dict[str, TaskProblem]:

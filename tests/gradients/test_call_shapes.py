@@ -1,5 +1,6 @@
 """Every way of calling the checker passes a right gradient and fails a wrong one."""
 
+import copy
 import subprocess
 import sys
 from collections import namedtuple
@@ -85,17 +86,20 @@ def test_a_loss_that_ignores_its_argument_is_noticed(factor):
 
 
 @pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
-def test_arrays_are_restored_after_an_exception(error):
+@pytest.mark.parametrize("at_call", [5, 25])
+def test_arrays_are_restored_after_an_exception(error, at_call):
     mine = X.copy()
+    calls = []
 
     def loss(_):
-        if not np.array_equal(mine, X):
+        calls.append(np.array_equal(mine, X))
+        if len(calls) == at_call:
             raise error
         return sines(mine)
 
     with pytest.raises(error):
-        rc.gradcheck(loss, mine, np.cos(X), in_place=True)
-    assert mine.tobytes() == X.tobytes()
+        rc.assert_gradients(loss, mine, np.cos(X), in_place=True)
+    assert not calls[-1] and mine.tobytes() == X.tobytes()
 
 
 def test_assert_gradients_raises_with_the_table_unless_it_passes():
@@ -110,3 +114,73 @@ def test_a_check_loads_numpy_alone():
     code = "import sys, rnncount; assert rnncount.gradcheck(abs, 2.0, 1.0); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "scipy", "matplotlib"} & set(loaded) == {"numpy"}
+
+
+def affine_forward(p):
+    x, W = p
+    return x @ W, (x, W)
+
+
+def affine_backward(dout, saved):
+    x, W = saved
+    return dout @ W.T, x.T @ dout
+
+
+def relu_forward(x):
+    return np.maximum(x, 0), x
+
+
+PAIRS = {
+    "a tuple as the cache": (affine_forward, (X, X.T), lambda k: lambda d, c: affine_backward(k * d, c)),
+    "the input as the cache": (relu_forward, X, lambda k: lambda dout, cache: k * dout * (cache > 0)),
+    "the output as the cache": (lambda x: (np.exp(x), np.exp(x)), X, lambda k: lambda d, y: k * d * y),
+    "a cache with words": (
+        lambda x: (-x, {"mode": "train"}),
+        X,
+        lambda k: lambda d, c: -k * d * len(c.pop("mode")) / 5,
+    ),
+    "a cache that is not used": (relu_forward, X, lambda k: lambda x, upstream: k * upstream * (x > 0)),
+    "two outputs": (lambda x: (x**2, 3 * x), X, lambda k: lambda x, up: 2 * x * up[0] + k * 3 * up[1]),
+}
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.parametrize("layer", PAIRS)
+def test_a_layer_that_returns_a_pair(layer, in_place):
+    forward, params, backward = PAIRS[layer]
+    params = copy.deepcopy(params)
+    assert rc.gradcheck(forward, params, vjp=backward(1.0), in_place=in_place).outcome == "right"
+    assert rc.gradcheck(forward, params, vjp=backward(1.05), in_place=in_place).outcome == "wrong"
+
+
+def test_a_cache_that_was_taken_for_an_output_is_mentioned():
+    report = rc.gradcheck(relu_forward, X, vjp=lambda x, upstream: upstream[0] * (x > 0))
+    assert report.outcome == "wrong" and "(upstream, cache)" in str(report)
+
+
+def test_an_error_in_a_backward_pass_reaches_its_author():
+    with pytest.raises(ZeroDivisionError):
+        rc.gradcheck(relu_forward, X, vjp=lambda dout, cache: 1 / 0)
+
+
+def test_a_nan_among_the_outputs_is_located():
+    with pytest.raises(rc.InputError, match=r"the layer's output is NaN at \(2,\)"):
+        rc.gradcheck(np.sqrt, [1.0, 4.0, -1.0], vjp=lambda x, upstream: upstream / 2 / np.sqrt(x))
+
+
+def test_arrays_that_share_memory_are_held_to_their_total_gradient():
+    W = X.copy()
+    params = {"a": W, "b": W.T}
+
+    def check(a, b):
+        return rc.gradcheck(lambda: sines(W) + np.sum(W**2), params, {"a": a, "b": b}, in_place=True)
+
+    total = np.cos(X) + 2 * X
+    assert check(np.cos(X), 2 * X.T).ok and check(total, total.T).ok and check(total, None).ok
+    for report in (check(np.cos(X), X.T), check(np.cos(X), None)):
+        assert report.outcome == "wrong" and "a and b share memory" in str(report)
+    assert W.tobytes() == X.tobytes()
+
+
+def test_a_list_of_rows_may_stand_for_a_matrix():
+    assert rc.gradcheck(lambda p: sines(p["W"].T), {"W": list(X)}, {"W": np.cos(X)}).ok

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.gradients.step_sizes import errors_by_step
+from rnncount.gradients.plain import errors_by_step, numeric_gradient, plain_check
 
 X = np.random.default_rng(0).normal(size=(4, 3))
 
@@ -130,3 +130,17 @@ def test_forward_differences_are_first_order_and_central_ones_second():
     errors = errors_by_step(lambda p: np.exp(p["x"]).sum(), {"x": X}, {"x": np.exp(X)})
     assert errors.forward[-3] / errors.forward[-5] == pytest.approx(10, rel=0.1)
     assert errors.central[-3] / errors.central[-5] == pytest.approx(100, rel=0.1)
+
+
+@pytest.mark.parametrize("factor", [1, 1.02, 0])
+def test_the_plain_twin_measures_and_judges_as_the_checker_does(factor):
+    def loss(p):
+        return sines(p["x"]) * p["k"]
+
+    params = {"x": X, "k": np.array(2.0)}
+    grads = {"x": factor * 2 * np.cos(X), "k": sines(X)}
+    report = rc.gradcheck(loss, params, grads)
+    for name, error in plain_check(loss, params, grads).items():
+        found = report.parameters[name]
+        assert (error < 1e-6) == found.ok == (factor == 1 or name == "k")
+        assert numeric_gradient(loss, params)[name][found.worst] == pytest.approx(found.numeric, rel=1e-6)

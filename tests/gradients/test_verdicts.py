@@ -14,7 +14,6 @@ import rnncount as rc
 CASES = runpy.run_path(str(ROOT / "benchmarks" / "gradient_cases.py"))
 ORDINARY = CASES["ordinary"](0)
 AWKWARD = CASES["awkward"](0)
-BEYOND_FLOAT64 = {"offset of 1e16", "softmax, margin 50", "softmax, margin 30", "log-sum-exp, margin 30"}
 
 
 def outcome(f, x, g, **options):
@@ -23,7 +22,7 @@ def outcome(f, x, g, **options):
 
 @pytest.mark.parametrize("case", ORDINARY + AWKWARD, ids=lambda case: case.name)
 def test_a_right_gradient_passes_and_no_planted_error_does(case):
-    hidden = case.name in BEYOND_FLOAT64
+    hidden = case.name in CASES["BEYOND_FLOAT64"]
     assert outcome(case.f, case.x, case.gradient) == ("cannot tell" if hidden else "right")
     for error, gradient in CASES["planted"](case).items():
         assert outcome(case.f, case.x, gradient) in (("wrong", "cannot tell") if hidden else ("wrong",)), error
@@ -114,3 +113,56 @@ def test_a_doubt_has_its_reason_and_the_last_line_counts_what_was_verified():
     assert not report
     assert "rounding" in report.parameters["x"].reason
     assert str(report).splitlines()[-1] == "NOT VERIFIED: cannot tell for x; verified 0 of 3 entries"
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "right", "wrong"),
+    [
+        (np.max, [2.0, 2, 0, 1, -1], [[1, 0], [0.5, 0.5]], [[0, 0], [1, 1]]),
+        (lambda x: np.abs(x).max(), [2.0, -2, 0.5, 1, -1], [[0, -1], [0.5, -0.5]], [[0, 0], [1, -1]]),
+        (lambda x: np.max(x + [0, 1, 0, 0, 0]), [2.0, 1, 0, 0.5, -1], [[0, 1]], [[0, 0], [1, 1]]),
+        (np.max, [2.0, 2, *np.linspace(-1, 1, 300)], [[1, 0]], [[0, 0], [1, 1]]),
+    ],
+)
+def test_tied_entries_are_checked_together(f, x, right, wrong):
+    for first_two in right + wrong:
+        report = rc.gradcheck(f, x, np.append(first_two, np.zeros(len(x) - 2)), max_entries=8)
+        assert report.outcome == ("right" if first_two in right else "wrong")
+        assert ("wrong at a tie" in str(report)) == (first_two in wrong)
+
+
+def test_a_tie_may_join_two_arrays():
+    params = (np.array([1.0, 2, 3]), np.array([1.0, 0, 5]))
+    assert outcome(lambda p: np.maximum(*p).sum(), params, ([1, 1, 0], [0, 0, 1])) == "right"
+    assert len(rc.gradcheck(lambda p: np.maximum(*p).sum(), params, ([1, 1, 0], [1, 0, 1])).diagnosis) == 2
+
+
+@pytest.mark.parametrize("first_two", [[0, 0], [1, 0], [1, 1]])
+def test_separate_kinks_may_each_take_either_side(first_two):
+    assert outcome(lambda x: np.clip(x, 1, 3).sum(), [1.0, 3, 2, 2.5, 0], [*first_two, 1, 1, 0]) == "right"
+
+
+V = np.array([0.3, -1.1, 0.8])
+
+
+def kink_beside(offset, gap):
+    return lambda x: offset + np.sin(x).sum() + max(x[0] - V[0] + gap, 0)
+
+
+# Each needs one of the checker's rules, without which it gets another outcome.
+HARD_CASES = {
+    "a gradient that cancels at a minimum": (lambda x: (x * x - 2) ** 2, 2**0.5, 1e-15, "right"),
+    "stairs beside a slope": (lambda x: np.sum(np.sin(x) + ((x + 1e9) - 1e9)), V, np.cos(V) + 1, "right"),
+    "the edge of the domain": (lambda x: np.sum(x + 0 * np.sqrt(x)), [0.0, 1], [1, 1], "right"),
+    "an unused entry beside a steep one": (lambda x: 1e9 * np.sin(x[0]), V, [1e9 * np.cos(V[0]), 0, 0], "right"),
+    "a kink beside an offset": (kink_beside(1e11, 1e-9), V, np.cos(V) + [1, 0, 0], "right"),
+    "a wrong slope of 1e-8": (lambda x: np.sum(1 - np.cos(x)), 1e-8 * V, 1.05e-8 * V, "cannot tell"),
+    "a wrong slope at 1e9": (lambda x: 1e8 + np.sin(x / 1e9).sum(), 1e9 * V, 1.02e-9 * np.cos(V), "wrong"),
+    "a wrong slope in float16": (lambda x: np.sin(x.astype("f2")).sum(), V, 1.05 * np.cos(V), "cannot tell"),
+}
+
+
+@pytest.mark.parametrize("name", HARD_CASES)
+def test_hard_cases(name):
+    f, x, g, expected = HARD_CASES[name]
+    assert outcome(f, x, g) == expected

@@ -9,7 +9,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed, generator
 from rnncount.core.errors import whole_number
-from rnncount.gradients.check import gradcheck
+from rnncount.gradients.check import inner_check
 from rnncount.gradients.report import GradientReport, ParameterCheck
 from rnncount.rnn.cells.cell import Cell, require_cell
 from rnncount.rnn.cells.loop import run_steps
@@ -62,7 +62,7 @@ class _Case:
         names = [name for name, array in self.point.items() if array.size and only in (None, name)]
         point = {name: self.point[name] for name in names}
         grads = {name: claimed[name] for name in names}
-        return gradcheck(
+        return inner_check(
             lambda moved: self.loss(self.point | moved), point, grads, tolerance=_TOLERANCE, max_entries=_ENTRIES
         )
 

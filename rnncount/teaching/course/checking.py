@@ -18,7 +18,7 @@ import numpy as np
 from rnncount.core.arrays import Array, Params
 from rnncount.core.errors import InputError
 from rnncount.core.files import PathLike
-from rnncount.gradients.check import gradcheck
+from rnncount.gradients.check import inner_check
 from rnncount.teaching.clues import patterns_in
 from rnncount.teaching.course.notebooks import solution
 from rnncount.teaching.course.slips import Change, Slips
@@ -104,7 +104,7 @@ def _pattern(found: Array, expected: Array) -> str:
     """A factor, a sign or a transpose, as the gradient checker sees them. `expected` is the gradient of this loss."""
     if expected.size == 1:  # any one number is a multiple of any other
         return ""
-    report = gradcheck(lambda p: np.sum(p["yours"] * expected), {"yours": np.zeros(expected.shape)}, {"yours": found})
+    report = inner_check(lambda p: np.sum(p["yours"] * expected), {"yours": np.zeros(expected.shape)}, {"yours": found})
     return patterns_in(report).get("yours", "").replace("The gradient of yours", "Your whole array")
 
 

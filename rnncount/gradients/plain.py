@@ -1,4 +1,4 @@
-"""The error of plain finite differences against their step: the picture of why no one step will do."""
+"""Plain finite differences: the twin of `gradcheck` to read first, and the picture of why no one step will do."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,32 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, generator
+
+
+def numeric_gradient(loss_fn: Callable[[Params], Any], params: Params, h: float = 1e-5) -> Params:
+    """∂L/∂θ ≈ (L(θ + h) − L(θ − h)) / 2h, for one entry at a time."""
+    theta = {name: np.array(x, np.float64) for name, x in params.items()}
+    slopes = {name: np.zeros_like(x) for name, x in theta.items()}
+    for name, x in theta.items():
+        for index in np.ndindex(x.shape):
+            centre = x[index]
+            x[index] = centre + h
+            ahead = loss_fn(theta)
+            x[index] = centre - h
+            behind = loss_fn(theta)
+            x[index] = centre
+            slopes[name][index] = (ahead - behind) / (2 * h)
+    return slopes
+
+
+def plain_check(loss_fn: Callable[[Params], Any], params: Params, grads: Params, h: float = 1e-5) -> dict[str, float]:
+    """The relative error of each array's gradient. On a smooth loss of ordinary size, a right one is below 1e-6."""
+    errors = {}
+    for name, numeric in numeric_gradient(loss_fn, params, h).items():
+        gap = np.linalg.norm(grads[name] - numeric)
+        size = max(np.linalg.norm(grads[name]), np.linalg.norm(numeric))
+        errors[name] = float(gap / size) if size else 0.0
+    return errors
 
 
 @dataclass(frozen=True)
