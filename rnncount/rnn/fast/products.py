@@ -65,15 +65,15 @@ class GateProducts:
     """One step's products of B trials with W, (gates, N, N), added in place. All else is transposed, (N, B)."""
 
     def __init__(self, W: Array, B: int) -> None:
-        (aligned,) = aligned_arrays(W.dtype, W.shape)
-        aligned[...] = W
-        self.transposes = [matrix.T for matrix in aligned]
-        self.piece = _SMALL_PRODUCT // W[0].size // _TILE * _TILE  # trials
         self.small_gemm = GEMM[W.dtype]
-        if is_fused(B * W[0].size):
-            self.gemm = self.small_gemm
-        else:
-            self.gemm = self._in_pieces if is_fused(_TILE * W[0].size) else self._by_numpy
+        self.gemm = self._by_numpy
+        if is_fused(min(B, _TILE) * W[0].size):
+            self.piece = _SMALL_PRODUCT // W[0].size // _TILE * _TILE  # trials
+            self.gemm = self.small_gemm if is_fused(B * W[0].size) else self._in_pieces
+            (aligned,) = aligned_arrays(W.dtype, W.shape)
+            aligned[...] = W
+            W = aligned
+        self.transposes = [matrix.T for matrix in W]
 
     def spread(self, h: Array, gates: tuple[Array, ...]) -> None:
         """gates[g] += h·W[g]."""
