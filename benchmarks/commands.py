@@ -35,6 +35,7 @@ if __name__ == "__main__":
         questions = problems.held_out_set(partial(problems.multi_step, operators=10), 1000)
         Path(work, "questions.txt").write_text("\n".join(questions))
         Path(work, "ones.txt").write_text("+".join(["1"] * 102))
+        print("| command | seconds | peak MB |\n|---|---|---|")
         for name in args.names:
             arguments = [sys.executable, "-m", "rnncount", *COMMANDS[name].split()]
             began = time.perf_counter()
@@ -42,4 +43,5 @@ if __name__ == "__main__":
             _, status, usage = os.wait4(process.pid, 0)
             seconds = time.perf_counter() - began
             megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977)
-            print(f"{COMMANDS[name]:<66}{seconds:7.1f} s{megabytes:7.0f} MB{'  FAILED' if status else ''}", flush=True)
+            command = f"`{COMMANDS[name]}`{' FAILED' if status else ''}"
+            print(f"| {command} | {seconds:.1f} | {megabytes:.0f} |", flush=True)

@@ -3,7 +3,6 @@
 import timing  # isort: skip
 
 import argparse
-import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +15,7 @@ from rnncount.counting.task import counting_targets, problems
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.noise import draw_noise
 
-AGREEMENT = 1e-3  # of the largest entry, in float32 over 600 steps
+GIVEN = ", noise given"
 
 
 def problem(steps=600, batch=45, neurons=100, activation="relu", model=None):
@@ -32,9 +31,9 @@ CASES = {
     "untrained, batch 5": {"batch": 5},
     "trained, batch 45": {"model": "paper"},
     "trained, batch 5": {"model": "paper", "batch": 5},
-    "tanh, 100 neurons": {"activation": "tanh", "steps": 100, "batch": 32},
-    "tanh, 256 neurons": {"activation": "tanh", "steps": 100, "batch": 64, "neurons": 256},
-    "softplus, 256 neurons": {"activation": "softplus", "steps": 100, "batch": 64, "neurons": 256},
+    "tanh, 100 neurons, batch 32": {"activation": "tanh", "steps": 100, "batch": 32},
+    "tanh, 256 neurons, batch 64": {"activation": "tanh", "steps": 100, "batch": 64, "neurons": 256},
+    "softplus, 256 neurons, batch 64": {"activation": "softplus", "steps": 100, "batch": 64, "neurons": 256},
 }
 
 
@@ -54,15 +53,8 @@ def bare_products(net, steps, batch):
     return run
 
 
-def require_agreement(contenders, loss, grads):
-    for name, function in contenders.items():
-        other_loss, other = function()
-        gap = max(abs(other_loss / loss - 1), *(np.abs(other[k] - g).max() / np.abs(g).max() for k, g in grads.items()))
-        if not gap < AGREEMENT:
-            sys.exit(f"{name} differs from the readable code by {gap:.0e}")
-
-
 def compare(case, peers, rounds):
+    """The case's column of the table, and its ratios."""
     net, u, target = problem(**CASES[case])
     steps, batch, _ = target.shape
     ours = partial(rc.loss_and_gradients, net, u, target)
@@ -71,24 +63,26 @@ def compare(case, peers, rounds):
         "kernel": partial(ours, noise=noise),
         **{name: make(net, u, target, noise) for name, make in peers.items()},
     }
-    require_agreement(given, *ours(noise=noise, method="readable"))
+    timing.require_agreement(given, *ours(noise=noise, method="readable"))
 
     rng = np.random.default_rng(0)
     contenders = {
         "kernel": partial(ours, rng=rng),
-        "readable": partial(ours, rng=rng, method="readable"),
+        "readable code": partial(ours, rng=rng, method="readable"),
         **{name: make(net, u, target, None) for name, make in peers.items()},
-        **{f"{name}, noise given": function for name, function in given.items()},
-        "bare products": bare_products(net, steps, batch),
+        **{name + GIVEN: function for name, function in given.items()},
+        "the matrix products alone": bare_products(net, steps, batch),
     }
     times = timing.race(contenders, rounds, calls=3 if batch < 45 else 1)
-    print(f"\n{case}: {steps} steps, batch {batch}, {net.n_neurons} neurons, float32")
-    for name, milliseconds in times.items():
-        print(f"  {name:<24}{milliseconds:8.2f} ms")
-    ratios = {"kernel / bare products": times["kernel"] / times["bare products"]}
-    for suffix in ("", ", noise given") if peers else ():
+    ratios = {}
+    for suffix in ("", GIVEN) if peers else ():
         ratios[f"faster peer / kernel{suffix}"] = min(times[name + suffix] for name in peers) / times["kernel" + suffix]
-    return {f"{case}: {name}": ratio for name, ratio in ratios.items()}
+    ratios["kernel / products alone"] = times["kernel"] / times["the matrix products alone"]
+
+    cells = {name: timing.figure(value) for name, value in (times | ratios).items()}
+    for name in [name for name in cells if name + GIVEN in cells]:
+        cells[name] += f" ({cells.pop(name + GIVEN)})"
+    return cells, {f"{case}: {name}": ratio for name, ratio in ratios.items()}
 
 
 def peak_megabytes(function):
@@ -101,29 +95,33 @@ def peak_megabytes(function):
 
 
 def scaling():
-    print(f"\n{'untrained':<16}{'ms':>10}{'peak MB':>10}")
+    timing.heading("untrained counting network", "ms", "peak MB")
     sizes = {
-        "batch 45": {},
-        "10x steps": {"steps": 6000},
-        "10x batch": {"batch": 450},
-        "10x neurons": {"neurons": 1000},
+        "600 steps, batch 45, 100 neurons": {},
+        "ten times the steps": {"steps": 6000},
+        "ten times the batch": {"batch": 450},
+        "ten times the neurons": {"neurons": 1000},
     }
     for name, size in sizes.items():
         function = partial(rc.loss_and_gradients, *problem(**size), rng=0)
-        print(f"{name:<16}{timing.race({name: function}, 3, 1)[name]:>10.1f}{peak_megabytes(function):>10.1f}")
+        timing.row(name, timing.figure(timing.race({name: function}, 1, 1)[name]), f"{peak_megabytes(function):.0f}")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all: {'; '.join(CASES)}")
-    parser.add_argument("--rounds", type=int, default=15, help="turns that each contender takes")
+    parser.add_argument("--rounds", type=int, default=7, help="turns that each contender takes")
     parser.add_argument("--store", action="store_true", help="keep today's ratios as the reference")
     args = parser.parse_args()
     makers = {"PyTorch": ("torch", torch_gradient), "JAX": ("jax", jax_gradient)}
     peers = {name: make for name, (module, make) in makers.items() if timing.installed(module)}
     ratios = {}
-    for case in args.cases or CASES:
-        ratios |= compare(case, peers, args.rounds)
+    for cases in [args.cases] if args.cases else [list(CASES)[:4], list(CASES)[4:]]:
+        table = {}
+        for case in cases:
+            table[case], its_ratios = compare(case, peers, args.rounds)
+            ratios |= its_ratios
+        timing.columns(table)
     if not args.cases:
         scaling()
     timing.report_ratios("counting", ratios, args.store)

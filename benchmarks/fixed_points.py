@@ -53,14 +53,13 @@ if __name__ == "__main__":
     starts = np.random.default_rng(0).choice(visited, STARTS, replace=False)
 
     points, ours = timed(rc.fixed_points, net, np.zeros(3), starts)
-    print(
-        f"ours  {ours:6.2f} s  {points.summary()}; largest speed of a fixed one {points.speed[points.fixed].max():.0e}"
-    )
+    print(points.summary())
+    timing.heading("search", "processor seconds", "speed at the end")
+    fixed = points.speed[points.fixed]
+    timing.row("`rc.fixed_points`", f"{ours:.1f}", f"at most {fixed.max():.0e} at the {len(fixed)} fixed points")
     if timing.installed("torch"):
         adam_descent(net, starts, 10, args.learning_rate)  # the first call sets PyTorch up
         for n_steps in ADAM_STEPS:
             speeds, theirs = timed(adam_descent, net, starts, n_steps, args.learning_rate)
-            print(
-                f"Adam  {theirs:6.2f} s  {n_steps} steps; median speed {np.median(speeds):.0e}, least {min(speeds):.0e}"
-            )
+            timing.row(f"Adam, {n_steps:,} steps", f"{theirs:.1f}", f"median {np.median(speeds):.0e}")
         timing.report_ratios("fixed points", {"Adam / ours": theirs / ours}, args.store)

@@ -44,12 +44,13 @@ if __name__ == "__main__":
     parser.add_argument("--store", action="store_true", help="keep today's ratios as the reference")
     args = parser.parse_args()
     if timing.installed("jax"):
-        print(f"{'steps':>6}{'our step, ms':>16}{'JAX gradient, ms':>20}{'ratio':>8}")
+        timing.heading("steps", "our optimiser step, ms", "JAX's gradient, ms", "JAX / ours")
         totals = np.zeros(2)
         for stage, steps in enumerate(counting_task(rc.Settings()).stages):
             times = timing.race({"ours": our_epoch(stage), "JAX": jax_epoch(stage)}, args.rounds, calls=1)
             ours = times["ours"] / BATCHES
             theirs = times["JAX"] / BATCHES
             totals += ours, theirs
-            print(f"{steps:>6}{ours:>16.2f}{theirs:>20.2f}{theirs / ours:>8.2f}")
+            timing.row(steps, f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.1f}")
+        timing.row("all six", *(f"{total:.1f}" for total in totals), f"**{totals[1] / totals[0]:.1f}**")
         timing.report_ratios("training", {"JAX's gradients / our optimiser steps": totals[1] / totals[0]}, args.store)
