@@ -223,10 +223,10 @@ IN_JUPYTERLAB = """([html, sandbox]) => {
 def test_in_jupyterlab_it_asks_to_be_trusted_and_then_works(tab, html):
     tab.goto("about:blank")
     inside = tab.frame_locator("iframe")
-    tab.evaluate(IN_JUPYTERLAB, [html, "allow-popups"])
+    tab.evaluate(IN_JUPYTERLAB, [html, "allow-same-origin"])
     assert "press Trust HTML" in inside.locator("#blocked").inner_text()
     assert inside.locator("#blocked").is_visible() and not inside.locator("#next").is_visible()
-    tab.evaluate(IN_JUPYTERLAB, [html, "allow-popups allow-scripts"])
+    tab.evaluate(IN_JUPYTERLAB, [html, "allow-same-origin allow-scripts allow-popups"])
     inside.locator("#next").click()
     assert inside.locator("body").evaluate("() => location.hash") == "#frame=2"
     assert not inside.locator("#blocked").is_visible()
