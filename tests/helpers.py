@@ -22,6 +22,7 @@ SHORTER = {
     "wsrt train": f"--steps 1 {TINY_FLAGS}",
     "frt evaluate": "--count 1",
     "wsrt evaluate": "--count 5",
+    "grade": "--time-limit 300",  # no shorter, but a slow machine must not fail it
 }
 
 
