@@ -19,7 +19,7 @@ from rnncount.core.errors import InputError, require
 from rnncount.teaching.borrowing import imported_solutions
 from rnncount.teaching.grading import Grade, grade
 from rnncount.teaching.hand_ins import code_cells, is_notebook
-from rnncount.teaching.submissions import WORKING_FOLDER, Mark, Request
+from rnncount.teaching.submissions import MODULE_NAME, WORKING_FOLDER, Mark, Request
 
 _CODE_NAME = "<submission>"  # marks the student's lines in a stack, whatever the file is called
 _MEMORY_LIMIT_BYTES = 2 * 2**30
@@ -95,7 +95,7 @@ def _global_names(statement: ast.stmt) -> tuple[set[str], set[str]]:
 
 
 def _run_as_module(statements: list[Statement], path: Path) -> dict:
-    module = types.ModuleType("submission")
+    module = types.ModuleType(MODULE_NAME)
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     sys.argv = [str(path)]

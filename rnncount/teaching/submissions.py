@@ -25,6 +25,7 @@ from rnncount.teaching.hand_ins import copy_neighbours, is_clutter, open_hand_in
 
 TIME_LIMIT = 10.0
 WORKING_FOLDER = "work"
+MODULE_NAME = "submission"  # under which a file runs
 _START_SECONDS = 30.0  # for Python and NumPy to load; the process times the student's code itself
 _POLL_SECONDS = 0.02
 _KEPT_OUTPUT_BYTES = 4000

@@ -16,6 +16,7 @@ from rnncount.teaching.course.notebooks import course_files
 from rnncount.teaching.submissions import Mark, Request, grade_class
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
+CHECKS_ITSELF = "from rnncount.teaching.course import counting_rnn\ncounting_rnn.check_hand_in()\n"
 SELF_TEST = "\nimport rnncount as rc\nassert rc.grade(backward).ok\nif __name__ == '__main__':\n    raise SystemExit\n"
 # Our kernel is first loaded in the middle of this backward pass, which is not borrowing it.
 SIMULATES = changed(BY_ROWS, "    dr = dh", "    import rnncount\n    rnncount.simulate(net, u, T)\n    dr = dh")
@@ -40,7 +41,11 @@ CLASS = {
     "exits.py": ("def backward(*_):\n    raise SystemExit(0)", False, "line 2: SystemExit"),
     "floods.py": (FLOOD + BY_ROWS, True, "right"),
     "numpy.py": ("def backward(:", False, "numpy.py, line 1: SyntaxError: invalid syntax: def backward(:"),
-    "self_test.py": (BY_ROWS + SELF_TEST + "open('litter.txt', 'w').close()", True, "The gradient is right"),
+    "self_test.py": (
+        CHECKS_ITSELF + BY_ROWS + SELF_TEST + "open('litter.txt', 'w').close()",
+        True,
+        "The gradient is right",
+    ),
     "shift_jis.py": (("# coding: shift_jis\n# 、。" + SIMULATES).encode("shift_jis"), True, "right"),
 }
 

@@ -6,6 +6,7 @@ it, alone and in pairs, until one gives what the student's function gives.
 
 import copy
 import itertools
+import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -22,7 +23,7 @@ from rnncount.gradients.check import inner_check
 from rnncount.teaching.clues import patterns_in
 from rnncount.teaching.course.notebooks import solution
 from rnncount.teaching.course.slips import Change, Slips
-from rnncount.teaching.submissions import Request, grade_own
+from rnncount.teaching.submissions import MODULE_NAME, Request, grade_own
 
 _PACKAGE = Path(__file__).parents[2]
 _SAME = 1e-7  # of the largest entry. Finite differences with a step of 1e-4 differ by 1e-10 from spelling to spelling
@@ -83,6 +84,8 @@ def expect_results(found: Any, *names: str) -> tuple:
 
 
 def expect_hand_in(file: PathLike, function: str) -> Passed:
+    if MODULE_NAME in sys.modules:  # the whole notebook was pasted into the file, which would grade itself for ever
+        return Passed("this file is being graded already")
     expect(Path(file).exists(), f"There is no {file} in this notebook's folder, {Path.cwd()}.")
     mark = grade_own(Request(str(file), function))
     still_open = "NotImplementedError" in mark.diagnosis
