@@ -1,4 +1,4 @@
-"""The recursive-transformer paper's Table 2, at a size that one core trains in about a quarter of an hour a model.
+"""The recursive-transformer paper's Table 2, at a size that one core can train.
 
 Models that are already in the output folder are reused, and an interrupted one is resumed.
 """
