@@ -10,8 +10,6 @@ from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import decode_text, read_text, to_json
 
-_CHUNK = 500
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("question", nargs="*", metavar="EXPR", help="whole numbers, +, - and parentheses")
@@ -81,6 +79,7 @@ def _solve_file(args: argparse.Namespace) -> int:
     from rnncount.core.progress import Progress
     from rnncount.recursive.arithmetic.deepmind import numbered_lines
     from rnncount.recursive.arithmetic.expressions import normalise
+    from rnncount.recursive.frt.loop import chunk_size
     from rnncount.recursive.solving import solve_expressions
     from rnncount.recursive.storage import load_transformer
 
@@ -89,11 +88,12 @@ def _solve_file(args: argparse.Namespace) -> int:
         decode_text(sys.stdin.buffer, "standard input") if args.file == "-" else read_text(args.file)
     )
     require(lines, f"{args.file} holds no questions")
+    size = chunk_size(question for _, question in lines)
     counts = Counter[str]()
     warnings = defaultdict[str, list[int]](list)
     with Progress("solving", len(lines)) as bar:
-        for start in range(0, len(lines), _CHUNK):
-            chunk = lines[start : start + _CHUNK]
+        for start in range(0, len(lines), size):
+            chunk = lines[start : start + size]
             expressions = {}
             results: dict[int, Any] = {}
             for number, question in chunk:

@@ -10,7 +10,7 @@ from rnncount.recursive.arithmetic import problems
 from rnncount.recursive.arithmetic.expressions import NUMBER
 from rnncount.recursive.arithmetic.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, split_at_marks, strip_marks
-from rnncount.recursive.frt.loop import run_loop
+from rnncount.recursive.frt.loop import chunk_size, run_loop
 from rnncount.recursive.frt.working import judge_working
 from rnncount.recursive.model.decoding import Outcome, rewrite
 from rnncount.recursive.model.transformer import Transformer
@@ -33,7 +33,6 @@ _LONG_KINDS: dict[str, tuple[str, Callable[..., str], bool]] = {
 }
 _FULL_SIZE_DIGITS = 50  # sets of longer numbers are smaller in proportion, since each problem costs more
 _ADVERSARIAL_STEPS = 4
-_CHUNK = 500
 Step = tuple[str, str]
 Curve = list[tuple[int, int, int]]  # (size, correct, total)
 
@@ -71,9 +70,10 @@ def _runs(
     model: Transformer, name: str, expressions: Sequence[str], progress: bool
 ) -> Iterator[list[tuple[str, Outcome]]]:
     """Each expression with what the loop made of it, a chunk at a time."""
+    size = chunk_size(expressions)
     with Progress(name, len(expressions), show=progress) as bar:
-        for start in range(0, len(expressions), _CHUNK):
-            chunk = expressions[start : start + _CHUNK]
+        for start in range(0, len(expressions), size):
+            chunk = expressions[start : start + size]
             yield list(zip(chunk, run_loop(model, chunk, bar.part(start, len(chunk)))))
             bar.update(start + len(chunk))
 

@@ -1,7 +1,8 @@
 """Feeding a model its own output until it halts itself. Nothing here does arithmetic."""
 
 import re
-from collections.abc import Callable, Sequence
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 
 from rnncount.recursive.arithmetic.expressions import NUMBER, count_operators, is_well_formed
 from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, STOP, strip_marks
@@ -10,6 +11,14 @@ from rnncount.recursive.model.transformer import Transformer
 
 Report = Callable[[float], None]
 _SPARE_PASSES = 4
+_CHUNK_TEXTS = 500
+_CHUNK_PAIRS = 5_000_000  # of tokens, since the time of a pass goes with the square of its text
+
+
+def chunk_size(texts: Iterable[str]) -> int:
+    """How many to run together: enough to fill batches, and few enough that progress can be shown."""
+    typical = statistics.median_high(map(len, texts))
+    return min(max(_CHUNK_PAIRS // typical**2, 1), _CHUNK_TEXTS)
 
 
 def run_loop(
