@@ -1,4 +1,4 @@
-"""Why the FRT adds numbers far longer than it was trained on, and why it fails in the end. It takes about a minute.
+"""Why the FRT adds numbers far longer than it was trained on, and why it fails in the end.
 
 It prints where the decoder looks while it writes a result, and what three changes to the model do to its accuracy.
 """

@@ -70,7 +70,7 @@ def accuracy(curves: Mapping[str, tuple[int, Mapping[str, Curve]]], title: str) 
         axes.xaxis.set(
             major_locator=LogLocator(subs=(1, 2, 3, 5)), major_formatter="{x:g}", minor_locator=NullLocator()
         )
-        axes.legend(loc="lower left")
+        axes.legend(loc="best")
     return figure
 
 

@@ -4,6 +4,8 @@ import random
 import re
 from types import SimpleNamespace
 
+import pytest
+from helpers import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -101,3 +103,32 @@ def test_warnings_follow_the_recorded_scores():
     assert "right on 75.0%" in rc.solve("1+2", model).warning
     model.provenance = {}
     assert "not been measured" in rc.solve("1+2", model).warning
+
+
+def test_the_shipped_frt_warns_from_the_lengths_that_the_docs_give():
+    model = rc.load("frt")
+    for make, trusted in ((ordinary, 75), (hard, 40), (lambda digits: f"1-({ordinary(digits)})+2", 50)):
+        assert warning_for(model, make(trusted)) is None and "was right on" in warning_for(model, make(trusted + 1))
+    solution = rc.solve(ordinary(75), model)
+    assert solution.correct and solution.warning is None
+
+
+def test_the_docs_table_is_the_record_in_the_shipped_frt():
+    curves = evaluation.accuracy_curves(rc.load("frt"))["digits in a number"][1]
+    page = (ROOT / "docs" / "frt.md").read_text("utf-8")
+    for digits, _, total in curves["random"][len(evaluation.DIGIT_COUNTS) :]:
+        cells = [next((f" {right} " for n, right, _ in curve if n == digits), " ") for curve in curves.values()]
+        assert f"| {digits} | {total} |{'|'.join(cells)}|\n" in page
+
+
+def test_long_texts_are_run_in_small_chunks_but_one_among_short_ones_changes_nothing():
+    assert loop.chunk_size(["1" * 1000] * 9) == 5 and loop.chunk_size(["1" * 5000]) == 1
+    assert loop.chunk_size(["1" * 1000, "1+2", "3+4"]) == 500
+
+
+@pytest.mark.parametrize(("name", "trusted"), [("self-taught", 8), ("wsrt", 9), ("wsrt-multi", 2)])
+def test_the_other_shipped_models_warn_past_their_training(name, trusted):
+    model = rc.load(name)
+    for make in (ordinary, hard):
+        assert warning_for(model, make(trusted)) is None
+        assert all(warning_for(model, make(digits)) for digits in (*range(trusted + 1, 32), 1000))
