@@ -12,6 +12,7 @@ from rnncount.rnn.settings import MAX_NEURONS
 Back = Callable[[Array, Array, Params], tuple[Array, Array]]  # (d_state, d_out, grads) -> (d_state_before, d_u)
 Step = tuple[Array, Array, Back]
 Bounds = dict[str, tuple[Any, Any]]
+_LONGEST_MEMORY = 50  # steps
 
 
 class Cell:
@@ -116,3 +117,11 @@ def uniform_weights(rng: np.random.Generator, n_gates: int, N: int, n_inputs: in
     if bias:
         shapes |= {"b_ih": (rows,), "b_hh": (rows,)}
     return {name: rng.uniform(-1, 1, shape) / np.sqrt(N) for name, shape in shapes.items()}
+
+
+def lasting_biases(rng: np.random.Generator, N: int) -> Array:
+    """Biases with which a gate first keeps a memory for between 1 and 50 steps (Tallec and Ollivier, 2018).
+
+    With PyTorch's biases a memory halves at every step, and match-to-category is never learned.
+    """
+    return np.log(rng.uniform(1, _LONGEST_MEMORY, N))

@@ -4,7 +4,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import sigmoid
-from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, uniform_weights
+from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, lasting_biases, uniform_weights
 
 
 class GRU(Cell):
@@ -25,7 +25,11 @@ class GRU(Cell):
         self.bias = bool(bias)
 
     def init(self, rng: np.random.Generator, n_inputs: int) -> Params:
-        return uniform_weights(rng, 3, self.n_neurons, n_inputs, self.bias)
+        N = self.n_neurons
+        p = uniform_weights(rng, 3, N, n_inputs, self.bias)
+        if self.bias:
+            p["b_hh"][N : 2 * N] += lasting_biases(rng, N)  # the update gate
+        return p
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
         from_u, back_to_u = affine(p, "W_ih", "b_ih", u)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import sigmoid
-from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, uniform_weights
+from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, lasting_biases, uniform_weights
 
 
 class LSTM(Cell):
@@ -26,7 +26,13 @@ class LSTM(Cell):
         self.bias = bool(bias)
 
     def init(self, rng: np.random.Generator, n_inputs: int) -> Params:
-        return uniform_weights(rng, 4, self.n_neurons, n_inputs, self.bias)
+        N = self.n_neurons
+        p = uniform_weights(rng, 4, N, n_inputs, self.bias)
+        if self.bias:
+            lasting = lasting_biases(rng, N)
+            p["b_hh"][N : 2 * N] += lasting  # the forget gate keeps more,
+            p["b_hh"][:N] -= lasting  # and the input gate lets as much less in
+        return p
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
         h_before, c_before = np.split(state, 2, axis=1)
