@@ -57,13 +57,14 @@ class Twin(ABC):
         for steps in self.blocks:
             write_drive(self.inputs[steps], self.gates[steps])
             self.forward(_transposed(self.gates[steps]), _transposed(self._states_around(steps)), spare, products)
-        return np.hstack(self.states[:, -1]), self.states[0, 1:], self.back
+        return np.concatenate(self.states[:, -1], axis=1), self.states[0, 1:], self.back
 
     def back(self, d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
         T, B, N = d_outs.shape
         I = self.W_in.shape[2]
         products = GateProducts(self.W, B)
         self.d_state[...] = d_state.reshape(B, -1, N).swapaxes(0, 1)
+        d_parts = _transposed(self.d_state)
         d_W = np.zeros_like(self.W)
         d_into = np.zeros((_SLOTS, I + 1, N), self.dtype)  # the last row is the bias's
         d_u = np.zeros((T, B, I), self.dtype) if self.with_d_u else None
@@ -73,8 +74,7 @@ class Twin(ABC):
             states = self._states_around(steps)
             slopes = self.slopes[:, : steps.stop - steps.start]
             self.write_slopes(gates, states, slopes)
-            last_to_first = (_transposed(array)[..., ::-1, :, :] for array in (gates, slopes, d_outs[steps]))
-            self.backward(*last_to_first, _transposed(self.d_state), products)
+            self.backward(_reversed(gates), _reversed(slopes), _reversed(d_outs[steps]), d_parts, products)
 
             deltas = slopes[:_SLOTS].reshape(_SLOTS, -1, N)
             for total, delta in zip(d_W, deltas):
@@ -89,7 +89,7 @@ class Twin(ABC):
         if "b_ih" in grads:
             grads["b_ih"] += d_into[self.from_u, -1].ravel()
             grads["b_hh"] += d_into[self.from_h, -1].ravel()
-        return np.hstack(self.d_state), d_u
+        return np.concatenate(self.d_state, axis=1), d_u
 
     def _drive_writer(self, W_in: Array, b: Array) -> Callable[[Any, Array], object]:
         """A function that writes inputs·W_in + b into a block's slots. W_in is (4, I, N), and b is (4, 1, N)."""
@@ -228,3 +228,8 @@ def _in_slots(matrix: Array, slots: list[int], n_slots: int) -> Array:
 
 def _transposed(matrices: Array) -> Array:
     return matrices.swapaxes(-1, -2)
+
+
+def _reversed(block: Array) -> Array:
+    """A block's steps from last to first, each transposed."""
+    return _transposed(block)[..., ::-1, :, :]
