@@ -14,7 +14,7 @@ from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import folded, kernel, lanes, noise, products, silent
 from rnncount.rnn.noise import LARGEST_DRAW, NormalSource
 
-EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "unfused"]
+EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "unfused", "pieces"]
 both_products = pytest.mark.parametrize("fused", [False, True])
 
 
@@ -29,7 +29,7 @@ def assert_agree(net, u, target, tolerance, **options):
 @pytest.fixture
 def widths(monkeypatch):
     """The number of neurons of each forward run of a block. Blocks are short, so that a trial has many."""
-    monkeypatch.setattr(lanes, "BLOCK_VALUES", 45_700)
+    monkeypatch.setattr(lanes, "PIECE_VALUES", 27_000)
     seen = []
     forward = lanes.Lane.forward
 
@@ -67,6 +67,7 @@ def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, ext
     }
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(products, "FUSED", "unfused" not in extras)
+        patch.setattr(lanes, "_piece_steps", lambda net, B: 3 if "pieces" in extras else 100)
         assert_agree(net, u, rng.normal(size=(T, B, O)), 1e-9, **options)
 
 
@@ -141,9 +142,9 @@ def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, widths, fused, 
     np.testing.assert_allclose(simulation.readout(net, u, len(u), seed), expected, atol=1e-10)
 
 
-@pytest.mark.parametrize("block_values", [1, 7_000, 50_000, 10**7])
-def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, block_values):
-    monkeypatch.setattr(lanes, "BLOCK_VALUES", block_values)
+@pytest.mark.parametrize("piece_steps", [1, 3, 26, 5000])
+def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, piece_steps):
+    monkeypatch.setattr(lanes, "_piece_steps", lambda net, B: piece_steps)
     assert_agree(*waking_problem(0), 1e-9, rng=5)
 
 
@@ -151,7 +152,7 @@ def test_a_seed_gives_the_same_noise_whatever_the_size_of_a_block(monkeypatch, b
 def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, widths, seed):
     """Where none was drawn, the replay has the largest noise that there can be, which must wake no neuron."""
     net, u, target = waking_problem(seed)
-    largest = noise.LazyNoise(net, 0, np.random.SFC64()).ceiling
+    largest = noise.LazyNoise(net, 1, 0, np.random.SFC64()).ceiling
     xi = np.full((*u.shape[:2], net.n_neurons), largest)
 
     class Recorded(noise.LazyNoise):
@@ -159,12 +160,15 @@ def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, wi
             super().begin(steps)
             self.record = xi[steps]
 
-        def fill(self, out, active):
-            super().fill(out, active)
-            neurons = slice(None) if active is None else active
-            drawn_before = self.record[..., neurons] != largest
-            assert (self.record[..., neurons] == out)[drawn_before].all()
-            self.record[..., neurons] = out
+        def select(self, active):
+            super().select(active)
+            self.neurons = slice(None) if active is None else active
+
+        def fill(self, out, piece):
+            super().fill(out, piece)
+            before = self.record[piece][..., self.neurons]
+            assert (before == out)[before != largest].all()
+            self.record[piece][..., self.neurons] = out
 
     monkeypatch.setattr(kernel, "LazyNoise", Recorded)
     loss, grads = kernel.loss_and_gradients(net, Batch(u, target, rng=seed, any_noise=True))
@@ -179,10 +183,11 @@ def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, wi
 
 
 def training_noise(rng, std=2.0):
-    source = noise.LazyNoise(random_network(np.random.default_rng(0), 50, noise_std=std), rng, np.random.SFC64(0))
+    source = noise.LazyNoise(random_network(np.random.default_rng(0), 50, noise_std=std), 20, rng, np.random.SFC64(0))
     values = np.empty((500, 20, 50))
     source.begin(slice(0, 500))
-    source.fill(values, None)
+    source.select(None)
+    source.fill(values, slice(0, 500))
     return values / std, source.ceiling / std
 
 
@@ -215,11 +220,10 @@ def test_no_silent_neuron_passes_its_bound(dt_ms, source):
     rng = np.random.default_rng(0)
     for n in range(1, 50):
         inputs = folded.with_ones(1.0 * (np.arange(n) == rng.integers(n)).reshape(n, 1, 1))
-        split = silent.Split(folded.fold(net), np.array([0]), np.array([1, 2]), rng.normal(size=(1, 3)), n)
-        lane = lanes.Lane([np.zeros(3 * (n + 1)) for _ in range(3)], n, 1, 1)
-        split.forward(lane, inputs, noise.NoNoise())
-        exact = split.highest_of_silent(lane, inputs, safe=-np.inf)
-        assert (split.highest_of_silent(lane, inputs, safe=np.inf) >= exact - 1e-12).all()
+        record = lanes.Record(np.empty((n + 1, 1, 1)), None)
+        split = silent.Split(folded.fold(net), np.array([0]), np.array([1, 2]), rng.normal(size=(1, 3)), inputs, record)
+        split.forward(lanes.Workspace(net, 20, 1).lane(1), noise.NoNoise())
+        assert (split.highest_of_silent(safe=np.inf) >= split.highest_of_silent(safe=-np.inf) - 1e-12).all()
 
 
 def test_no_draw_is_above_the_largest():

@@ -5,34 +5,24 @@ The kernel keeps z = r/α and folds the feedback into the weights. With β = 1 �
     h[k] = α·W*·z[k] + drive[k]         z[k+1] = β·z[k] + f(h[k])
     δ[k] = f′(h[k])·μ[k+1]              μ[k] = β·μ[k+1] + α·W*ᵀ·δ[k] + direct[k]
 
-Only those two lines run step by step, in `lanes.py`. All else is done for a whole block at once.
+Only those two lines run step by step, in `lanes.py`. All else is done for many steps at once.
 """
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.fast import in_place, silent
+from rnncount.rnn.fast import silent
 from rnncount.rnn.fast.folded import Folded, add_drive, add_drive_gradients, fold, unfold, with_ones
-from rnncount.rnn.fast.lanes import Lane, Workspace, kept_workspace
+from rnncount.rnn.fast.lanes import Record, Workspace, kept_workspace
 from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, Noise, NoNoise, SeededNoise
-from rnncount.rnn.fast.products import add_outer_products, add_product, shaped, stacked
+from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
 from rnncount.rnn.network import Network
 from rnncount.rnn.tokens import OneHot
 
 _DROWNING_NOISE = 1e-10  # beside this much noise, a rate near the subnormal numbers can open no gate
-
-
-@dataclass(frozen=True)
-class _Block:
-    """What the backward pass needs of a block of n steps that ran on A of the N neurons."""
-
-    steps: slice
-    split: silent.Split | None  # None if it ran on all
-    z: Array  # (n + 1, B, A)
-    slope: Array  # (n, B, A)
 
 
 def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
@@ -56,7 +46,7 @@ def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None
         return GivenNoise(given)
     if not net.noise_std:
         return NoNoise()
-    return LazyNoise(net, rng, work.bits) if any_noise else SeededNoise(net, T, rng, work.noise)
+    return LazyNoise(net, work.n_trials, rng, work.bits) if any_noise else SeededNoise(net, T, rng, work.noise)
 
 
 class _Run:
@@ -75,10 +65,10 @@ class _Run:
         self.work = work
         self.folded = fold(net)
         self.full = work.lane(net.n_neurons)
-        self.blocks: list[tuple[_Block, Array]] = []
+        self.blocks: list[tuple[Array, silent.Split | None]] = []  # the inputs of each, and its split if it has one
         self.penalty = 0.0
         # The penalty on rates is the sum of this weight times z², over the live steps.
-        self.penalty_weight = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
+        self.penalty_weight: Any = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
         alike = net.activation == "relu" and isinstance(net.alpha, float)
         self.may_split = alike and not rate_penalty and not isinstance(u, OneHot)
 
@@ -96,77 +86,65 @@ class _Run:
         if r0 is not None:
             np.divide(r0, net.alpha, out=z, where=np.asarray(net.alpha) > 0)
 
-        for steps in self.work.spans:
+        for block, steps in enumerate(self.work.spans):
             inputs = with_ones(self.u[steps])
-            n = len(inputs)
             noise.begin(steps)
-            split = silent.run_active(folded, self.work, z, inputs, noise) if self.may_split else None
-            if split is None:
-                lane = self._run_all(z, inputs, noise)
-                stacked(lane.z[1 : n + 1]).dot(folded.out.T, stacked(y[steps]))
-                z = lane.z[n].copy()
-            else:
-                lane = self.work.lane(len(split.active))
-                z = split.finish_forward(lane, y[steps])
-            if len(self.work.states):
-                self.blocks.append((self._stored(steps, split, lane.z[: n + 1], lane.h[:n]), inputs))
+            split = silent.run_active(folded, self.work, block, z, inputs, noise) if self.may_split else None
+            z = split.finish_forward(y[steps]) if split else self._forward_all(block, z, inputs, noise, y[steps])
+            if self.work.for_backward:
+                self.blocks.append((inputs, split))
             self._flush(z)
         if net.b_out is not None:
             y += net.b_out
         return y
 
-    def _run_all(self, z: Array, inputs: Array, noise: Noise) -> Lane:
-        lane = self.full
-        n = len(inputs)
-        lane.z[0] = z
-        noise.fill(lane.h[:n], None)
-        add_drive(lane.h[:n], inputs, self.folded.into)
-        lane.forward(n, in_place.FUNCTIONS[self.net.activation], self.folded.beta)
-        return lane
+    def _forward_all(self, block: int, z: Array, inputs: Array, noise: Noise, y: Array) -> Array:
+        """Run a block on all neurons, write its readout, and return its last z."""
 
-    def _stored(self, steps: slice, split: silent.Split | None, z: Array, h: Array) -> _Block:
-        kept_z = shaped(self.work.states[steps.start + len(self.blocks) :], *z.shape)
-        kept_z[...] = z
-        slope = shaped(self.work.slopes[steps], *h.shape)
-        in_place.SLOPES[self.net.activation](h, slope)
+        def write_drive(h: Array, piece: slice) -> None:
+            noise.fill(h, piece)
+            add_drive(h, inputs[piece], self.folded.into)
+
+        record = self.work.record(block, self.net.n_neurons)
+        record.z[0] = z
+        noise.select(None)
+        self.full.forward(record, write_drive, self.net.activation, self.folded.beta)
+        stacked(record.z[1:]).dot(self.folded.out.T, stacked(y))
         if self.penalty_weight is not None:
-            squares = np.einsum("kbn,kbn->n", self._only_live(steps, z[1:]), z[1:])
+            squares = np.einsum("kbn,kbn->n", self._live_z(block, record), record.z[1:])
             self.penalty += float(np.sum(self.penalty_weight * squares))
-        return _Block(steps, split, kept_z, slope)
+        return record.z[-1].copy()
 
-    def _only_live(self, steps: slice, z: Array) -> Array:
-        return z if self.live is None else self.live[steps] * z
+    def _live_z(self, block: int, record: Record) -> Array:
+        return record.z[1:] if self.live is None else self.live[self.work.spans[block]] * record.z[1:]
 
     def backward(self, dL_dy: Array) -> Folded:
-        folded = self.folded
-        grads = folded.zeros()
-        self.full.A[...] = folded.back
+        grads = self.folded.zeros()
+        self.full.A[...] = self.folded.back
         mu = self.full.mu
         mu[...] = 0
-        for block, inputs in reversed(self.blocks):
-            n, _, width = block.slope.shape
-            lane = self.work.lane(width)
-            lane.delta[:n] = block.slope
-            if block.split is None:
-                self._backward_all(block, inputs, dL_dy[block.steps], grads)
+        for block, (inputs, split) in reversed(list(enumerate(self.blocks))):
+            errors = dL_dy[self.work.spans[block]]
+            if split:
+                split.backward(self.work.lane(len(split.active)), mu, errors, grads)
             else:
-                block.split.backward(lane, mu, block.z, inputs, dL_dy[block.steps], grads)
+                self._backward_all(block, inputs, errors, grads)
             self._flush(mu)
         return grads
 
-    def _backward_all(self, block: _Block, inputs: Array, dL_dy: Array, grads: Folded) -> None:
-        lane = self.full
-        n = len(inputs)
-        if self.penalty_weight is not None:
-            np.multiply(self._only_live(block.steps, block.z[1:]), 2 * self.penalty_weight, out=lane.direct[:n])
-        add_product(
-            stacked(lane.direct[:n]), stacked(dL_dy), self.folded.out, keep=float(self.penalty_weight is not None)
-        )
-        lane.backward(n, self.folded.beta)
-        delta = stacked(lane.delta[:n])
-        add_outer_products(grads.back, delta, stacked(block.z[:-1]))
-        add_drive_gradients([grads.into], inputs, [delta])
-        add_outer_products(grads.out, stacked(dL_dy), stacked(block.z[1:]))
+    def _backward_all(self, block: int, inputs: Array, dL_dy: Array, grads: Folded) -> None:
+        record = self.work.record(block, self.net.n_neurons)
+        penalised = None if self.penalty_weight is None else self._live_z(block, record)
+
+        def write_direct(direct: Array, piece: slice) -> None:
+            if penalised is not None:
+                np.multiply(penalised[piece], 2 * self.penalty_weight, out=direct)
+            add_product(stacked(direct), stacked(dL_dy[piece]), self.folded.out, keep=float(penalised is not None))
+
+        for piece, delta in self.full.backward(record, write_direct, self.folded.beta):
+            add_outer_products(grads.back, stacked(delta), stacked(record.z[piece]))
+            add_drive_gradients([grads.into], inputs[piece], [stacked(delta)])
+            add_outer_products(grads.out, stacked(dL_dy[piece]), stacked(record.z[1:][piece]))
 
     def _flush(self, values: Array) -> None:
         if self.flush_below:

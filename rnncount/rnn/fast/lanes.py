@@ -1,22 +1,25 @@
 """The kernel's two inner loops, and their memory. Each step is three calls, on views that were made once.
 
-The memory is kept from call to call, because fresh pages cost as much as the arithmetic on them.
+A block of steps runs a piece at a time, in memory that stays in the cache, and leaves a record for the backward pass.
+All of it is kept from call to call, because fresh pages cost as much as the arithmetic on them.
 """
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rnncount.core.arrays import Array
+from rnncount.rnn.fast import in_place
 from rnncount.rnn.fast.products import AXPY, GEMM, aligned_zeros, is_fused, shaped
 from rnncount.rnn.network import Network
 
-BLOCK_VALUES = 160_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
-_RELU_BLOCKS = 3.5  # times as long: most run on under half of the neurons, and to pick those out takes time
+PIECE_VALUES = 110_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
+_MIN_PIECE_ROWS = 256  # steps × trials; with fewer, a large network spends its time adding to the gradient of W
+_PIECES = 6  # in a block, for which the active neurons are picked out once
 _MAX_BLOCK_STEPS = 600
 _MAX_LEAK = 40 * math.log(2)  # over a block, a silent neuron's rate falls by no more than 2⁴⁰
 _ONSET = 0.12  # the first block is short, in units of τ: every neuron is active until inhibition rises
@@ -24,17 +27,26 @@ _MAX_KEPT_BYTES = 2**27
 _local = threading.local()
 
 
+class Record(NamedTuple):
+    """What a block of n steps did on A of the N neurons."""
+
+    z: Array  # (n + 1, B, A)
+    slope: Array | None  # (n, B, A); None if no backward pass follows
+
+
+Writer = Callable[[Array, slice], None]  # fills an array with the values for a piece of the block
+
+
 class Lane:
-    """A block of steps of B trials and `width` neurons, laid over three pieces of memory that all lanes share."""
+    """Room for a piece of a block on `width` neurons, laid over two arrays that all lanes share."""
 
     def __init__(self, memory: list[Array], steps: int, B: int, width: int) -> None:
         dtype = memory[0].dtype
         self.width = width
         self.z = shaped(memory[0], steps + 1, B, width)
         self.h = shaped(memory[1], steps, B, width)
-        self.direct = self.z[:-1]  # by the backward pass, z has been stored elsewhere
+        self.direct = self.z[:-1]  # by the backward pass, z is in the record
         self.delta = self.h
-        self.spare = memory[2]
         self.A = aligned_zeros((width, width), dtype)
         self.mu = aligned_zeros((B, width), dtype)
 
@@ -47,7 +59,32 @@ class Lane:
             (z.T, z_flat, h.T, h.ravel(), z_next) for z, z_flat, h, z_next in zip(self.z, flat_z, self.h, flat_z[1:])
         ]
 
-    def forward(self, n: int, f: Callable[..., Any], beta: Any) -> None:
+    def forward(self, record: Record, write_drive: Writer, activation: str, beta: Any) -> None:
+        """Fill in the record, from its first z."""
+        for piece in self._pieces(record):
+            n = piece.stop - piece.start
+            self.z[0] = record.z[piece.start]
+            write_drive(self.h[:n], piece)
+            self._steps_forward(n, in_place.FUNCTIONS[activation], beta)
+            record.z[1:][piece] = self.z[1 : n + 1]
+            if record.slope is not None:
+                in_place.SLOPES[activation](self.h[:n], record.slope[piece])
+
+    def backward(self, record: Record, write_direct: Writer, beta: Any) -> Iterator[tuple[slice, Array]]:
+        """Take μ back through the block. Yields each piece with its δ, which the next piece overwrites."""
+        assert record.slope is not None
+        for piece in reversed(self._pieces(record)):
+            n = piece.stop - piece.start
+            self.delta[:n] = record.slope[piece]
+            write_direct(self.direct[:n], piece)
+            self._steps_backward(n, beta)
+            yield piece, self.delta[:n]
+
+    def _pieces(self, record: Record) -> list[slice]:
+        n = len(record.z) - 1
+        return _between([*range(0, n, len(self.h)), n])
+
+    def _steps_forward(self, n: int, f: Callable[..., Any], beta: Any) -> None:
         """h[k] += z[k]·A, then z[k+1] = f(h[k]) + β·z[k], for k below n. Each h holds its drive until its turn."""
         A = self.A
         A_T = A.T
@@ -74,7 +111,7 @@ class Lane:
             else:
                 axpy(z * betas, z_next)
 
-    def backward(self, n: int, beta: Any) -> None:
+    def _steps_backward(self, n: int, beta: Any) -> None:
         """μ += direct[k], then δ[k] *= μ, then μ = β·μ + δ[k]·A, for k from n − 1 down.
 
         Each δ holds its slope until its turn, and A holds the transpose of the forward matrix.
@@ -114,20 +151,27 @@ class Workspace:
         N = net.n_neurons
         self.fastest_leak = _fastest_leak(net)
         self.spans = _spans(net, T, B)
-        self.longest = max(steps.stop - steps.start for steps in self.spans)
+        longest = max(steps.stop - steps.start for steps in self.spans)
+        self.piece_steps = min(_piece_steps(net, B), longest)
         self.n_trials = B
-        self.noise = aligned_zeros((self.longest, B, N), net.dtype)
+        self.noise = aligned_zeros((longest, B, N), net.dtype)
         self.bits = np.random.SFC64(0)
-        self._memory = [aligned_zeros((self.longest + 1, B, N), net.dtype) for _ in range(3)]
+        self._memory = [aligned_zeros((self.piece_steps + 1, B, N), net.dtype) for _ in range(2)]
         self._lanes: dict[int, Lane] = {}
 
-        stored = T if for_backward else 0
-        self.states = aligned_zeros((stored + len(self.spans) * for_backward, B * N), net.dtype)
-        self.slopes = np.empty((stored, B * N), bool if net.activation == "relu" else net.dtype)
+        self.for_backward = for_backward
+        self.states = aligned_zeros((T + len(self.spans) if for_backward else longest + 1, B * N), net.dtype)
+        self.slopes = np.empty((T * for_backward, B * N), bool if net.activation == "relu" else net.dtype)
+
+    def record(self, block: int, width: int) -> Record:
+        steps = self.spans[block]
+        shape = (steps.stop - steps.start, self.n_trials, width)
+        z = shaped(self.states[steps.start + block if self.for_backward else 0 :], shape[0] + 1, *shape[1:])
+        return Record(z, shaped(self.slopes[steps], *shape) if self.for_backward else None)
 
     def lane(self, width: int) -> Lane:
         if width not in self._lanes:
-            self._lanes[width] = Lane(self._memory, self.longest, self.n_trials, width)
+            self._lanes[width] = Lane(self._memory, self.piece_steps, self.n_trials, width)
         return self._lanes[width]
 
 
@@ -135,21 +179,28 @@ def _fastest_leak(net: Network) -> float:
     return net.dt_ms / (net.tau_ms if isinstance(net.tau_ms, float) else float(net.tau_ms.min()))
 
 
+def _piece_steps(net: Network, B: int) -> int:
+    return max(PIECE_VALUES // (B * net.n_neurons), math.ceil(_MIN_PIECE_ROWS / B))
+
+
 def _spans(net: Network, T: int, B: int) -> list[slice]:
     alpha = _fastest_leak(net)
-    values = BLOCK_VALUES * (_RELU_BLOCKS if net.activation == "relu" else 1)
-    length = min(int(values) // (B * net.n_neurons), _MAX_BLOCK_STEPS)
+    length = min(_PIECES * _piece_steps(net, B), _MAX_BLOCK_STEPS)
     if alpha < 0.5:  # a faster leak takes a rate through the subnormal numbers to zero in a few steps
         length = min(length, int(_MAX_LEAK / -math.log1p(-alpha)))
     length = max(length, 1)
     first = min(length, max(math.ceil(_ONSET / alpha), 8)) if net.activation == "relu" else length
-    return [slice(start, stop) for start, stop in pairwise([0, *range(first, T, length), T])]
+    return _between([0, *range(first, T, length), T])
+
+
+def _between(edges: list[int]) -> list[slice]:
+    return [slice(start, stop) for start, stop in pairwise(edges)]
 
 
 def kept_workspace(net: Network, T: int, B: int) -> Workspace:
     """This thread's memory for the shape. The last two are kept: an epoch may end on a smaller batch."""
     kept = vars(_local).setdefault("kept", {})
-    key = (T, B, net.n_neurons, net.dtype, net.activation, _fastest_leak(net), BLOCK_VALUES)
+    key = (T, B, net.n_neurons, net.dtype, net.activation, _fastest_leak(net), _piece_steps(net, B))
     work = kept.pop(key, None) or Workspace(net, T, B)
     if work.states.nbytes <= _MAX_KEPT_BYTES:
         kept[key] = work

@@ -1,10 +1,10 @@
 """ξ for the kernel, a block of steps at a time, and only for the neurons that the block runs on.
 
-Each kind has a `ceiling` that no value exceeds. After `begin(steps)`, `fill(out, active)` writes the noise of the
-`active` neurons, or with None of all. A block that is run again asks again, and gets the same values.
+Each kind has a `ceiling` that no value exceeds. After `begin(steps)`, `select(active)` names the neurons that the block
+runs on, or with None all. `fill(out, piece)` then writes their noise for each piece of the block in turn. A block that
+is run again selects again, and gets the same values.
 """
 
-import math
 from functools import lru_cache
 from statistics import NormalDist
 
@@ -24,7 +24,10 @@ class NoNoise:
     def begin(self, steps: slice) -> None:
         pass
 
-    def fill(self, out: Array, active: Array | None) -> None:
+    def select(self, active: Array | None) -> None:
+        pass
+
+    def fill(self, out: Array, piece: slice) -> None:
         out[...] = 0
 
 
@@ -38,8 +41,11 @@ class GivenNoise:
     def begin(self, steps: slice) -> None:
         self.block = self.xi[steps]
 
-    def fill(self, out: Array, active: Array | None) -> None:
-        _copy_neurons(self.block, active, out)
+    def select(self, active: Array | None) -> None:
+        self.active = active
+
+    def fill(self, out: Array, piece: slice) -> None:
+        _copy_neurons(self.block[piece], self.active, out)
 
 
 class SeededNoise:
@@ -54,16 +60,20 @@ class SeededNoise:
         self.left_over = memory[:0]
 
     def begin(self, steps: slice) -> None:
-        self.block: Array | None = None
+        self.block = self.memory[: steps.stop - steps.start]
+        self.drawn = False
 
-    def fill(self, out: Array, active: Array | None) -> None:
-        if self.block is None and active is None:  # a block that runs on all neurons is never run again
-            self._draw(out)
-            return
-        if self.block is None:
-            self.block = self.memory[: len(out)]
+    def select(self, active: Array | None) -> None:
+        self.active = active
+        if active is not None and not self.drawn:
             self._draw(self.block)
-        _copy_neurons(self.block, active, out)
+            self.drawn = True
+
+    def fill(self, out: Array, piece: slice) -> None:
+        if self.drawn:
+            _copy_neurons(self.block[piece], self.active, out)
+        else:  # a block that runs on all neurons is never run again, so its noise need not be kept
+            self._draw(out)
 
     def _draw(self, wanted: Array) -> None:
         while len(wanted):
@@ -85,44 +95,46 @@ class LazyNoise:
     again. To draw afresh would favour the noise that wakes no neuron.
     """
 
-    def __init__(self, net: Network, rng: Seed, bits: np.random.SFC64) -> None:
+    def __init__(self, net: Network, n_trials: int, rng: Seed, bits: np.random.SFC64) -> None:
         self.quantiles = _quantiles(net.noise_std, net.dtype)
         self.ceiling = float(self.quantiles[-1])
+        self.n_trials = n_trials
         self.n_neurons = net.n_neurons
         self.bits = bits
         _reseed(bits, rng)
 
     def begin(self, steps: slice) -> None:
+        self.n_steps = steps.stop - steps.start
         self.choices: Array | None = None
 
-    def fill(self, out: Array, active: Array | None) -> None:
+    def select(self, active: Array | None) -> None:
         if self.choices is None:
             self.first_active = active
-            self.choices = self._choose(*out.shape)
-            self._look_up(self.choices, out)
+            self.choices = self.selected = self._choose(self.n_neurons if active is None else len(active))
             return
         if self.choices.shape[2] < self.n_neurons:
             kept = self.choices
-            self.choices = self._choose(*out.shape[:2], self.n_neurons)
+            self.choices = self._choose(self.n_neurons)
             self.choices[..., self.first_active] = kept
-        self._look_up(self.choices if active is None else self.choices.take(active, axis=2), out)
+        self.selected = self.choices if active is None else self.choices.take(active, axis=2)
 
-    def _choose(self, *shape: int) -> Array:
-        words = self.bits.random_raw(math.prod(shape) // 4 + 1)
-        return shaped(words.view(np.uint16), *shape)
+    def _choose(self, width: int) -> Array:
+        words = self.bits.random_raw(self.n_steps * self.n_trials * width // 4 + 1)
+        return shaped(words.view(np.uint16), self.n_steps, self.n_trials, width)
 
-    def _look_up(self, choices: Array, out: Array) -> None:
-        choices = choices.reshape(-1)
+    def fill(self, out: Array, piece: slice) -> None:
+        choices = self.selected[piece].reshape(-1)
         values = out.reshape(-1)
         for start in range(0, len(values), _LOOK_UPS):
-            piece = slice(start, start + _LOOK_UPS)
-            self.quantiles.take(choices[piece], out=values[piece], mode="wrap")
+            some = slice(start, start + _LOOK_UPS)
+            self.quantiles.take(choices[some], out=values[some], mode="wrap")
 
 
 def _reseed(bits: np.random.SFC64, rng: Seed) -> None:
     """To make a new source takes far longer. Like `NormalSource`, this uses two of rng's words, whatever follows."""
-    first, second = generator(rng).bit_generator.random_raw(2)
-    bits.state = {"bit_generator": "SFC64", "state": {"state": [first, second, 0, 1]}, "has_uint32": 0, "uinteger": 0}
+    state = np.ones(4, np.uint64)
+    state[:2] = generator(rng).bit_generator.random_raw(2)
+    bits.state = {"bit_generator": "SFC64", "state": {"state": state}, "has_uint32": 0, "uinteger": 0}
     bits.random_raw(12)  # mixes the state, as its own seeding does
 
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.rnn.fast.folded import Folded
-from rnncount.rnn.fast.lanes import Lane, Workspace
+from rnncount.rnn.fast.lanes import Lane, Record, Workspace, Writer
 from rnncount.rnn.fast.noise import Noise
-from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, shaped, stacked
+from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, stacked
 
 _MAX_ACTIVE_SHARE = 0.65  # with more neurons, leaving the rest out does not pay
 _MIN_ROWS = 128  # nor with fewer steps × trials
@@ -21,7 +21,7 @@ _SLACK = 0.1  # the share by which a rate may decay between two of the steps tha
 _VECTOR = 16  # a product is fastest on a multiple of this many neurons
 
 
-def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: Noise) -> "Split | None":
+def run_active(folded: Folded, work: Workspace, block: int, z: Array, inputs: Array, noise: Noise) -> "Split | None":
     """Run a block from the state z, (B, N), on a narrower lane. None if all neurons had better run."""
     B, N = z.shape
     if len(inputs) * B < _MIN_ROWS:
@@ -34,11 +34,10 @@ def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: 
         if width > _MAX_ACTIVE_SHARE * N:
             return None
         order = np.argsort(-highest, kind="stable")
-        split = Split(folded, order[:width], order[width:], z, len(inputs))
-        lane = work.lane(width)
-        split.forward(lane, inputs, noise)
+        split = Split(folded, order[:width], order[width:], z, inputs, work.record(block, width))
+        split.forward(work.lane(width), noise)
         highest[split.active] = np.inf
-        highest[split.silent] = split.highest_of_silent(lane, inputs, -noise.ceiling)
+        highest[split.silent] = split.highest_of_silent(-noise.ceiling)
         needed = np.count_nonzero(highest > -noise.ceiling)
         if needed == width:
             return split
@@ -47,13 +46,15 @@ def run_active(folded: Folded, work: Workspace, z: Array, inputs: Array, noise: 
 class Split:
     """A block of n steps, with its neurons divided into the A active ones and the silent ones."""
 
-    def __init__(self, folded: Folded, active: Array, silent: Array, z: Array, n: int) -> None:
+    def __init__(self, folded: Folded, active: Array, silent: Array, z: Array, inputs: Array, record: Record) -> None:
         self.folded = folded
         self.active = active
         self.silent = silent
-        self.n = n
+        self.inputs = inputs
+        self.record = record
+        self.n = n = len(inputs)
         self.decay = (folded.beta ** np.arange(n + 1.0)).astype(z.dtype)[:, None]  # βᵏ
-        self.z_active = z.take(active, axis=1)
+        record.z[0] = z.take(active, axis=1)
         self.z_silent = z.copy()  # (B, N), with zeros for the active neurons
         self.z_silent[:, active] = 0
         self.from_silent = self.z_silent.dot(folded.back.T)  # (B, N): their share of h[0]
@@ -61,79 +62,94 @@ class Split:
         self.among_active = self.to_active.take(active, axis=1)
         self.out = folded.out.take(active, axis=1)
 
-    def forward(self, lane: Lane, inputs: Array, noise: Noise) -> None:
-        lane.A[...] = self.among_active.T
-        lane.z[0] = self.z_active
-        noise.fill(lane.h[: self.n], self.active)
-        self._add_drive(lane.h[: self.n], inputs, self.active)
-        lane.forward(self.n, np.maximum, self.folded.beta)
+    def forward(self, lane: Lane, noise: Noise) -> None:
+        add_drive = self._drive_of(self.active)
 
-    def highest_of_silent(self, lane: Lane, inputs: Array, safe: float) -> Array:
+        def write_drive(h: Array, piece: slice) -> None:
+            noise.fill(h, piece)
+            add_drive(h, piece)
+
+        lane.A[...] = self.among_active.T
+        noise.select(self.active)
+        lane.forward(self.record, write_drive, "relu", self.folded.beta)
+
+    def _drive_of(self, neurons: Array) -> Writer:
+        """A function that adds what these neurons get from the input and from the silent neurons."""
+        into = self.folded.into.take(neurons, axis=1)
+        from_silent = self.from_silent.take(neurons, axis=1).reshape(1, -1)
+
+        def add_drive(h: Array, piece: slice) -> None:
+            add_product(stacked(h), stacked(self.inputs[piece]), into)
+            add_product(by_step(h), self.decay[piece], from_silent)
+
+        return add_drive
+
+    def highest_of_silent(self, safe: float) -> Array:
         """The largest h, without its noise, that each silent neuron reached. Below `safe`, it may be overstated."""
-        z = lane.z[: self.n]
         weights = self.folded.back.T.take(self.active, axis=0)
-        bound = _highest_sum(*self._range_of(lane), weights)
-        bound += _highest_sum(inputs.min(axis=0), inputs.max(axis=0), self.folded.into)
+        bound = _highest_sum(*self._range_of_active(), weights)
+        bound += _highest_sum(self.inputs.min(axis=0), self.inputs.max(axis=0), self.folded.into)
         bound += np.maximum(self.from_silent, self.decay[-2] * self.from_silent)
         highest = bound.max(axis=0).take(self.silent)
 
         in_doubt = highest > safe
         if in_doubt.any():
             neurons = self.silent[in_doubt]
-            h = shaped(lane.spare, *z.shape[:2], len(neurons))
-            add_product(stacked(h), stacked(z), weights.take(neurons, axis=1), keep=0.0)
-            self._add_drive(h, inputs, neurons)
+            h = stacked(self.record.z[:-1]).dot(weights.take(neurons, axis=1)).reshape(self.n, -1, len(neurons))
+            self._drive_of(neurons)(h, slice(0, self.n))
             highest[in_doubt] = h.max(axis=0).max(axis=0)
         return highest
 
-    def _range_of(self, lane: Lane) -> tuple[Array, Array]:
+    def _range_of_active(self) -> tuple[Array, Array]:
         """Bounds on the active neurons' z over the block, from a few of its steps.
 
         A ReLU adds nothing negative, so z[k+j] ≥ βʲ·z[k]. Each step thus lies above the sample before it, decayed, and
         below the sample after it, with the decay undone.
         """
         gap = max(int(_SLACK / (1 - self.folded.beta)), 1)
-        samples = lane.z[[*range(0, self.n, gap), self.n]]
+        samples = self.record.z[[*range(0, self.n, gap), self.n]]
         lowest = samples.min(axis=0)
         highest = samples.max(axis=0)
         decay = self.folded.beta ** (gap - 1)
         return np.minimum(lowest, lowest * decay), np.maximum(highest, highest / decay)
 
-    def _add_drive(self, h: Array, inputs: Array, neurons: Array) -> None:
-        add_product(stacked(h), stacked(inputs), self.folded.into.take(neurons, axis=1))
-        add_product(by_step(h), self.decay[:-1], self.from_silent.take(neurons, axis=1).reshape(1, -1))
-
-    def finish_forward(self, lane: Lane, y: Array) -> Array:
+    def finish_forward(self, y: Array) -> Array:
         """Write the block's readout, and return the last z of all neurons."""
-        stacked(lane.z[1 : self.n + 1]).dot(self.out.T, stacked(y))
+        stacked(self.record.z[1:]).dot(self.out.T, stacked(y))
         add_product(by_step(y), self.decay[1:], self.z_silent.dot(self.folded.out.T).reshape(1, -1))
         z = self.decay[-1] * self.z_silent
-        z[:, self.active] = lane.z[self.n]
+        z[:, self.active] = self.record.z[-1]
         return z
 
-    def backward(self, lane: Lane, mu: Array, z: Array, inputs: Array, dL_dy: Array, grads: Folded) -> None:
-        """Take μ, (B, N), back through the block, whose slopes wait in the lane, and add to the gradients."""
+    def backward(self, lane: Lane, mu: Array, dL_dy: Array, grads: Folded) -> None:
+        """Take μ, (B, N), back through the block, and add to the gradients."""
         active = self.active
+        z = self.record.z
         B = len(mu)
         lane.A[...] = self.among_active
         lane.mu[...] = mu.take(active, axis=1)
-        add_product(stacked(lane.direct[: self.n]), stacked(dL_dy), self.out, keep=0.0)
-        lane.backward(self.n, self.folded.beta)
-        delta = lane.delta[: self.n]
 
-        # The silent neurons' z is βᵏ·z[0], so all that concerns them needs only these two sums.
-        summed_delta = self.decay[:-1].T.dot(by_step(delta)).reshape(B, -1)
+        def write_direct(direct: Array, piece: slice) -> None:
+            add_product(stacked(direct), stacked(dL_dy[piece]), self.out, keep=0.0)
+
+        # The silent neurons' z is βᵏ·z[0], so all that concerns them needs only Σ βᵏ·δ[k] and Σ βᵏ·e[k].
         summed_error = self.decay[1:].T.dot(by_step(dL_dy)).reshape(B, -1)
+        summed_delta = np.zeros(lane.mu.shape, mu.dtype)
+        among_active = np.zeros(lane.A.shape, mu.dtype)
+        into = np.zeros((len(grads.into), len(active)), mu.dtype)
+        for piece, delta in lane.backward(self.record, write_direct, self.folded.beta):
+            summed_delta += self.decay[piece].T.dot(by_step(delta)).reshape(B, -1)
+            add_outer_products(among_active, stacked(delta), stacked(z[piece]))
+            add_outer_products(into, stacked(self.inputs[piece]), stacked(delta))
+
         mu *= self.decay[-1]
         mu += summed_delta.dot(self.to_active) + summed_error.dot(self.folded.out)
         mu[:, active] = lane.mu
 
-        among_active = np.zeros_like(self.among_active)
-        add_outer_products(among_active, stacked(delta), stacked(z[:-1]))
         to_active = summed_delta.T.dot(self.z_silent)
         to_active[:, active] = among_active
         grads.back[active] += to_active
-        grads.into[:, active] += stacked(inputs).T.dot(stacked(delta))
+        grads.into[:, active] += into
         grads.out[:, active] += stacked(dL_dy).T.dot(stacked(z[1:]))
         grads.out[...] += summed_error.T.dot(self.z_silent)
 
