@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
@@ -30,7 +31,10 @@ class Network:
     but any signs are accepted here, so that weights can be perturbed. The rates of the `silenced` neurons stay zero.
 
     `noise_std` is the standard deviation of ξ at this time step. With `noise_scaling="song"`, `replace` rescales it
-    by √(τ/dt) when either changes. `provenance` records how the weights were trained, and is saved with them.
+    by √(τ/dt) when either changes, and warns. That keeps the noise's effect only if f is linear: ξ stands inside f, so
+    a ReLU turns a larger ξ into a larger mean rate. The noise of `cells.Current` acts alike at any time step.
+
+    `provenance` records how the weights were trained, and is saved with them.
 
     >>> net = Network(W=np.zeros((5, 5)), W_in=np.ones((5, 2)), W_fb=np.ones((5, 1)), W_out=np.ones((1, 5)))
     >>> net.n_excitatory, net.alpha
@@ -170,9 +174,20 @@ class Network:
     def replace(self, **changes: Any) -> "Network":
         """A network with some weights or constants changed. It shares the other arrays with this one."""
         new = dataclasses.replace(self, **changes)
-        if new.noise_scaling == "song" and "noise_std" not in changes:
-            steps_per_tau = [np.mean(net.tau_ms) / net.dt_ms for net in (self, new)]
-            new._set("noise_std", self.noise_std * math.sqrt(steps_per_tau[1] / steps_per_tau[0]))
+        if new.noise_scaling != "song":
+            return new
+        steps_per_tau = [np.mean(net.tau_ms) / net.dt_ms for net in (self, new)]
+        rescaled = self.noise_std * math.sqrt(steps_per_tau[1] / steps_per_tau[0])
+        if "noise_std" not in changes:
+            new._set("noise_std", rescaled)
+        followed = math.isclose(new.noise_std, rescaled)  # training at another step works it out for itself
+        if followed and not math.isclose(rescaled, self.noise_std) and new.activation != "linear":
+            warnings.warn(
+                f'noise_scaling="song" takes noise_std from {self.noise_std:.3g} to {rescaled:.3g}. The noise stands '
+                f"inside the {new.activation}, so this shifts the mean rates, and the network may behave otherwise. "
+                'noise_scaling="step" keeps it as it is, and the noise of the cell Current suits any time step',
+                stacklevel=2,
+            )
         return new
 
     def astype(self, dtype: Any) -> "Network":
