@@ -3,13 +3,13 @@
 from matplotlib.figure import Figure
 
 from rnncount.core.files import PathLike
-from rnncount.plots.style import PALETTE, new_figure, save_figure, styled
+from rnncount.plots.style import NARROW, PALETTE, new_figure, save_figure, styled
 from rnncount.rnn.analysis.interventions import Effect
 
 
 @styled
 def plot_effect(effect: Effect, path: PathLike | None = None) -> Figure:
-    """The readout with and without an intervention, and their difference, a row for each output.
+    """The readout with and without an intervention, and their difference, two panels for each output.
 
     The figure is saved to `path` if one is given.
 
@@ -17,7 +17,7 @@ def plot_effect(effect: Effect, path: PathLike | None = None) -> Figure:
     >>> figure = rc.plot_effect(rc.pulse_effect(rc.load("counter"), [[3, 4]], 0.5, trial_ms=600))
     """
     _, n_trials, n_outputs = effect.control.shape
-    figure, panels = new_figure(n_outputs, 2, 13, min(2.5 + 2.5 * n_outputs, 40), effect.label, sharex=True)
+    figure, panels = new_figure(2 * n_outputs, 1, NARROW, min(2 + 4 * n_outputs, 60), effect.label, sharex=True)
     for output, (both, difference) in enumerate(zip(panels[::2], panels[1::2])):
         for trial in range(n_trials):
             colour = PALETTE[trial % len(PALETTE)]
@@ -36,8 +36,7 @@ def plot_effect(effect: Effect, path: PathLike | None = None) -> Figure:
     panels[0].set_title("One colour for each trial")
     panels[1].set_title("Difference from control" + (" (grey: the pulse)" if effect.span_ms else ""))
     panels[0].legend(panels[0].lines[:2], ["control", "with the intervention"])
-    for axes in panels[-2:]:
-        axes.set_xlabel("time (ms)")
+    panels[-1].set_xlabel(f"time ({effect.time_unit})")
     if path is not None:
         save_figure(figure, path)
     return figure

@@ -29,6 +29,7 @@ SKY = "#56B4E9"
 PALETTE = (BLUE, ORANGE, GREEN, PURPLE, SKY, VERMILION)
 MARKERS = "osD^vP"
 DPI = 110
+NARROW = 6.0  # inches of width, at which the type is still 10 pixels high on a phone
 _STYLE: dict[Any, Any] = {
     "font.size": 12,
     "axes.titlesize": 13,

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from rnncount.core.arrays import Array
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
 from rnncount.core.errors import require
 from rnncount.rnn import bptt, initial, noise
 from rnncount.rnn.analysis.flow import Flow, RateFlow
@@ -37,12 +39,41 @@ class Kind:
     settle: Callable[..., tuple[Any, Cell | None]]  # (settings, init, cell) -> the settings as they will act, the cell
     start: Callable[..., initial.Start]  # (settings, init, cell, n_inputs, n_outputs, masks)
     flow: type[Flow]  # how it moves under a constant input
+    cut_off: Callable[[Any, Array], Params]  # the arrays that a lesion of some neurons, (N,) booleans, changes
+    pulsed: Callable[[Any, Batch, Array, Array], Array]  # y, given each step's share (T,) of a pulse (N,)
 
 
 def _kernel_readout(net: Network, batch: Batch) -> Array:
     if batch.r0 is not None:
         return stretches.run_through(net, batch)[0]
     return kernel.readout(net, batch.u, batch.rng, batch.any_noise)
+
+
+def _without_connections(net: Network, dead: Array) -> Params:
+    alive = ~dead
+    into = {name: net.params[name] * alive[:, None] for name in ("W_in", "W_fb")}
+    tonic = {} if net.b is None else {"b": net.b * alive}
+    return {"W": net.W * alive * alive[:, None], **into, "W_out": net.W_out * alive, **tonic}
+
+
+def _pulse_as_current(net: Network, batch: Batch, share: Array, pulse: Array) -> Array:
+    """The noise is added to the pre-activation, so a pulse can ride on it."""
+    return bptt.forward(net, batch.u, batch.whole_noise(net) + share[:, None, None] * pulse, batch.r0).y
+
+
+def _pulse_into_state(net: CellNetwork, batch: Batch, share: Array, pulse: Array) -> Array:
+    """Over its whole length, the pulse is added to the first number of each neuron's state."""
+    push = np.zeros(net.n_state, net.dtype)
+    for neuron in np.flatnonzero(pulse):
+        own = net.states_of([neuron])
+        require(own.any(), f"neuron {neuron} of {net.cell!r} has no state for a pulse to move")
+        push[own.argmax()] += pulse[neuron] / share.sum()
+    xi = loop.noise_of(net, batch)
+    state = loop.first_state(net, batch)
+    r = np.empty((*xi.shape[:2], net.n_neurons), net.dtype)
+    for t in range(len(xi)):
+        state, r[t], _ = net.running_cell.step(net.params, state + share[t] * push, batch.u[t], xi[t])
+    return net.read_out(r)
 
 
 RATE = Kind(
@@ -62,6 +93,8 @@ RATE = Kind(
     settle=initial.settle,
     start=initial.start,
     flow=RateFlow,
+    cut_off=_without_connections,
+    pulsed=_pulse_as_current,
 )
 CELL = Kind(
     name="cell",
@@ -78,6 +111,8 @@ CELL = Kind(
     settle=cell_initial.settle,
     start=cell_initial.start,
     flow=Flow,
+    cut_off=lambda net, dead: net.cell.cut_off(net.params, dead),
+    pulsed=_pulse_into_state,
 )
 
 

@@ -82,3 +82,46 @@ def test_an_input_that_varies_sets_the_length_of_the_trial(net):
     assert len(rc.lesion_effect(net, u, [1]).treated) == len(rc.pulse_effect(net, u, 1).treated) == 35
     with pytest.raises(rc.InputError, match="u lasts 350 ms"):
         rc.lesion_effect(net, u, [1], trial_ms=500)
+
+
+class Sum(rc.Cell):
+    """Adds up its input, and keeps a second number for each neuron."""
+
+    n_state, n_out = 4, 2
+
+    def step(self, p, state, u, xi):
+        new_state = state + np.hstack([u, u])
+        return new_state, new_state[:, :2] + 10 * new_state[:, 2:], None
+
+
+@pytest.mark.parametrize(("dt_ms", "unit"), [(None, "steps"), (3, "ms")])
+def test_a_pulse_moves_a_cells_state_by_its_amplitude_at_any_time_step(dt_ms, unit):
+    net = rc.CellNetwork(Sum(), {}, n_inputs=2, dt_ms=dt_ms)
+    effect = rc.pulse_effect(net, [[1.0, 1]], 2.0, neurons=[1], at_ms=6, duration_ms=10, trial_ms=30, r0=[5, 0, 0, 0])
+    np.testing.assert_allclose(effect.final_shift, [[0, 2]], atol=1e-9)
+    assert effect.time_ms[np.flatnonzero((effect.treated != effect.control).any(axis=2))[0]] == 6 + (dt_ms or 1)
+    assert effect.treated[0].tolist() == [[16, 11]] and unit in rc.plot_effect(effect).axes[-1].get_xlabel()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        rc.cells.LSTM(4),
+        rc.cells.Current(4, activation="sigmoid", noise_std=0.1),
+        rc.cells.Stack(rc.cells.GRU(3), rc.cells.GRU(4)),
+    ],
+    ids=repr,
+)
+def test_a_lesioned_neuron_of_a_cell_acts_on_nothing(cell):
+    rng = np.random.default_rng(0)
+    net = rc.CellNetwork(cell, {**cell.init(rng, 5), "W_out": rng.normal(size=(2, 4))})
+    tokens = rng.integers(5, size=(12, 3))
+    effect = rc.lesion_effect(net, tokens, [1])
+    assert effect.treated.shape == (12, 3, 2) and np.abs(effect.final_shift).min() > 0
+    assert not rc.lesion_effect(net, tokens, []).final_shift.any()
+
+    name = next(name for name in ("1.W_hh", "W_hh", "W") if name in net.params)
+    rewired = net.replace(**{name: net.params[name] + 5 * (np.arange(4) == 1)})
+    np.testing.assert_array_equal(rc.lesion_effect(rewired, tokens, [1]).treated, effect.treated)
+    cut = rc.lesion(net, [1])
+    assert not rc.pulse_effect(cut, tokens, 3.0, neurons=[1], at_ms=0, duration_ms=4).final_shift.any()
