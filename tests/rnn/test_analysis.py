@@ -1,5 +1,6 @@
 """The general analyses, on networks and data whose answers are known exactly."""
 
+from collections import Counter
 from itertools import product
 
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from scipy.optimize import brentq
 
 import rnncount as rc
+from rnncount.counting.analysis import fixed_points as counting
 from rnncount.rnn.activations import ACTIVATIONS
 
 RNG = np.random.default_rng(0)
@@ -28,6 +30,7 @@ def test_three_bistable_neurons_have_27_points():
     assert np.bincount(points.n_unstable).tolist() == [8, 12, 6, 1] and points.stable.sum() == 8
     origin = points[points.n_unstable == 3]
     np.testing.assert_allclose(origin.eigenvalues, [[20, 10, 5]])
+    np.testing.assert_allclose(origin.multipliers, [[1.02, 1.01, 1.005]])
     np.testing.assert_allclose(np.abs(origin.eigenvectors[0]), np.eye(3), atol=1e-9)
 
 
@@ -46,9 +49,10 @@ def test_an_exact_line_attractor_is_a_row_of_neutral_points():
     np.testing.assert_allclose(points.eigenvalues, np.tile([0, -20], (len(points), 1)), atol=1e-9)
 
 
-def test_a_leaky_line_is_slow_but_a_fast_decay_is_not():
+@pytest.mark.parametrize("memory", [0.998, 0.999999])
+def test_a_leaky_line_is_slow_but_a_fast_decay_is_not(memory):
     starts = RNG.uniform(-1, 1, (100, 2))
-    slow = rc.fixed_points(network(np.diag([0.998, 0]), activation="linear"), [0, 0], starts)
+    slow = rc.fixed_points(network(np.diag([memory, 0]), activation="linear"), [0, 0], starts)
     assert slow.fixed.sum() == 1 and len(slow) > 20 and np.abs(slow.r[:, 1]).max() < 1e-3
     assert len(rc.fixed_points(network(np.diag([0.8, 0]), activation="linear"), [0, 0], starts)) == 1
 
@@ -78,6 +82,89 @@ def test_a_point_stays_put_in_a_simulation_and_its_eigenvectors_grow_as_stated(a
         nudged = rc.simulate(net, [u], 1, r0=point.r + 1e-7 * vector.real).r[0]
         expected = (vector * (1 + point.eigenvalues[0, 0] * net.dt_ms / 1000)).real
         np.testing.assert_allclose((nudged - point.r)[0] / 1e-7, expected, atol=1e-6)
+
+
+def test_a_step_that_overshoots_is_unstable_though_its_eigenvalue_is_negative():
+    coarse, fine = (rc.fixed_points(network([[-12.0]], activation="linear", dt_ms=dt), [0], [[1]]) for dt in (20, 1))
+    assert (coarse.eigenvalues.item(), coarse.multipliers.item()) == pytest.approx((-130, -1.6))
+    assert coarse.kinds.tolist() == ["unstable"] and "stable in continuous time" in coarse.summary()
+    assert fine.summary() == "1 stable, 0 unstable, 0 slow"
+
+
+@pytest.mark.parametrize(
+    ("w", "kind", "multiplier"), [(2, "unstable", 1.2), (0.5, "stable", 0.9), (-12, "undecided", -1.6)]
+)
+def test_a_point_on_a_kink_is_flagged_and_judged_by_its_worst_side(w, kind, multiplier):
+    point = rc.fixed_points(network([[w]], dt_ms=20), [0], [[1], [-1]])
+    assert (point.kinds.item(), point.on_kink.item()) == (kind, True) and "1 on a kink" in point.summary()
+    assert point.multipliers.item() == pytest.approx(multiplier)
+    assert not rc.fixed_points(network([[w]], dt_ms=20), [-1e-3], [[1], [-1]]).on_kink.any()
+
+
+@pytest.mark.parametrize(("w", "drive", "stable"), [(-12, 1, False), (-2, 1, True), (2, 0, False), (0.5, 0, True)])
+def test_a_counting_networks_points_are_judged_in_the_same_way(w, drive, stable):
+    net, active = network([[w]], dt_ms=20), np.array([[drive > 0]])
+    found = counting.fixed_points(net, np.array([[drive]], float), active)
+    assert (found.consistent.item(), found.stable.item(), found.on_kink.item()) == (True, stable, drive == 0)
+    assert not drive or np.isfinite(counting.readout_with_gates_held(net, np.array([[drive]]), active[0])) == stable
+
+
+def a_random_network(rng):
+    """Strong weights and long steps, and half of the time no constant input, which puts a ReLU's origin on a kink."""
+    N = rng.integers(1, 5)
+    gain, driven = rng.choice([0.7, 2, 6]), rng.integers(2)
+    if rng.integers(2):
+        activation = rng.choice(["relu", "relu", *ACTIVATIONS])
+        net = network(gain * rng.normal(size=(N, N)), activation=activation, dt_ms=40, tau_ms=rng.uniform(40, 120, N))
+        return net, driven * rng.normal(size=N)
+    cells = rc.cells
+    cell = rng.choice([cells.GRU(N), cells.LSTM(N), cells.Elman(N, "relu"), cells.Current(N, activation="relu")])
+    arrays = {name: gain * rng.normal(size=a.shape) * (a.ndim == 2) for name, a in cell.init(rng, 1).items()}
+    return rc.CellNetwork(cell, arrays, dt_ms=60), driven * rng.normal(size=1)
+
+
+def test_every_label_is_what_happens_to_nudges_in_a_simulation():
+    rng = np.random.default_rng(1)
+    seen = Counter()
+    for _ in range(80):
+        net, u = a_random_network(rng)
+        points = rc.fixed_points(net, u, rng.normal(size=(5, net.n_state)))
+        for point in points[points.fixed]:
+            if abs(np.abs(point.multipliers).max() - 1) < 0.05:  # too slow to tell in so short a run
+                continue
+            nudges = 1e-7 * rng.normal(size=(40, net.n_state))
+            try:
+                path = rc.simulate(net, np.tile(u, (40, 1)), 150, r0=point.state + nudges).state
+                away = np.abs(path - point.state).max(axis=(1, 2))
+            except rc.DivergenceError:
+                away = np.array([np.inf])
+            grew = away.max() > 1e-4
+            assert grew == (point.kinds.item() == "unstable")
+            assert not point.stable.item() or away[-1] < 1e-8
+            seen[point.kinds.item(), "kink" if point.on_kink else "overshoot" if point.overshoots else "plain"] += 1
+    cases = [*product(["stable", "unstable"], ["plain", "kink"]), ("unstable", "overshoot")]
+    assert min(seen[case] for case in cases) >= 2, seen
+
+
+def test_the_threshold_for_slow_points_follows_the_speeds_and_not_the_distance_from_zero():
+    net = network(np.diag([0.98, 0]), activation="linear")
+    starts = np.random.default_rng(0).uniform(-1, 1, (100, 2))
+    near, far = (rc.fixed_points(net, [0, rest], starts + [0, rest]) for rest in (0, 5))
+    assert np.ptp(near.r[:, 0]) > 1 and np.ptp(far.r[:, 0]) > 1
+    assert len(rc.fixed_points(net, [0, 5], starts * [1, 0.01] + [0, 5])) < len(far) / 2  # no start is much faster
+    assert len(rc.fixed_points(net, [0, 0], starts, max_speed=0)) == 1
+
+
+@pytest.mark.parametrize("dt_ms", [0.5, 50])
+def test_a_current_based_cell_has_the_points_of_its_equation_at_any_time_step(dt_ms):
+    arrays = {"W": 2 * np.eye(2), "W_in": np.zeros((2, 1)), "b": np.zeros(2)}
+    net = rc.CellNetwork(rc.cells.Current(2), arrays, dt_ms=dt_ms)
+    points = rc.fixed_points(net, [0], np.random.default_rng(0).uniform(-2, 2, (80, 2)))
+    x = brentq(lambda x: 2 * np.tanh(x) - x, 1, 3)
+    assert points.summary() == "4 stable, 5 unstable, 0 slow"
+    np.testing.assert_allclose(np.abs(points[points.stable].state), x)
+    np.testing.assert_allclose(points.r, np.tanh(points.state), atol=1e-9)
+    np.testing.assert_allclose(points[points.n_unstable == 2].eigenvalues, [[10, 10]])
 
 
 def test_pca_finds_planted_axes_and_projects_other_points():

@@ -7,6 +7,8 @@ import numpy as np
 from scipy import linalg
 
 from rnncount.core.arrays import Array
+from rnncount.rnn.analysis.flow import RateFlow
+from rnncount.rnn.analysis.linear import is_on_kink, modes_at
 from rnncount.rnn.network import Network
 
 _MAX_REVISIONS = 20
@@ -19,10 +21,9 @@ class RestingStates:
     consistent: Array  # (B,) the solution has that very set, so it is a fixed point of the real network
     eigenvalues: Array  # (B, N) of (−I + D·W*)/τ, per second
     readout: Array  # (B,)
-
-    @property
-    def stable(self) -> Array:
-        return self.consistent & (self.eigenvalues.real.max(axis=1) < 0)
+    multipliers: Array  # (B, N) of one Euler step, 1 + dt·eigenvalue
+    on_kink: Array  # (B,) a neuron sits at its threshold, so a nudge can lead into another regime
+    stable: Array  # (B,) consistent, and every small nudge dies away in the steps that are simulated
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,16 @@ def fixed_points(net: Network, u: Array, active: Array) -> RestingStates:
                 break
     distinct, which = np.unique(sets, axis=0, return_inverse=True)
     eigenvalues = np.array([regimes.eigenvalues(one) for one in distinct])[which.ravel()]
-    return RestingStates(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0])
+    multipliers = regimes.multipliers(eigenvalues)
+    stable = consistent & (np.abs(multipliers).max(axis=1) < 1)
+    on_kink = np.zeros(len(u), bool)
+    for k in np.flatnonzero(consistent).tolist():
+        flow = RateFlow(regimes.net, u[k])
+        scale = float(np.linalg.norm(r[k])) or 1.0
+        on_kink[k] = is_on_kink(flow, r[k], scale, leak=1.0)
+        if on_kink[k]:
+            stable[k] = modes_at(flow, r[k], scale, leak=1.0, fixed=True).stable
+    return RestingStates(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0], multipliers, on_kink, stable)
 
 
 def readout_with_gates_held(net: Network, u: Array, active: Array) -> Array:
@@ -68,7 +78,7 @@ def readout_with_gates_held(net: Network, u: Array, active: Array) -> Array:
     """
     regimes = _LinearRegimes(net)
     active = active & regimes.alive
-    if regimes.eigenvalues(active).real.max() >= 0:
+    if np.abs(regimes.multipliers(regimes.eigenvalues(active))).max() >= 1:
         return np.full(len(u), np.nan)
     r = regimes.solve(active, regimes.drives(u).T).T
     return net.read_out(r)[:, 0]
@@ -97,6 +107,9 @@ class _LinearRegimes:
         if active.any():
             values[active] = linalg.eigvals(-per_second[active, None] * self._leak(active))
         return values
+
+    def multipliers(self, eigenvalues: Array) -> Array:
+        return 1 + eigenvalues * self.net.dt_ms / 1000
 
     def _leak(self, active: Array) -> Array:
         """I − W* on the active neurons."""

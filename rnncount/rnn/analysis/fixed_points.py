@@ -3,6 +3,7 @@
 Two searches drive the speed |F| of the flow down, so they find unstable points as readily as stable ones.
 """
 
+import math
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -29,6 +30,7 @@ _ROUNDING = 1e-12
 _LEAST_DAMPING = 1e-3
 _FIRST_DAMPING = 1e-2
 _MOST_DAMPING = 10.0
+_NEARLY_STILL = 1e-2  # of the threshold for slow points; from there Newton's steps are quicker
 _SETTLING_STEPS = 40
 _NEWTON_STEPS = 20
 
@@ -114,14 +116,9 @@ def fixed_points(
             slow = SLOW * typical_length(np.array([flow.velocity(start) for start in starts]))
         else:
             slow = non_negative("max_speed", max_speed)
-        candidates = []
+        candidates: list[Array] = []
         for done, start in enumerate(starts, start=1):
-            rest, is_slow = search.settle(start, slow)
-            if is_slow:
-                candidates.append(rest)
-            exact = search.solve(rest)
-            if exact is not None:
-                candidates.append(exact)
+            candidates += search.points_from(start, slow)
             bar.update(done)
         return search.linearised(search.distinct(candidates))
 
@@ -129,6 +126,10 @@ def fixed_points(
 def typical_length(rows: Array) -> float:
     """The root mean square."""
     return float(np.sqrt(np.mean(np.sum(rows**2, axis=-1))))
+
+
+def _length(vector: Array) -> float:
+    return math.sqrt(vector @ vector)  # several times faster than np.linalg.norm, and the search asks at every step
 
 
 class Search:
@@ -140,23 +141,33 @@ class Search:
         self.leak = flow.leak(starts)
         self.still = _STILL * self.scale * self.leak
 
-    def settle(self, state: Array, slow: float) -> tuple[Array, bool]:
+    def points_from(self, start: Array, slow: float) -> list[Array]:
+        """The fixed point to which a start leads, and where it first came to rest if that is a slow point elsewhere."""
+        rest = self.settle(start, slow)
+        exact = self.solve(rest)
+        found = [] if exact is None else [exact]
+        elsewhere = exact is None or _length(exact - rest) > _SPACING * self.scale
+        return [*found, rest] if elsewhere and self.flow.speed(rest) < slow else found
+
+    def settle(self, state: Array, slow: float, held: Array | None = None) -> Array:
         """Levenberg–Marquardt steps, (JᵀJ + μ·I)·step = −Jᵀ·F, until the speed is far below `slow` or stops falling.
 
         The damping μ never vanishes, so a start comes to rest on the nearest part of a line attractor, and does not
-        slide along it. The second result says whether it came to rest like that, at a speed below `slow`.
+        slide along it. No step moves along `held`, a direction of length 1.
         """
         damping = _FIRST_DAMPING
         F = self.flow.velocity(state)
         J = None
-        speed = np.linalg.norm(F)
+        speed = _length(F)
         for _ in range(_SETTLING_STEPS):
-            J = self.flow.jacobian(state) if J is None else J
+            if J is None:
+                J = self.flow.jacobian(state)
+                J = J if held is None else J - np.outer(J @ held, held)
             normal = blas.dsyrk(1.0, J.T)  # the upper half of JᵀJ
             normal.flat[:: len(J) + 1] += damping * self.leak**2
             moved = state - lapack.dposv(normal, F @ J, overwrite_a=True)[1]
             new_F = self.flow.velocity(moved)
-            new_speed = np.linalg.norm(new_F)
+            new_speed = _length(new_F)
             if not new_speed < speed:
                 damping *= 10
                 if damping > _MOST_DAMPING:
@@ -164,18 +175,18 @@ class Search:
                 continue
             progress = 1 - new_speed / speed
             state, F, J, speed = moved, new_F, None, new_speed
-            if speed < 1e-2 * slow and progress > 0.5:
-                return state, False
+            if speed < _NEARLY_STILL * slow and progress > 0.5:
+                break
             if progress < (0.5 if speed < slow else 0.02) and damping == _LEAST_DAMPING:
                 break
             damping = max(damping / 10, _LEAST_DAMPING)
-        return state, bool(speed < slow)
+        return state
 
     def solve(self, state: Array) -> Array | None:
         """Newton's steps, J·step = −F, to a point whose speed is lost in rounding. None if they reach none."""
         for _ in range(_NEWTON_STEPS):
             F = self.flow.velocity(state)
-            if np.linalg.norm(F) <= _ROUNDING * self.scale * self.leak:
+            if _length(F) <= _ROUNDING * self.scale * self.leak:
                 return state
             if not np.isfinite(F).all():
                 return None
@@ -208,7 +219,7 @@ class Search:
         fixed = speed <= self.still
         modes = [modes_at(self.flow, state, self.scale, self.leak, still) for state, still in zip(states, fixed)]
         change = np.array([mode.change for mode in modes], complex).reshape(P, S)
-        r = self.flow.outputs(states) if P else np.empty((0, net.n_neurons))
+        r = self.flow.outputs_at_rest(states) if P else np.empty((0, net.n_neurons))
         return FixedPoints(
             r=r,
             y=net.read_out(r) if P else np.empty((0, net.n_outputs)),

@@ -29,13 +29,16 @@ class Flow:
         """Whether the backward pass is the step's derivative. A spike's surrogate slope is not."""
         return self.net.cell.exact_gradient
 
+    def step(self, states: Array) -> tuple[Array, Array, Any]:
+        return self.net.step(states, np.tile(self.u, (len(states), 1)))
+
     def advance(self, states: Array) -> Array:
         """Each of `states`, (B, S), a step later."""
-        return self.net.step(states, np.tile(self.u, (len(states), 1)))[0]
+        return self.step(states)[0]
 
-    def outputs(self, states: Array) -> Array:
+    def outputs_at_rest(self, states: Array) -> Array:
         """(B, N). A cell shows its output only as it steps."""
-        return self.net.step(states, np.tile(self.u, (len(states), 1)))[1]
+        return self.step(states)[1]
 
     def velocity(self, state: Array) -> Array:
         return self.advance(state[None])[0] - state
@@ -84,7 +87,7 @@ class RateFlow(Flow):
         states = self.alive * states
         return states + self.alpha * self.velocity(states)
 
-    def outputs(self, states: Array) -> Array:
+    def outputs_at_rest(self, states: Array) -> Array:
         return states
 
     def velocity(self, state: Array) -> Array:

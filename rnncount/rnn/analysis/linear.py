@@ -108,13 +108,13 @@ class Modes:
 
 def modes_at(flow: Flow, state: Array, scale: float, leak: float, fixed: bool) -> Modes:
     """`scale` is the typical length of a state. Only a `fixed` point is judged on every side of a kink."""
-    nudges = _NUDGE * scale * _directions(len(state))
-    on_kink = _bends(flow, state, nudges[:4], leak)
+    on_kink = is_on_kink(flow, state, scale, leak)
     pace = leak * float(np.max(flow.alpha))
     if not (on_kink and fixed):
         return _modes(_change(flow, state), pace, on_kink)
 
     # A side's own growth may lead out of that side, and crossing between stable sides may grow. So nudges are run too.
+    nudges = _NUDGE * scale * _directions(len(state), _SIDES)
     growth, grown = _run_nudges(flow, state, nudges, min(round(_NUDGE_LIFE / pace), _LONGEST_LIFE))
     if growth > _BEND:
         found = _modes(_change(flow, state + grown), pace, on_kink)
@@ -139,16 +139,17 @@ def _modes(change: Array, pace: float, on_kink: bool) -> Modes:
     return Modes(values, right, left, int(np.sum(growth > _NEUTRAL)), bool(np.all(growth < -_NEUTRAL)), on_kink)
 
 
-def _directions(S: int) -> Array:
-    """Unit vectors, (_SIDES, S), in opposite pairs. The first raises every number of the state."""
-    some = np.random.default_rng(0).normal(size=(_SIDES // 2, S))
+def _directions(S: int, count: int) -> Array:
+    """Unit vectors, (count, S), in opposite pairs. The first raises every number of the state."""
+    some = np.random.default_rng(0).normal(size=(count // 2, S))
     some[0] = np.abs(some[0])
     some /= np.linalg.norm(some, axis=1, keepdims=True)
     return np.stack([some, -some], axis=1).reshape(-1, S)
 
 
-def _bends(flow: Flow, state: Array, nudges: Array, leak: float) -> bool:
+def is_on_kink(flow: Flow, state: Array, scale: float, leak: float) -> bool:
     """Opposite nudges change a smooth F by opposite amounts."""
+    nudges = _NUDGE * scale * _directions(len(state), 4)
     changes = np.array([flow.velocity(state + nudge) for nudge in nudges]) - flow.velocity(state)
     unmatched = np.linalg.norm(changes[::2] + changes[1::2], axis=1).max()
     return bool(unmatched > _BEND * leak * np.linalg.norm(nudges[0]))
