@@ -31,6 +31,7 @@ _EXPORTS = {
     "core.pca": ["pca"],
     "rnn.analysis.behaviour": ["psychometric"],
     "rnn.analysis.fixed_points": ["fixed_points"],
+    "rnn.analysis.cycles": ["limit_cycles"],
     "rnn.analysis.linear": ["jacobians", "lyapunov"],
     "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
     "plots.interventions": ["plot_effect"],
@@ -59,6 +60,7 @@ if TYPE_CHECKING:
     from rnncount.recursive.solving import solve
     from rnncount.rnn import cells
     from rnncount.rnn.analysis.behaviour import psychometric
+    from rnncount.rnn.analysis.cycles import limit_cycles
     from rnncount.rnn.analysis.fixed_points import fixed_points
     from rnncount.rnn.analysis.interventions import lesion, lesion_effect, pulse_effect
     from rnncount.rnn.analysis.linear import jacobians, lyapunov

@@ -9,7 +9,16 @@ from rnncount.core.files import read_text, rename, vacate
 
 METRICS = "metrics.json"
 _PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
-_TASK_PICTURES = ("trials", "behaviour", "components", "fixed-points", "fixed-points-2")
+_TASK_PICTURES = (
+    "trials",
+    "behaviour",
+    "components",
+    "fixed-points",
+    "fixed-points-2",
+    "cycle",
+    "contexts",
+    "selection",
+)
 EXPORTS = ("grid.npz", "grid.csv", "trajectories.npz", "trajectories.csv", "study.npz")
 REPORT = (
     "report.html",

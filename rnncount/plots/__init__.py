@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 _EXPORTS = {
     "behaviour": ["trials", "psychometric"],
-    "dynamics": ["trajectories", "fixed_points"],
+    "dynamics": ["trajectories", "fixed_points", "limit_cycle"],
+    "linear": ["jacobians", "eigenvectors", "lyapunov"],
+    "selection": ["contexts", "selection_vectors"],
     "network": ["loss_curve", "weights"],
     "paper": ["figure1", "figure2", "figure3"],
     "stability": ["eigenvalues"],
@@ -21,10 +23,12 @@ __all__ = list(_HOME)
 
 if TYPE_CHECKING:
     from rnncount.plots.behaviour import psychometric, trials  # noqa: F401
-    from rnncount.plots.dynamics import fixed_points, trajectories  # noqa: F401
+    from rnncount.plots.dynamics import fixed_points, limit_cycle, trajectories  # noqa: F401
+    from rnncount.plots.linear import eigenvectors, jacobians, lyapunov  # noqa: F401
     from rnncount.plots.network import loss_curve, weights  # noqa: F401
     from rnncount.plots.pace_of_counting import pace  # noqa: F401
     from rnncount.plots.paper import figure1, figure2, figure3  # noqa: F401
+    from rnncount.plots.selection import contexts, selection_vectors  # noqa: F401
     from rnncount.plots.stability import eigenvalues  # noqa: F401
     from rnncount.plots.sweeps import claims_held, spread_over_seeds  # noqa: F401
 

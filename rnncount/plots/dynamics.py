@@ -11,12 +11,24 @@ from matplotlib.patches import Circle
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
 from rnncount.core.pca import PrincipalComponents
-from rnncount.plots.style import BLUE, GREEN, ORANGE, PALETTE, PURPLE, VERMILION, colours_for, new_figure, styled
+from rnncount.plots import selection
+from rnncount.plots.style import (
+    BLUE,
+    GREEN,
+    NARROW,
+    ORANGE,
+    PALETTE,
+    PURPLE,
+    VERMILION,
+    colours_for,
+    new_figure,
+    styled,
+)
+from rnncount.rnn.analysis.cycles import LimitCycle
 from rnncount.rnn.analysis.fixed_points import FixedPoints
 from rnncount.tasks.study import TaskStudy
 
-WIDTH = 6.0  # inches, at which the type is still 10 pixels high on a phone
-PICTURES = ("components", "fixed-points", "fixed-points-2")
+PICTURES = ("components", "fixed-points", "fixed-points-2", "cycle", "contexts", "selection")
 _MOST_TRIALS = 100
 _MARKS: dict[str, dict[str, Any]] = {
     "slow": {"marker": "o", "color": GREEN, "mfc": "none", "ms": 5},
@@ -42,6 +54,21 @@ def study_figures(study: TaskStudy) -> Iterator[tuple[str, str, Figure]]:
             "a point is stable if all of its multipliers lie inside the circle."
         )
         yield file, caption, fixed_points(points, study.components, f"Input: {name}")
+    for name, cycle in [(name, cycle) for name, cycles in study.limit_cycles.items() for cycle in cycles][:1]:
+        caption = f"With the input held at '{name}', the activity settles on this closed path, a limit cycle."
+        yield "cycle", caption, limit_cycle(cycle, study.components)
+    if study.selection:
+        caption = (
+            "The mean activity during the stimulus, sorted by the motion shown (left) and by the colour (right). Both "
+            "kinds of evidence move the activity up or down. In a network that does the task, only the cued kind also "
+            "carries it sideways, along the slow points and toward a choice."
+        )
+        yield "contexts", caption, selection.contexts(study.selection)
+        caption = (
+            "Evidence pushes the activity off the line attractor, and it falls back at right angles to the selection "
+            "vector. So a push counts only as far as it points along that vector, which changes with the cue."
+        )
+        yield "selection", caption, selection.selection_vectors(study.selection)
 
 
 @styled
@@ -55,7 +82,7 @@ def trajectories(components: PrincipalComponents, title: str = "", colour_by: An
     >>> figure = rc.plots.trajectories(rc.pca(r), colour_by=["3 + 4", "8 + 1"])
     """
     pairs = _pairs(components)
-    figure, panels = new_figure(len(pairs), 1, WIDTH, 1.2 + 3.2 * len(pairs), title)
+    figure, panels = new_figure(len(pairs), 1, NARROW, 1.2 + 3.2 * len(pairs), title)
     paths = _paths(components)
     colours = _colours(panels[-1], colour_by, components.scores.shape[1] if components.scores.ndim == 3 else 1)
     for axes, (x, y) in zip(panels, pairs):
@@ -83,7 +110,7 @@ def fixed_points(points: FixedPoints, components: PrincipalComponents, title: st
     """
     require(isinstance(points, FixedPoints), "expected the result of rnncount.fixed_points")
     pairs = _pairs(components)
-    figure, (first,) = new_figure(1, 1, WIDTH, 7.6, title)
+    figure, (first,) = new_figure(1, 1, NARROW, 7.6, title)
     grid = figure.add_gridspec(2, len(pairs), height_ratios=[3, 2])
     first.set_subplotspec(grid[0, :])
     *planes, spectrum = [first, *(figure.add_subplot(grid[1, k]) for k in range(len(pairs)))]
@@ -107,6 +134,35 @@ def fixed_points(points: FixedPoints, components: PrincipalComponents, title: st
         figure.legend(loc="outside lower center", ncols=3)
     else:
         figure.supxlabel("No fixed or slow point was found.")
+    return figure
+
+
+@styled
+def limit_cycle(cycle: LimitCycle, components: PrincipalComponents, title: str = "") -> Figure:
+    """A cycle among the trials' paths, in the first two components, and the readout over two turns of it.
+
+    >>> import rnncount as rc
+    >>> ring = rc.Network([[1.5, -2], [2, 1.5]], [[1.0], [0]], [[0.0], [0]], [[1.0, 0]], activation="tanh", dt_ms=10)
+    >>> r = rc.simulate(ring, [[0.0]], 300, rng=0).r
+    >>> figure = rc.plots.limit_cycle(rc.limit_cycles(ring, [0.0], r[-1])[0], rc.pca(r, 2))
+    """
+    require(isinstance(cycle, LimitCycle), "expected one of the cycles that rnncount.limit_cycles lists")
+    _pairs(components)
+    figure, (plane, readout) = new_figure(2, 1, NARROW, 7, title, height_ratios=[2, 1])
+    for path in _paths(components):
+        plane.plot(path[:, 0], path[:, 1], color="0.8", lw=0.6)
+    plane.lines[-1].set_label("trials")
+    places = components.project(np.vstack([cycle.r, cycle.r[:1]]))
+    plane.plot(places[:, 0], places[:, 1], ".-", color=PURPLE, lw=2, label="the cycle, with a dot for each step")
+    _label(plane, components, 0, 1)
+
+    period = cycle.period_ms or cycle.period_steps
+    unit = "ms" if cycle.period_ms else "steps"
+    plane.set_title(f"A limit cycle with a period of {period:,.1f} {unit}")
+    time = np.arange(len(cycle.y)) * period / cycle.period_steps
+    readout.plot(np.append(time, time + period), np.vstack([cycle.y, cycle.y]))
+    readout.set(xlabel=f"time ({unit})", ylabel="readout")
+    figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 

@@ -10,7 +10,7 @@ from rnncount.rnn.analysis.behaviour import Psychometric, psychometric
 from rnncount.tasks.perceptual_decision import PerceptualDecision
 from rnncount.tasks.standard import BASELINE, ChoiceTrials, choice_trials, evidence, favoured
 
-_FEATURES = ("motion", "colour")
+FEATURES = ("motion", "colour")
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ class ContextDecision(PerceptualDecision):
 
     def resting_inputs(self) -> dict[str, Array]:
         equal = np.full(4, BASELINE + 0.5)
-        return {f"equal evidence, {name} cued": np.append(equal, cue) for name, cue in zip(_FEATURES, np.eye(2))}
+        return {f"equal evidence, {name} cued": np.append(equal, cue) for name, cue in zip(FEATURES, np.eye(2))}
 
     def curves(self, trials: ChoiceTrials, choices: Array) -> dict[str, Psychometric]:
         curves = {}
-        for feature in _FEATURES:
+        for feature in FEATURES:
             for context in np.unique(trials.conditions["context"]):
                 chosen = trials.conditions["context"] == context
                 coherence = trials.conditions[feature][chosen]
                 curve = psychometric(coherence, choices[chosen] == 0, f"{feature} coherence", "choice 1")
-                curves[f"{feature}, with {_FEATURES[context]} cued"] = curve
+                curves[f"{feature}, with {FEATURES[context]} cued"] = curve
         return curves

@@ -10,6 +10,7 @@ from rnncount.core.arrays import Array
 from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.files import PathLike, atomic_write
 from rnncount.core.pca import PrincipalComponents, principal_components
+from rnncount.rnn.analysis.cycles import LimitCycle, limit_cycles
 from rnncount.rnn.analysis.fixed_points import MAX_STARTS, SLOW, FixedPoints, fixed_points
 from rnncount.rnn.analysis.linear import checked_states, flow_of
 from rnncount.rnn.batch import Trace
@@ -19,12 +20,15 @@ from rnncount.rnn.losses import live_steps
 from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
 from rnncount.rnn.tokens import OneHot
+from rnncount.tasks.context_decision import ContextDecision
 from rnncount.tasks.scoring import TaskScore
+from rnncount.tasks.selection import Selection, selection
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 
 EXPORT = "study.npz"
 _TRIALS = 64  # whose rates are kept
 _STARTS = 500
+_CYCLE_STARTS = 8
 _COMPONENTS = 3
 
 
@@ -41,6 +45,8 @@ class TaskStudy:
     output_names: tuple[str, ...] | None
     inputs: dict[str, Array]  # those constant inputs, each (I,)
     max_speed: float  # below which a point counted as slow
+    limit_cycles: dict[str, list[LimitCycle]]  # by the name of the constant input
+    selection: Selection | None  # for the context-dependent decision
 
     def findings(self) -> list[str]:
         share = self.components.explained.sum()
@@ -50,7 +56,9 @@ class TaskStudy:
         ]
         for name, points in self.fixed_points.items():
             found.append(f"With the input held at '{name}', {_in_words(points)}")
-        return found
+            for cycle in self.limit_cycles[name]:
+                found.append(f"Under that input the network oscillates: it has a limit cycle with {cycle.summary()}.")
+        return found + (self.selection.findings() if self.selection else [])
 
     def metrics(self) -> dict[str, Any]:
         shown = ("y", "speed", "fixed", "stable", "n_unstable", "on_kink", "overshoots")
@@ -62,6 +70,10 @@ class TaskStudy:
             "fixed_points": {
                 name: {field: getattr(points, field) for field in shown} for name, points in self.fixed_points.items()
             },
+            "cycle_periods_in_steps": {
+                name: [cycle.period_steps for cycle in cycles] for name, cycles in self.limit_cycles.items()
+            },
+            **({"selection": self.selection.metrics()} if self.selection else {}),
         }
 
 
@@ -125,6 +137,8 @@ def study_task(
         starts = rng.choice(trace.state[live], min(live.sum(), starts), replace=False)
     max_speed = SLOW * _typical_speed(net, examples, trace) if options.max_speed is None else options.max_speed
     points = {name: fixed_points(net, u, starts, max_speed=max_speed, progress=progress) for name, u in inputs.items()}
+    some = starts[:_CYCLE_STARTS]
+    cycles = {name: limit_cycles(net, u, some, progress=progress) for name, u in inputs.items()}
     return TaskStudy(
         net,
         found,
@@ -137,6 +151,8 @@ def study_task(
         task.output_names if standard else None,
         inputs,
         max_speed,
+        cycles,
+        selection(net, task, max_speed, rng) if isinstance(task, ContextDecision) and net.n_state else None,
     )
 
 
