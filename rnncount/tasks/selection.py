@@ -36,7 +36,7 @@ class Context:
     line: FixedPoints  # the longest unbroken row of slow points, from choice 2 to choice 1
     span: float  # the share of the way between the two choices that it covers
     change: float  # |ln| of the slow mode's factor over the stimulus, or of a faster growth; 0 is a perfect memory
-    direction: Array  # (S,) from choice 2 to choice 1, of length 1
+    direction: Array  # (S,) from one end of the line to the other, of length 1
     selection: Array  # (S,) the mean over the line; zero if there is no line
     pushes: Array  # (2, S) how a step of evidence for choice 1 moves the state; the mean over the line
     centre: Array  # (S,) the middle of the line
@@ -167,7 +167,7 @@ def _context(
         line=line,
         span=max(len(line) - 1, 0) / (_PLACES - 1),
         change=float(np.median(change)) if len(line) else math.inf,
-        direction=direction,
+        direction=_unit(where[-1] - where[0]),
         selection=np.mean(vectors, axis=0) if len(line) else np.zeros(net.n_state),
         pushes=_EVIDENCE @ jacobians(net, u, where).input.mean(axis=0).T,
         centre=where.mean(axis=0),
