@@ -71,11 +71,11 @@ class Context:
 
     def finding(self) -> str:
         cued, other = FEATURES[self.cued], FEATURES[1 - self.cued]
-        covers = f"{self.span:.0%} of the way between the two choices"
         if self.span < LEAST_SPAN:
-            return f"With {cued} cued there is no line attractor: slow points cover only {covers}."
+            return f"With {cued} cued there is no line attractor: no row of slow points leads between the choices."
         if not self.has_line:
             return f"With {cued} cued there is no line attractor: a nudge along its slow points does not stay put."
+        covers = f"{self.span:.0%} of the way between the two choices"
         line = (
             f"With {cued} cued, a line attractor (a row of slow points, along which evidence adds up) covers {covers}"
         )
