@@ -33,11 +33,13 @@ def evaluate(
     task: Any = None,
     n_trials: int | None = None,
     loss: Any = None,
+    pause: tuple[float, float] | None = None,
 ) -> Behaviour | TaskScore:
     """Run `net`, with noise, on `task`: anything that `train` takes, and by default the one that its file names.
 
     For counting, every pair of `lefts` and `rights` runs once, and the result has each one's `error`, `reaction_ms`
-    and `correct`. For any other task, which may stand in the place of `lefts`, the result is that of `score`.
+    and `correct`. A network that was trained with pauses can be given one, as `pause=(start_ms, end_ms)`. For any other
+    task, which may stand in the place of `lefts`, the result is that of `score`.
 
     >>> import rnncount as rc
     >>> int(rc.evaluate(rc.load("robust")).correct.sum())
@@ -48,9 +50,10 @@ def evaluate(
     """
     task, lefts = _task_and_lefts(net, task, lefts, rights, trial_ms)
     if not is_counting(task):
+        require(pause is None, "pause is for counting, and this is another task")
         return score(net, task, n_trials, rng, loss=loss)
     _refuse_on_a_grid(n_trials=n_trials, loss=loss)
-    return behaviour.evaluate(net, lefts, rights, trial_ms, rng)
+    return behaviour.evaluate(net, lefts, rights, trial_ms, rng, pause)
 
 
 def analyze(

@@ -95,6 +95,8 @@ def plan_run(
     settings, cell = as_setting(settings, "cell", cell)
     settings, loss = as_setting(settings, "loss", loss)
     require(loss is None or callable(loss), f"loss must be a function or a name, not {type(loss).__name__}")
+    if loss is not None:
+        settings = settings.giving_way({"speed_weight": 0.0}, ["speed_weight"], "a run with a loss of your own")
 
     saved = None
     if checkpoint and checkpoint.is_file():

@@ -13,7 +13,8 @@ from rnncount.teaching.credit import credit_assignment
 folder = Path(__file__).parent.parent / "docs" / "figures"
 folder.mkdir(exist_ok=True)
 study = rc.analyze(rc.load("paper-like"))
-behaviours = {name: rc.evaluate(rc.load(name), rights=range(1, 31)) for name in ("paper", "robust", "counter")}
+counters = ("paper", "robust", "counter", "steady")
+behaviours = {name: rc.evaluate(rc.load(name), rights=range(1, 51)) for name in counters}
 figures = {
     "figure1": paper.figure1(study),
     "figure2": paper.figure2(study),

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from rnncount.cli import options
+from rnncount.cli import counting, options
 
 _BAR = 50
 _MAX_LINES = 80
@@ -12,8 +12,9 @@ _MAX_LINES = 80
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("left", metavar="L", type=options.natural, help="the left operand")
     parser.add_argument("right", metavar="R", type=options.natural, help="the right operand")
-    parser.add_argument("--model", default="paper", help="a file, or a shipped name such as counter (default: paper)")
+    parser.add_argument("--model", default="paper", help="a file, or a shipped name such as steady (default: paper)")
     options.add_trial(parser)
+    counting.add_pause(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -23,7 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.counting.analysis.behaviour import evaluate
     from rnncount.rnn.storage import load_network
 
-    behaviour = evaluate(load_network(args.model), [args.left], [args.right], args.trial_ms, args.seed)
+    behaviour = evaluate(load_network(args.model), [args.left], [args.right], args.trial_ms, args.seed, args.pause)
     grid = behaviour.grid
     y = behaviour.y[:, 0]
     if not np.isfinite(y).all():
@@ -44,4 +45,5 @@ def _print_bars(y: Any, grid: Any) -> None:
     longest = max(abs(y).max(), abs(grid.answers[0]), 1)
     for t in sorted({*range(stride - 1, len(y), stride), len(y) - 1}):
         bar = ("#" if y[t] > 0 else "-") * round(_BAR * abs(y[t]) / longest)
-        print(f"{grid.time_ms[t]:7g} ms {y[t]:8.2f}  {bar}")
+        paused = grid.pause and grid.pause.start <= t < grid.pause.stop
+        print(f"{grid.time_ms[t]:7g} ms {y[t]:8.2f}  {bar}{'  paused' if paused else ''}")

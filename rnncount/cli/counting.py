@@ -27,10 +27,15 @@ def grid_arguments(args: argparse.Namespace) -> tuple[list[int], list[int], floa
     return lefts, rights, args.trial_ms, args.seed
 
 
+def add_pause(parser: argparse.ArgumentParser) -> None:
+    meaning = "stop the count between two times in ms, for a model trained with pauses"
+    parser.add_argument("--pause", type=float, nargs=2, metavar=("START", "END"), help=meaning)
+
+
 def evaluate(net: Any, args: argparse.Namespace) -> int:
     from rnncount.counting.analysis.behaviour import evaluate
 
-    behaviour = evaluate(net, *grid_arguments(args))
+    behaviour = evaluate(net, *grid_arguments(args), args.pause)
     if args.json:
         figures = {**behaviour.summary(), "ms_per_count": behaviour.ms_per_count()}
         print(to_json({**figures, **behaviour.tables()}, indent=None))

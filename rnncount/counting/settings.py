@@ -45,12 +45,17 @@ class CountingSettings(NetworkSettings):
     inhibitory_gain: float = setting(
         0.0, "above 0, each neuron's inhibitory weights are held at this times its excitatory ones", high=100
     )
+    pause_ms: float = setting(0.0, "above 0, one more input stops the count in training, for up to this time")
+    speed_weight: float = setting(0.0, "above 0, adds this times the squared error of the readout's speed to the loss")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.stages, "stages must list at least one stage")
         require(self.min_left <= self.max_left, f"min_left = {self.min_left} is above max_left = {self.max_left}")
         require(self.show_ms < self.trial_ms, f"show_ms = {self.show_ms:g} must be below trial_ms = {self.trial_ms:g}")
+        require(
+            self.pause_ms < self.trial_ms, f"pause_ms = {self.pause_ms:g} must be below trial_ms = {self.trial_ms:g}"
+        )
         if self.operand_code not in _LINE_CODES:
             self.refuse_unused(["code_max"], f"with the {self.operand_code} code")
         if self.operand_code != "tuning":
@@ -59,6 +64,8 @@ class CountingSettings(NetworkSettings):
         require(largest <= self.largest_operand, f"training shows {largest}, so code_max must be at least that")
         if self.target_shape == "answer":
             self.refuse_unused(["count_delay_ms"], "when the target is the answer throughout")
+        ramp = self.target_shape == "ramp"
+        require(ramp or not self.speed_weight, "speed_weight needs target_shape = ramp, the only target with a speed")
         if self.inhibitory_gain:
             require(self.dale, "inhibitory_gain needs Dale's law, which tells excitation from inhibition")
             require(0 < self.n_excitatory < self.n_neurons, "inhibitory_gain needs neurons of both kinds")
@@ -71,8 +78,9 @@ class CountingSettings(NetworkSettings):
 
     @property
     def n_inputs(self) -> int:
-        """The input lines of the counting task."""
-        return 2 * self.code_max if self.operand_code in _LINE_CODES else 2
+        """The input lines of the counting task: those of L, those of R, and that of the pause if there is one."""
+        each_operand = self.code_max if self.operand_code in _LINE_CODES else 1
+        return 2 * each_operand + (self.pause_ms > 0)
 
     @property
     def operator(self) -> str:

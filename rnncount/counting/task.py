@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rnncount.core.arrays import Array
+from rnncount.core.arrays import Array, stream
 from rnncount.core.errors import require
 from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
+from rnncount.counting.speed import corner_weights
 from rnncount.rnn.checks import check_size
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
 
 TOLERANCE = 0.5  # an answer this close rounds to the right one
+PAUSE_INPUT = 5.0  # as large as a typical operand
+_TRIALS_A_PROBLEM = 16  # when there are pauses
+_PAUSED_TRIALS = 0.7
+_PAUSED_FROM_THE_START = 1 / 6  # of those
 
 
 def problems(lefts: Iterable[float], rights: Iterable[float]) -> Array:
@@ -32,17 +37,24 @@ def is_trained(u: Array, settings: Settings) -> Array:
     return (settings.min_left <= L) & (settings.max_left >= L) & (settings.right_step <= R) & (settings.max_right >= R)
 
 
-def counting_inputs(u: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
-    """What the network is given for the pairs u: (B, I) if the operands stay, and (T, B, I) if they are removed.
+def counting_inputs(u: Array, n_steps: int, dt_ms: float, settings: Settings, paused: Array | None = None) -> Array:
+    """What the network is given for the pairs u: (B, I) if that never changes, and else (T, B, I).
+
+    `paused`, (T, B), marks the steps at which the pause's line is on.
 
     >>> counting_inputs(np.array([[3, 2]]), 3, 50.0, Settings(show_ms=100))[:, 0].tolist()
     [[3, 2], [3, 2], [0, 0]]
     """
     lines = encode(u, settings)
-    if not settings.show_ms:
+    if settings.pause_ms:
+        lines = np.column_stack([lines, np.zeros(len(u))])
+    if not settings.show_ms and paused is None:
         return lines
-    shown = np.arange(n_steps) < steps_in("show_ms", settings.show_ms, dt_ms)
-    return shown[:, None, None] * lines
+    n_shown = steps_in("show_ms", settings.show_ms, dt_ms) or n_steps
+    inputs = (np.arange(n_steps) < n_shown)[:, None, None] * lines
+    if paused is not None:
+        inputs[..., -1] = PAUSE_INPUT * paused
+    return inputs
 
 
 def start_of(u: Array, settings: Settings) -> Array:
@@ -64,20 +76,24 @@ def _direction(settings: Settings) -> int:
     return -1 if settings.strategy == "down" else 1
 
 
-def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
+def counting_targets(u: Array, n_steps: int, dt_ms: float, settings: Settings, paused: Array | None = None) -> Array:
     """(T, B, 1): start on one operand and move by one each count, as many times as the other says.
+
+    Steps that are `paused`, (T, B), do not count. The target stops and goes on as late as it starts.
 
     >>> counting_targets(np.array([[3, 2]]), 8, 50.0, Settings()).ravel()
     array([3., 3., 4., 4., 5., 5., 5., 5.])
     """
     per_count = steps_in("count_ms", settings.count_ms, dt_ms)
     delay = steps_in("count_delay_ms", settings.count_delay_ms, dt_ms)
-    elapsed = np.maximum(np.arange(n_steps) - delay, 0) / per_count
+    running = np.ones((n_steps, 1), bool) if paused is None else ~paused
+    steps_run = np.cumsum(running, axis=0) - running
+    elapsed = steps_run[np.maximum(np.arange(n_steps) - delay, 0)] / per_count
     if settings.target_shape == "stairs":
         elapsed = np.floor(elapsed)
     elif settings.target_shape == "answer":
-        elapsed = np.full(n_steps, np.inf)
-    counted = np.minimum(elapsed[:, None], counts_of(u, settings))
+        elapsed = np.full(elapsed.shape, np.inf)
+    counted = np.minimum(elapsed, counts_of(u, settings))
     target = start_of(u, settings) + _direction(settings) * counted
     return target[..., None]
 
@@ -89,8 +105,16 @@ class CountingTrials(Task):
         return float(np.mean(np.abs(y[-1] - self.targets[-1]) < TOLERANCE))
 
 
+def n_training_trials(settings: Settings) -> int:
+    n_problems = (settings.max_left - settings.min_left + 1) * len(trained_rights(settings))
+    return n_problems * (_TRIALS_A_PROBLEM if settings.pause_ms else 1)
+
+
 def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
-    """The training problems of `settings`: by default the 45 with L in 1–9 and R in 1–5."""
+    """The training problems of `settings`: by default the 45 with L in 1–9 and R in 1–5.
+
+    With pauses, each problem has several trials, which are interrupted at different times.
+    """
     dt_ms = dt_ms or settings.dt_ms
     per_count = steps_in("count_ms", settings.count_ms, dt_ms)
     n_steps = steps_in("trial_ms", settings.trial_ms, dt_ms)
@@ -98,12 +122,27 @@ def counting_task(settings: Settings, dt_ms: float | None = None) -> Task:
         max(settings.stages) * per_count <= n_steps,
         f"a stage of {max(settings.stages)} counts is longer than trial_ms = {settings.trial_ms:g}",
     )
-    lefts = range(settings.min_left, settings.max_left + 1)
-    rights = trained_rights(settings)
-    check_size(n_steps, len(lefts) * len(rights), 1, "outputs")
-    u = problems(lefts, rights)
+    check_size(n_steps, n_training_trials(settings), 1, "outputs")
+    u = problems(range(settings.min_left, settings.max_left + 1), trained_rights(settings))
+    paused = None
+    if settings.pause_ms:
+        u = np.repeat(u, _TRIALS_A_PROBLEM, axis=0)
+        paused = _draw_pauses(counts_of(u, settings) * per_count, n_steps, dt_ms, settings)
+    inputs = counting_inputs(u, n_steps, dt_ms, settings, paused)
+    targets = counting_targets(u, n_steps, dt_ms, settings, paused)
+
     grace = steps_in("grace_ms", settings.grace_ms, dt_ms)
     mask = np.arange(n_steps) >= grace if grace else None
-    inputs = counting_inputs(u, n_steps, dt_ms, settings)
-    targets = counting_targets(u, n_steps, dt_ms, settings)
+    if settings.speed_weight:
+        mask = corner_weights(targets, dt_ms)
+        mask[:grace] = 0
     return CountingTrials(inputs, targets, mask, tuple(k * per_count for k in settings.stages))
+
+
+def _draw_pauses(counting_steps: Array, n_steps: int, dt_ms: float, settings: Settings) -> Array:
+    """(T, B): most trials have one pause, which begins before their count ends. The seed fixes them, at any dt."""
+    has_pause, waits, when, how_long = stream(settings.seed, "pauses").random((4, len(counting_steps)))
+    first = np.floor(when * counting_steps) * (waits >= _PAUSED_FROM_THE_START)
+    length = np.ceil(how_long * steps_in("pause_ms", settings.pause_ms, dt_ms)) * (has_pause < _PAUSED_TRIALS)
+    steps = np.arange(n_steps)[:, None]
+    return (first <= steps) & (steps < first + length)

@@ -32,6 +32,7 @@ class Material:
     about: Mapping[str, Any]  # describes it in the model's file
     coarse: Task | TaskFunction | None = None  # at `train_dt_ms`, if the task can be made at another step
     loss: Loss | None = None  # if the task has one of its own
+    coarse_loss: Loss | None = None  # the same at `train_dt_ms`, if it depends on the time step
     optimiser: Callable[..., Optimiser] = Optimiser
     unused: tuple[str, ...] = ()  # settings that have no effect on it
 
@@ -43,6 +44,7 @@ class Plan:
     learner: AnyNetwork  # the same, at the time step of the gradients
     bounds: tuple[Params, Params]
     sampler: Sampler
+    loss: Loss  # at the network's own time step, to score by
     rule: Rule
     optimiser: Callable[..., Optimiser]
     whole_trials: Task  # training trials at the network's own time step, to choose the weights by
@@ -66,7 +68,8 @@ def make_plan(
         settings.refuse_unused(["train_dt_ms"], "on a task of your own, whose time step is fixed")
     own_loss = None if loss is None else OwnLoss(loss)
     settings, chosen_loss = _settle_loss(settings, own_loss or material.loss)
-    sampler = Sampler(material.coarse or material.task, settings, chosen_loss)
+    coarse_loss = checked_loss(own_loss or material.coarse_loss or chosen_loss)
+    sampler = Sampler(material.coarse or material.task, settings, coarse_loss)
     trials = sampler.sample if material.coarse is None else Sampler(material.task, settings, chosen_loss).sample
 
     n_inputs, n_outputs = (init or trials).n_inputs, (init or trials).n_outputs
@@ -101,7 +104,7 @@ def make_plan(
     elif saved and "validation" in saved.provenance:  # its curve so far is kept
         provenance["validation"] = saved.provenance["validation"]
     net = net.replace(provenance=provenance)
-    return Plan(settings, net, start.learner, bounds, sampler, rule, material.optimiser, trials, scored)
+    return Plan(settings, net, start.learner, bounds, sampler, chosen_loss, rule, material.optimiser, trials, scored)
 
 
 def _settle_loss(settings: EngineSettings, other: Loss | None) -> tuple[EngineSettings, Loss]:

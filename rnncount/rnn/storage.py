@@ -24,7 +24,9 @@ def describe(net: AnyNetwork) -> dict[str, Any]:
     kind = kind_of(net).name
     constants, version = _WRITERS[kind](net)
     loss = net.provenance.get("settings", {}).get("loss")
-    if loss == "poisson" or "own_loss" in net.provenance:  # an earlier release would score it by another loss
+    if (
+        loss == "poisson" or {"own_loss", "later_variant"} & net.provenance.keys()
+    ):  # 0.2 would take another loss or task
         version = 3
     return {**net.provenance, "format_version": version, "kind": kind, "network": constants}
 

@@ -125,7 +125,7 @@ class Trainer:
         if self.plan.validation is None:
             return None
         noise = stream(self.settings.seed, "validation noise")
-        score = score_trials(self.net, self.plan.validation, self.plan.sampler.loss, noise)
+        score = score_trials(self.net, self.plan.validation, self.plan.loss, noise)
         for name, value in zip(_VALIDATION, (score.loss, score.accuracy)):
             self.history[name][stage, epoch] = value if math.isfinite(value) else _NO_SCORE
         return score
@@ -134,9 +134,7 @@ class Trainer:
         """The weights as they are now, if they beat the best. No held-out or validation trial is ever seen here."""
         if self.settings.keep == "last":
             return self.best
-        found = score_trials(
-            self.net, self.plan.whole_trials, self.plan.sampler.loss, stream(self.settings.seed, "score")
-        )
+        found = score_trials(self.net, self.plan.whole_trials, self.plan.loss, stream(self.settings.seed, "score"))
         score = found.loss if self.settings.keep == "loss" else found.final_error
         return _Best(self.optimiser.theta.copy(), score, epoch) if score < self.best.score else self.best
 

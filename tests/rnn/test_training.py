@@ -68,7 +68,7 @@ def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     monkeypatch.setattr(scoring, "readout", scoring_spy)
     monkeypatch.setattr(Rule, "gradient", learning_spy)
     net = rc.train(rc.recipe(name, epochs=1, trials_per_epoch=0)).network
-    assert max(rights) == 5 and net.n_neurons == 100 and obeys_dale(net)
+    assert max(rights) == 5 and net.n_neurons == (12 if name == "steady" else 100) and obeys_dale(net)
 
 
 OTHER_VALUES = {
@@ -81,9 +81,11 @@ OTHER_VALUES = {
     "tau_max_ms": 300, "spectral_radius": 0.9, "trials_per_epoch": 60, "rate_penalty": 1, "weight_l1": 1,
     "weight_l2": 1, "method": "local", "operand_code": "log", "code_max": 12, "tuning_width": 0.5, "show_ms": 50,
     "practice_epochs": 2, "inhibitory_gain": 0.5, "cell": "gru", "layers": 2, "rank": 2, "update_every": 3,
+    "pause_ms": 100, "speed_weight": 1,
 }  # fmt: skip
 NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
 NEEDS |= {"layers": {"cell": "gru"}, "learn_start": {"cell": "lstm"}}
+NEEDS["speed_weight"] = {"target_shape": "ramp"}
 NEEDS["rank"] = {"cell": "current", "dale": False, "spectral_radius": 1}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
 TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]

@@ -37,11 +37,16 @@ class Grid:
     dt_ms: float
     count_ms: float
     settings: Settings = field(default_factory=Settings)  # of the network's task
+    pause: slice | None = None  # the steps at which every count is told to wait
 
     @property
     def inputs(self) -> Array:
-        """What the network is given: (B, I), or (T, B, I) if the operands are removed."""
-        return counting_inputs(self.u, self.n_steps, self.dt_ms, self.settings)
+        """What the network is given: (B, I), or (T, B, I) if the operands are removed or there is a pause."""
+        paused = None
+        if self.pause:
+            paused = np.zeros((self.n_steps, 1), bool)
+            paused[self.pause] = True
+        return counting_inputs(self.u, self.n_steps, self.dt_ms, self.settings, paused)
 
     @property
     def final_inputs(self) -> Array:
@@ -130,7 +135,11 @@ def default_trial_ms(settings: Settings, largest_right: float) -> float:
 
 
 def make_grid(
-    net: AnyNetwork, lefts: Iterable[float] = DIGITS, rights: Iterable[float] = DIGITS, trial_ms: float | None = None
+    net: AnyNetwork,
+    lefts: Iterable[float] = DIGITS,
+    rights: Iterable[float] = DIGITS,
+    trial_ms: float | None = None,
+    pause: Any = None,
 ) -> Grid:
     require_network(net)
     require(net.dt_ms, "counting takes time, so the network needs a dt_ms; give it one with net.replace(dt_ms=...)")
@@ -142,21 +151,31 @@ def make_grid(
     )
     L, R = (np.unique(finite_array(name, list(x), float)) for name, x in (("lefts", lefts), ("rights", rights)))
     require(L.size and R.size, "there must be at least one left and one right operand")
+    paused = None if pause is None else _paused_steps(pause, net.dt_ms, settings)
     if trial_ms is None:
-        trial_ms = net.dt_ms * np.ceil(round(default_trial_ms(settings, R.max()) / net.dt_ms, 6))
+        counting_steps = np.ceil(round(default_trial_ms(settings, R.max()) / net.dt_ms, 6))
+        trial_ms = net.dt_ms * (counting_steps + (paused.stop if paused else 0))
     require(trial_ms > 0, f"trial_ms must be above 0, not {trial_ms:g}")
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
+    require(not paused or paused.start < n_steps, f"the pause begins after the trial of {trial_ms:g} ms has ended")
     n_problems = L.size * R.size
-    needed = n_problems * _bytes_a_problem(net, settings, n_steps)
+    needed = n_problems * _bytes_a_problem(net, n_steps, bool(settings.show_ms or paused))
     require_memory(needed, f"testing {n_problems:,} problems for {n_steps:,} steps each")
     u = problems(L, R)
     encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
     _warn_unless_taught_to_count(net)
-    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings)
+    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings, paused)
 
 
-def _bytes_a_problem(net: AnyNetwork, settings: Settings, n_steps: int) -> int:
-    changing_lines = net.n_inputs if settings.show_ms else 0
+def _paused_steps(pause: Any, dt_ms: float, settings: Settings) -> slice:
+    require(settings.pause_ms, "this network has no input for a pause; one trained with pause_ms has, such as steady")
+    times = finite_array("pause", pause, float)
+    require(times.shape == (2,) and times[0] < times[1], f"a pause is a start and a later end, in ms, not {pause}")
+    return slice(steps_in("the pause's start", times[0], dt_ms), steps_in("the pause's end", times[1], dt_ms))
+
+
+def _bytes_a_problem(net: AnyNetwork, n_steps: int, input_changes: bool) -> int:
+    changing_lines = net.n_inputs if input_changes else 0
     over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
     in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
     return (over_time + in_a_block) * net.dtype.itemsize
@@ -191,9 +210,10 @@ def evaluate(
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
     rng: Seed = 0,
+    pause: Any = None,
 ) -> Behaviour:
     """Run every pair of operands once, with noise. The model's settings say how they are shown, and what is right."""
-    grid = make_grid(net, lefts, rights, trial_ms)
+    grid = make_grid(net, lefts, rights, trial_ms, pause)
     return behaviour_of(grid, readout(net, grid.inputs, grid.n_steps, rng)[..., 0])
 
 

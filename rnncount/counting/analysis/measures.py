@@ -38,7 +38,7 @@ def counting_measures(behaviour: Behaviour) -> dict[str, float]:
         found[f"{name}_jumpiness"] = mean(jumps[chosen & ~np.isnan(jumps)])
 
     # Every network is held to the same stairs, whatever target it was taught.
-    stairs = grid.settings.replace(target_shape="stairs", count_delay_ms=0)
+    stairs = grid.settings.replace(target_shape="stairs", count_delay_ms=0, speed_weight=0)
     count = counting_targets(grid.u, grid.n_steps, grid.count_ms / grid.steps_per_count, stairs)[..., 0]
     under_way = grid.time_ms[:, None] <= grid.count_ms * (grid.counts + 1)
     found["distance_from_count"] = mean(np.abs(behaviour.y - count)[under_way & grid.trained])
