@@ -1,4 +1,4 @@
-"""The counting task: its problems, their inputs and their targets."""
+"""The counting task: its problems, the codes that write them on the input lines, and their targets."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ import numpy as np
 
 from rnncount.core.arrays import Array, stream
 from rnncount.core.errors import require
-from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
 from rnncount.counting.speed import corner_weights
 from rnncount.rnn.checks import check_size
@@ -15,6 +14,7 @@ from rnncount.rnn.settings import steps_in
 from rnncount.rnn.task import Task
 
 TOLERANCE = 0.5  # an answer this close rounds to the right one
+_LOG_SCALE = 9 / np.log(10)  # 0 and 9 stay where they are, so that only the spacing differs from the scalar code
 PAUSE_INPUT = 5.0  # as large as a typical operand
 _TRIALS_A_PROBLEM = 16  # when there are pauses
 _PAUSED_TRIALS = 0.7
@@ -35,6 +35,46 @@ def is_trained(u: Array, settings: Settings) -> Array:
     """Which problems lie inside the training range."""
     L, R = u.T
     return (settings.min_left <= L) & (settings.max_left >= L) & (settings.right_step <= R) & (settings.max_right >= R)
+
+
+def scalar(n: Array, settings: Settings) -> Array:
+    """One line, which carries the number itself."""
+    return n
+
+
+def logarithmic(n: Array, settings: Settings) -> Array:
+    """One line, on which large numbers lie closer together."""
+    return _LOG_SCALE * np.log1p(n)
+
+
+def tuning(n: Array, settings: Settings) -> Array:
+    """Line k prefers the number k, and its response falls off as a Gaussian on a logarithmic axis."""
+    preferred = np.arange(1, settings.code_max + 1)
+    distance = (np.log1p(n) - np.log1p(preferred)) / settings.tuning_width
+    return np.exp(-(distance**2) / 2)
+
+
+def thermometer(n: Array, settings: Settings) -> Array:
+    """The first n lines are on. A fraction turns the next one partly on."""
+    return np.clip(n - np.arange(settings.code_max), 0, 1)
+
+
+CODES = {"scalar": scalar, "log": logarithmic, "tuning": tuning, "thermometer": thermometer}
+
+
+def encode(u: Array, settings: Settings) -> Array:
+    """Pairs [L, R], (B, 2), as inputs, (B, I): the lines of L, and then those of R.
+
+    >>> encode(np.array([[3, 1]]), Settings(operand_code="thermometer")).tolist()
+    [[1, 1, 1, 0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0]]
+    """
+    code = settings.operand_code
+    require(code == "scalar" or u.min() >= 0, f"the {code} code has no negative numbers, such as {u.min():g}")
+    require(
+        u.max() <= settings.largest_operand,
+        f"this {code} code has lines for numbers up to code_max = {settings.code_max}, so it cannot show {u.max():g}",
+    )
+    return CODES[code](u[..., None], settings).reshape(len(u), -1)
 
 
 def counting_inputs(u: Array, n_steps: int, dt_ms: float, settings: Settings, paused: Array | None = None) -> Array:

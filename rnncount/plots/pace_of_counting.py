@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from matplotlib.figure import Figure
 
 from rnncount.core.errors import require
-from rnncount.counting.analysis.behaviour import Behaviour
+from rnncount.counting.analysis.behaviour import PACE_TOLERANCE, Behaviour
 from rnncount.plots.style import MARKERS, PALETTE, new_figure, styled
 
 
@@ -25,7 +25,9 @@ def pace(behaviours: Mapping[str, Behaviour]) -> Figure:
         axes.plot(grid.rights, times, marker + "-", color=colour, mfc="w")
         axes.plot(grid.rights[right], times[right], marker, color=colour, label=name)
     taught = grid.count_ms * grid.table(grid.counts).mean(axis=0)
-    axes.fill_between(grid.rights, 0.85 * taught, 1.15 * taught, color="0.88", zorder=0, label="taught pace ± 15%")
+    slack = PACE_TOLERANCE * taught
+    band = f"taught pace ± {PACE_TOLERANCE:.0%}"
+    axes.fill_between(grid.rights, taught - slack, taught + slack, color="0.88", zorder=0, label=band)
     axes.axvline(grid.settings.max_right + 0.5, color="k", ls=":", label="held out from here")
     axes.set(xlabel="right operand R (hollow: some L is answered wrongly)", ylabel="mean reaction time (ms)")
     axes.legend()

@@ -8,8 +8,7 @@ import numpy as np
 
 from rnncount.core.errors import require
 from rnncount.core.version import VERSION
-from rnncount.counting.analysis.behaviour import evaluate
-from rnncount.counting.analysis.reach import reach
+from rnncount.counting.analysis.behaviour import evaluate, reach
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.analysis.verdicts import assess
 from rnncount.counting.settings import Settings

@@ -6,10 +6,9 @@ import pytest
 from helpers import random_network
 
 import rnncount as rc
-from rnncount.counting.analysis.behaviour import behaviour_of, jumpiness, make_grid
+from rnncount.counting.analysis.behaviour import behaviour_of, jumpiness, make_grid, reach
 from rnncount.counting.analysis.controls import untrained
 from rnncount.counting.analysis.fixed_points import fixed_points, readout_with_gates_held
-from rnncount.counting.analysis.reach import reach
 from rnncount.counting.analysis.study import study_bytes
 from rnncount.counting.task import counting_targets
 from rnncount.rnn.analysis.regimes import regimes

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.counting import training
-from rnncount.counting.analysis.reach import Reach, reach
+from rnncount.counting.analysis.behaviour import Reach, reach
 from rnncount.counting.speed import CORNER_WEIGHT, SpeedLoss, corner_weights
 from rnncount.counting.task import PAUSE_INPUT, counting_targets, counting_task
 from rnncount.rnn.constraints import dale_bounds

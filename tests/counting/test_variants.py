@@ -13,10 +13,9 @@ from hypothesis import strategies as st
 import rnncount as rc
 from rnncount.counting import training
 from rnncount.counting.analysis import behaviour
-from rnncount.counting.analysis.reach import reach
-from rnncount.counting.codes import encode
+from rnncount.counting.analysis.behaviour import reach
 from rnncount.counting.imbalance import HeldGain
-from rnncount.counting.task import counting_targets, counting_task
+from rnncount.counting.task import counting_targets, counting_task, encode
 from rnncount.rnn.constraints import dale_bounds
 from rnncount.rnn.initial import initial_network
 

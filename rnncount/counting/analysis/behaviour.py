@@ -11,14 +11,25 @@ from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
 from rnncount.core.statistics import mean, slope
-from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
-from rnncount.counting.task import TOLERANCE, answer_of, counting_inputs, counts_of, is_trained, problems, start_of
+from rnncount.counting.task import (
+    TOLERANCE,
+    answer_of,
+    counting_inputs,
+    counts_of,
+    encode,
+    is_trained,
+    problems,
+    start_of,
+)
 from rnncount.rnn.kinds import AnyNetwork, require_network
 from rnncount.rnn.settings import steps_in
 from rnncount.rnn.simulation import readout
 
 DIGITS = range(1, 10)
+FARTHEST = 50
+PACE_TOLERANCE = 0.15
+_FIRST_PACED = 3  # below this, the time to retrieve L is much of the reaction time
 _SETTLING_COUNTS = 10
 _COPIES_OF_READOUT = 4  # held at once while reaction times are found
 _COPIES_OF_INPUT = 3  # of one that changes in time
@@ -230,3 +241,25 @@ def jumpiness(behaviour: Behaviour) -> Array:
     fastest = (moves[:, -max(per_count // 5, 1) :].sum(axis=1) * counting).sum(axis=0)
     total = (moves.sum(axis=1) * counting).sum(axis=0)
     return np.divide(fastest, total, out=np.full(total.shape, np.nan), where=total > 0)
+
+
+@dataclass(frozen=True)
+class Reach:
+    right_up_to: int  # every L in 1–9 is right for every R up to this
+    on_pace_up_to: int  # and from R = 3 to this, the mean reaction time is within 15% of the taught time; else 0
+
+
+def reach(net: AnyNetwork) -> Reach:
+    """How far the answers and the pace carry. R is tested up to 50, or as far as the network's code can show."""
+    farthest = int(min(FARTHEST, settings_of(net).largest_operand))
+    behaviour = evaluate(net, DIGITS, range(1, farthest + 1))
+    grid = behaviour.grid
+    right = np.asarray(grid.table(behaviour.correct).all(axis=0))
+    taught_ms = grid.count_ms * grid.table(grid.counts).mean(axis=0)
+    pace = behaviour.reaction_by_right / taught_ms
+    paced = _leading(right & ((np.abs(pace - 1) <= PACE_TOLERANCE) | (grid.rights < _FIRST_PACED)))
+    return Reach(_leading(right), paced if paced >= _FIRST_PACED else 0)
+
+
+def _leading(holds: Array) -> int:
+    return int(np.cumprod(holds).sum())

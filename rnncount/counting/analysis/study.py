@@ -17,9 +17,8 @@ from rnncount.counting.analysis.fixed_points import (
 )
 from rnncount.counting.analysis.number_lines import NumberLines, number_lines
 from rnncount.counting.analysis.recording import Replay, record
-from rnncount.counting.codes import encode
 from rnncount.counting.settings import Settings
-from rnncount.counting.task import problems
+from rnncount.counting.task import encode, problems
 from rnncount.rnn.analysis.regimes import Regimes, regimes
 from rnncount.rnn.checks import check_size
 from rnncount.rnn.kinds import require_rate_network
