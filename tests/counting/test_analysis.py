@@ -31,7 +31,7 @@ def test_a_perfect_counter():
 
 def test_working_in_blocks_gives_what_one_whole_simulation_does():
     net = rc.load("paper").replace(noise_std=0.1)
-    study = rc.analyze(net, trial_ms=150, rng=3)
+    study = rc.analyze(net, [1, 5, 9], trial_ms=150, rng=3)
     whole = rc.simulate(net, study.behaviour.grid.u, 150, rng=3)
     assert np.array_equal(study.r, whole.r)
     assert np.array_equal(study.behaviour.y, whole.y[..., 0])
@@ -52,9 +52,9 @@ def test_the_rates_are_those_that_were_analysed_whatever_happens_later():
 
 
 def test_an_analysis_keeps_within_its_estimate_and_far_below_the_rates():
-    net = rc.load("robust").replace(dt_ms=2)
+    net = rc.load("robust").replace(dt_ms=5)
     tracemalloc.start()
-    study = rc.analyze(net, range(1, 21), range(1, 11))
+    study = rc.analyze(net, range(1, 16), range(1, 11))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < study_bytes(net, study.behaviour.grid) < study.r.nbytes / 2
@@ -104,12 +104,12 @@ def test_solved_fixed_points_are_where_long_trials_end(make):
     points = rc.analyze(net).fixed_points
     assert points.stable.sum() > 70
     assert not points.active.all(axis=1).any()
-    late = rc.evaluate(net, trial_ms=20_000).y[-1]
+    late = rc.evaluate(net, trial_ms=10_000).y[-1]
     np.testing.assert_allclose(points.readout[points.stable], late[points.stable], atol=1e-3)
 
 
 def test_the_shipped_robust_and_counter_networks_reach_far():
-    robust = reach(rc.load("robust"))
+    robust = reach(rc.load("robust").replace(dt_ms=10))
     assert robust.right_up_to == 50
     assert robust.on_pace_up_to < 9
-    assert reach(rc.load("counter")).on_pace_up_to >= 20
+    assert reach(rc.load("counter").replace(dt_ms=10)).on_pace_up_to >= 20

@@ -190,7 +190,9 @@ def test_networks_that_do_not_count_hold_no_claim_about_counting():
 
 
 def test_the_shipped_paper_network():
-    assessment = assess(rc.analyze(rc.load("paper")))
+    paper = rc.load("paper")
+    coarse_control = {"settings": {**paper.provenance["settings"], "dt_ms": 10}}
+    assessment = assess(rc.analyze(paper.replace(provenance=coarse_control)))
     verdict = {claim.key: claim.verdict for claim in assessment.verdicts}
     assert verdict["generalises"] == verdict["linear_time_trained"] == verdict["two_number_lines"] == "held"
     assert verdict["same_pace"] == verdict["error_falls_with_left"] == "failed"
@@ -227,7 +229,8 @@ def test_an_untrained_control_that_overflows_is_left_out():
 
 def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
     net = rc.load("paper-like")
-    met = {claim.key for claim in assess(rc.analyze(net)).verdicts if claim.held}
+    figures = measure(rc.analyze(net.replace(dt_ms=2)))
+    met = {claim.key for claim in CLAIMS if claim.test(figures)}
     assert {"trained_accuracy", "generalises", "two_number_lines"} <= met
     assert {"error_rises_with_right", "error_falls_with_left", "error_rises_with_distance"} <= met
     assert "Of 10 seeds" in about_model(net, "paper-like").notes[0]

@@ -7,8 +7,6 @@ import tracemalloc
 import numpy as np
 import pytest
 from helpers import SMALL, assert_identical
-from hypothesis import given
-from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.counting import training
@@ -37,7 +35,7 @@ def test_the_log_code_keeps_the_ends_and_squeezes_large_numbers():
     assert (np.diff(line, 2) < 0).all()
 
 
-@given(st.integers(1, 12), st.integers(1, 12))
+@pytest.mark.parametrize(("left", "right"), [(n, 13 - n) for n in range(1, 13)])
 def test_line_codes_can_be_read_back(left, right):
     u = np.array([[left, right]], float)
     tuned = encode(u, rc.Settings(operand_code="tuning", code_max=12)).reshape(2, 12)

@@ -33,6 +33,7 @@ _FIRST_PACED = 3  # below this, the time to retrieve L is much of the reaction t
 _SETTLING_COUNTS = 10
 _COPIES_OF_READOUT = 4  # held at once while reaction times are found
 _COPIES_OF_INPUT = 3  # of one that changes in time
+_KERNEL_BYTES = 7_000_000  # the kernel's blocks take this much, however few the problems
 _COPIES_OF_STATE = 28  # of the rates and the inputs, in one block of the simulation
 
 
@@ -170,7 +171,7 @@ def make_grid(
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
     require(not paused or paused.start < n_steps, f"the pause begins after the trial of {trial_ms:g} ms has ended")
     n_problems = L.size * R.size
-    needed = n_problems * _bytes_a_problem(net, n_steps, bool(settings.show_ms or paused))
+    needed = _KERNEL_BYTES + n_problems * _bytes_a_problem(net, n_steps, bool(settings.show_ms or paused))
     require_memory(needed, f"testing {n_problems:,} problems for {n_steps:,} steps each")
     u = problems(L, R)
     encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
