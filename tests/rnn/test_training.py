@@ -85,7 +85,7 @@ OTHER_VALUES = {
 }  # fmt: skip
 NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code": "tuning"}}
 NEEDS |= {"layers": {"cell": "gru"}, "learn_start": {"cell": "lstm"}}
-NEEDS["speed_weight"] = {"target_shape": "ramp"}
+NEEDS["speed_weight"] = {"target_shape": "ramp", "keep": "loss"}
 NEEDS["rank"] = {"cell": "current", "dale": False, "spectral_radius": 1}
 # These two cannot be changed alone. test_training_options.py and test_learning.py try them.
 TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
