@@ -34,7 +34,7 @@ def assert_agree(net, u, target, method="bptt", **options):
 @both_cells
 @given(
     seed=st.integers(0, 10**6),
-    sizes=st.tuples(st.integers(1, 9), st.integers(1, 14), st.integers(2, 5), st.integers(2, 7)),
+    sizes=st.tuples(st.integers(1, 9), st.integers(1, 14), st.integers(1, 5), st.integers(2, 7)),
     inputs=st.sampled_from(["varying", "constant", "tokens"]),
     extras=st.sets(st.sampled_from(["bias", "start", "r0", "mask", "penalty", "stack", "checkpointed", "blocks"])),
     dtype=st.sampled_from(list(TOLERANCE)),
