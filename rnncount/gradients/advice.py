@@ -14,9 +14,19 @@ from rnncount.gradients.verdicts import COARSEST
 Experiment = Callable[[dict[Any, Array]], float]
 
 _GATES = (1, 2, 3, 4)  # square blocks in a recurrent matrix: a GRU has three, and an LSTM four
-_WEAK = 0.03  # a gain of the recurrent weights at which each step back in time counts far less than the one before
-_WEAKER = 0.003
+_WEAK, _WEAKER = 0.03, 0.003  # gains of W at which each step back in time counts far less than the one before
 _SECOND_ORDER = 30  # between those two gains, an error in the first step back falls 10 times, and one in the second 100
+
+
+def is_silenced(gradients: list[Array]) -> bool:
+    """Input weights of zero silence a network, and make any backward pass right. W = 0 silences only a first state."""
+    silent = [g for g in gradients if not g.any()]
+    n_live_matrices = sum(g.ndim == 2 and g.any() for g in gradients)
+    return bool(silent) and (n_live_matrices < 2 or any(map(_is_square, silent)))
+
+
+def _is_square(W: Array) -> bool:
+    return W.ndim == 2 and 1 < len(W) == W.shape[1]
 
 
 def about_factors(faults: dict[Any, Fault], right: list[Any], claimed: dict[Any, Array]) -> str:
@@ -38,7 +48,7 @@ def about_factors(faults: dict[Any, Fault], right: list[Any], claimed: dict[Any,
 
 def about_the_rest(wrong: list[Any], right: list[Any], arrays: dict[Any, Array], experiment: Experiment | None) -> str:
     """Advice for the `wrong` arrays, whose errors have no pattern. With no `experiment`, the gradient is fixed."""
-    symmetric = {name: (W + W.T) / 2 for name, W in arrays.items() if W.ndim == 2 and 1 < len(W) == W.shape[1]}
+    symmetric = {name: (W + W.T) / 2 for name, W in arrays.items() if _is_square(W)}
     if experiment and symmetric and experiment(symmetric) == 0:
         W = listed([name for name in symmetric if experiment({name: symmetric[name]}) == 0] or [*symmetric])
         return f"The gradient is right when {W} is symmetric, so the backward pass has {W} for its transpose."
@@ -51,7 +61,9 @@ def about_the_rest(wrong: list[Any], right: list[Any], arrays: dict[Any, Array],
     recurrent = [name for name, W in matrices.items() if max(W.shape) / min(W.shape) in _GATES and W.any()]
     found, elsewhere = _in_the_recurrence(recurrent, matrices, experiment) if experiment else ("", False)
     if not right:
-        return found or ("No array is right, so start with the derivative of the loss." if wrong[1:] else "")
+        return found or (
+            "No array is right, so start with the loss's derivative and the first adjoint." if wrong[1:] else ""
+        )
     place = f"Right: {listed(right)}. Wrong: {listed(wrong)}. Look at the adjoint that only the wrong ones use."
     if elsewhere:
         return (

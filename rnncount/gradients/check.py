@@ -182,8 +182,7 @@ class _Check:
 
     def _judge(self, name: Any, prober: Prober, standard: Standard) -> ParameterCheck:
         probes = prober.evidence()
-        size = prober.entries.size
-        check = judge_array(name, size, size - prober.movable.size, probes, standard)
+        check = judge_array(name, prober.entries.size, prober.entries.size - prober.movable.size, probes, standard)
         is_flat = probes and not standard.steepest and not any(p.slope.value or p.slope.sides for p in probes)
         reason = ""
         if name in self.ignored:
@@ -192,7 +191,7 @@ class _Check:
             hint = "" if self.problem.arguments.in_place else f"; {_IN_PLACE}"
             reason = f"the loss never changed: it is constant, or rounding hides all change{hint}"
         if reason:
-            check = ParameterCheck(name, 0, len(probes), 0, None, 0.0, 0.0, 0.0, reason, size)
+            check = ParameterCheck(name, 0, len(probes), 0, None, 0.0, 0.0, 0.0, reason, check.size)
         elif check.ok and not self.finished and (left := prober.unreached(probes) + check.skipped):
             check = replace(check, reason=f"the check stopped before it had settled {left:,} entries")
         return _with_impossible_entries(check, self.problem.x[prober.entries], self.problem.g[prober.entries])
@@ -236,22 +235,21 @@ class _Check:
             finding = prober.standard.judge(probe)
             if finding is Finding.WRONG:
                 return probe.gap
-            # A change that silences the network, as input weights of zero do, makes any backward pass right.
-            if finding is Finding.RIGHT and all(there.g[self.probers[name].entries].any() for name in wrong):
+            gradients = [there.g[self.probers[name].entries] for name in wrong]
+            if finding is Finding.RIGHT and not advice.is_silenced(gradients):
                 return 0.0
         return math.nan
 
     def _notes(self, checks: dict[Any, ParameterCheck]) -> Iterator[str]:
-        problem = self.problem
         if left_out := [str(name) for name in self.names.values() if name not in self.probers]:
             yield f"Not checked, since the gradient is None: {', '.join(left_out)}."
-        for first, second in problem.arguments.sharing_memory():
+        for first, second in self.problem.arguments.sharing_memory():
             names = f"{self.names[first]} and {self.names[second]}"
             yield f"{names} share memory, so they move together, and are held to the total gradient of all their uses."
-        has_second_output = any(path[:1] == (1,) for path in problem.upstream)
+        has_second_output = any(path[:1] == (1,) for path in self.problem.upstream)
         if has_second_output and any(check.failed for check in checks.values()):
             yield "All that the layer returns was taken as output. With a cache, vjp must take (upstream, cache)."
-        precision = max(self.rounding.precision, problem.precision.max())
+        precision = max(self.rounding.precision, self.problem.precision.max())
         if precision > EPSILON:
             part = "loss" if self.rounding.single else "gradient"
             dtype = "float16" if precision > SINGLE else "float32"

@@ -9,6 +9,7 @@ from rnncount.gradients.verdicts import COARSEST, ClaimedSlope, Slope, Trouble
 
 _PLAIN = 1000  # a gap of this many errors needs no better measurement, as that of a doubled gradient
 _STRIDE = 3  # levels down, and more each time: log x at 1e-170 is defined only 500 levels below the first step
+_LEAP = 9  # levels up at most, a thousandfold: a longer leap may pass over all the waves of 1e14 + sin 1e7x
 _WIDE = 1 / 32  # of the entries' size: a step that no rounding hides, and over which most losses are still parabolas
 _KINK = 5  # the two sides of a smooth loss differ by less than this many errors
 _CLEAR = 50  # an error this far below a kink's jump shows that the step stops short of it, as for a ReLU at 1e-9
@@ -18,6 +19,7 @@ _RIPPLE = 0.1  # of the entries' size: 1e16 + sin x looks flat, so a wave this s
 _LONG_RIPPLE = 1e-4  # but entries of 1e9 have longer waves, or a wrong slope there could never be refuted
 _CURVATURE_BITS = 16  # at a minimum, the last bits of x by which a right gradient may be that of another point
 _LIKE_ROUNDING = 1e-9  # of a loss near 1: a change this small may be lost inside it, as in a softmax with a wide margin
+_HIGHEST_ROUNDING = 0.01  # higher stairs are meant, as those of floor(x), and on them a slope of zero is right
 _LOOKS = 3  # for stairs; each may find higher ones than the last
 
 
@@ -115,7 +117,7 @@ class Search:
             wanted = self.claim.allowance(self.best.value)
             if self.best.error <= wanted or self.is_plainly_wrong():
                 return
-            level = min(self.best.level + _levels_to_shrink(self.best.error, wanted), top)
+            level = min(self.best.level + min(_levels_to_shrink(self.best.error, wanted), _LEAP), top)
             if level >= self.too_wide:
                 level = (self.best.level + int(self.too_wide)) // 2
             wider = self._estimate(level)
@@ -180,15 +182,20 @@ def _stairs_nearby(search: Search, slope: Slope) -> float:
     """Before a claim is doubted, look for stairs: on one, (1e9 + x) − 1e9 has a slope of exactly 0."""
     line = search.line
     claim = search.claim
-    if claim.agrees_with(slope) or (slope.sides and not claim.refuted_by(slope)):
-        return 0.0
     near = line.rung(search.best.level)
+    agrees = claim.agrees_with(slope)
+    if (agrees and not near.flat) or (slope.sides and not claim.refuted_by(slope)):
+        return 0.0
     wide = line.rung(line.level_of(_WIDE * line.length))
+    further = [wide.step, line.span / 2, 4 * line.span]
     gap = claim.gap(slope.value)
-    steps = []
-    if gap * wide.step < _LIKE_ROUNDING * max(1.0, abs(line.centre)) or near.flat:
-        steps = [wide.step, line.span / 2, 4 * line.span]
-    elif abs(wide.central - slope.value) > gap / 4:
-        steps = [wide.step]
+    if agrees:  # a zero may hide on a stair too, if further out the loss rises on one side and falls on the other
+        rungs = [wide, line.rung(line.level_of(2 * line.span))]
+        steps = further if any(rung.ahead * rung.behind < 0 and not rung.flat for rung in rungs) else []
+    elif near.flat or gap * wide.step < _LIKE_ROUNDING * max(1.0, abs(line.centre)):
+        steps = further
+    else:
+        steps = [wide.step] if abs(wide.central - slope.value) > gap / 4 else []
     heights = (stair_within(line, sign * step, near) for step in steps for sign in (1, -1))
-    return next(filter(None, heights), 0.0)
+    height = next(filter(None, heights), 0.0)
+    return 0.0 if agrees and height > _HIGHEST_ROUNDING else height

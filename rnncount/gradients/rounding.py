@@ -17,7 +17,7 @@ _REACHES = 301.0 ** np.arange(5)  # last bits to a tick: a float32 loss register
 _MARGIN = 2.5  # the largest scatter among thousands of values, over that among ten
 _NUDGE = 1e-3  # a move that float32 registers, and that stays inside most domains
 _SHARP = 1e-7  # of its distance: a rise that is complete within this is a stair, and not a steep slope
-_FAR_ROUNDING = 1e-12  # of a loss that is far larger there than here, as exp x: its own stairs say nothing of here
+_FAR_BITS = 4096  # far out, the last bits of x and of a larger loss make stairs that say nothing of the centre
 _FAR = 30.0  # a hinge loss that is met by a wider margin than this counts as constant
 
 
@@ -99,7 +99,8 @@ def stair_within(line: Line, distance: float, near: Rung) -> float:
         before = height
         extremes = [quarters(places[k], places[k + 1]) for k in (slopes.argmax(), slopes.argmin())]
         height, places, slopes = max(extremes, key=lambda found: found[0])
-    return height if height > max(before / 2, near.noise, _FAR_ROUNDING * abs(line.change(places[0]))) else 0.0
+    last_bit = EPSILON * abs(line.change(places[0])) + abs(float(np.median(slopes))) * math.ulp(places[0])
+    return height if height > max(before / 2, near.noise, _FAR_BITS * last_bit) else 0.0
 
 
 def reads_the_original(problem: Problem, path: Path) -> bool:

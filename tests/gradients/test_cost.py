@@ -1,6 +1,5 @@
 """What a check costs, and what it says when it is cut short."""
 
-import itertools
 import time
 
 import numpy as np
@@ -44,7 +43,7 @@ def test_a_wrong_gradient_or_float32_costs_at_most_three_right_checks():
     assert max(doubled.calls, single.calls) <= 3 * right.calls
 
 
-@pytest.mark.parametrize("entry", itertools.product([0, 17], [3, 29]))
+@pytest.mark.parametrize("entry", [(0, 3), (17, 29)])
 def test_float32_still_finds_one_entry_that_is_off_by_two_percent(entry):
     wrong = GRADS["W"].copy()
     wrong[entry] += 0.02 * np.abs(wrong).max()

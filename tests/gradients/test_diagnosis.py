@@ -108,6 +108,28 @@ def test_a_network_with_no_recurrence_is_not_told_of_one(names):
     assert report.outcome == "wrong" and "first step back" not in str(report)
 
 
+@pytest.mark.parametrize(("carry", "slope", "words"), [(0, 1, "never carried back"), (1, 0, "No array is right")])
+def test_a_recurrent_layer_with_a_first_state_and_no_readout(carry, slope, words):
+    u = np.random.default_rng(1).normal(size=(6, 2, 5))
+
+    def forward(p):
+        h = [p["h0"]]
+        for u_t in u:
+            h.append(np.tanh(u_t @ p["U"] + h[-1] @ p["W"]))
+        return np.stack(h[1:]), (h, p["W"])
+
+    def backward(upstream, cache):
+        h, W = cache
+        d = {"U": 0, "W": 0, "h0": 0}
+        for t in reversed(range(len(u))):
+            da = (upstream[t] + carry * d["h0"]) * (1 - slope * h[t + 1] ** 2)
+            d = {"U": d["U"] + u[t].T @ da, "W": d["W"] + h[t].T @ da, "h0": da @ W.T}
+        return d
+
+    report = rc.gradcheck(forward, {"U": X / 3, "W": G / 3, "h0": 0 * u[0]}, vjp=backward, max_entries=10)
+    assert words in report.advice[0]
+
+
 def test_experiments_leave_a_model_with_its_own_weights_and_gradient():
     backward = BPTT["FAULTS"]["W for Wᵀ in the recurrence"][0](np.random.default_rng(0))
     before = backward.run(backward.params, True)[1]

@@ -6,7 +6,7 @@ import runpy
 import numpy as np
 import pytest
 from helpers import ROOT
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import rnncount as rc
@@ -43,6 +43,8 @@ def test_an_ordinary_check_costs_at_most_twice_a_central_difference(case):
     factor=st.sampled_from([0, -1, 2, 1.02]),
     seed=st.integers(0, 10_000),
 )
+@example(loss_power=-12, size_power=-7, offset=1e14, gap=1e-14, factor=2, seed=5480)
+@example(loss_power=-17, size_power=-7, offset=1, gap=1, factor=0, seed=4529)
 def test_no_scale_offset_or_kink_gives_a_miss_or_a_false_alarm(loss_power, size_power, offset, gap, factor, seed):
     rng = np.random.default_rng(seed)
     height = 10.0**loss_power
@@ -153,6 +155,8 @@ def kink_beside(offset, gap):
 HARD_CASES = {
     "a gradient that cancels at a minimum": (lambda x: (x * x - 2) ** 2, 2**0.5, 1e-15, "right"),
     "stairs beside a slope": (lambda x: np.sum(np.sin(x) + ((x + 1e9) - 1e9)), V, np.cos(V) + 1, "right"),
+    "a zero on a stair": (lambda x: x[0] + ((1e11 + x[1]) - 1e11), [0.3, 1e-3], [1, 0], "wrong"),
+    "a zero on a stair that is meant": (lambda x: x[0] + np.round(x[1]), [0.3, 1.2], [1, 0], "right"),
     "the edge of the domain": (lambda x: np.sum(x + 0 * np.sqrt(x)), [0.0, 1], [1, 1], "right"),
     "an unused entry beside a steep one": (lambda x: 1e9 * np.sin(x[0]), V, [1e9 * np.cos(V[0]), 0, 0], "right"),
     "a kink beside an offset": (kink_beside(1e11, 1e-9), V, np.cos(V) + [1, 0, 0], "right"),
