@@ -24,7 +24,6 @@ from rnncount.gradients.rounding import SINGLE, Rounding, measure_rounding, read
 from rnncount.gradients.verdicts import VERIFIED, Finding, Standard, judge_array
 
 _QUIET_SECONDS = 2.0  # a shorter check shows no progress
-_IN_PLACE = "if the loss reads your own arrays and not its argument, pass in_place=True"
 
 
 def gradcheck(
@@ -188,7 +187,7 @@ class _Check:
         if name in self.ignored:
             reason = "the loss reads your own array and ignores its argument; pass in_place=True"
         elif is_flat and (self.beyond is None or not check.failed):
-            hint = "" if self.problem.arguments.in_place else f"; {_IN_PLACE}"
+            hint = "" if self.problem.arguments.in_place else "; if it reads your own arrays, pass in_place=True"
             reason = f"the loss never changed: it is constant, or rounding hides all change{hint}"
         if reason:
             check = ParameterCheck(name, 0, len(probes), 0, None, 0.0, 0.0, 0.0, reason, check.size)

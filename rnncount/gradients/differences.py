@@ -58,6 +58,8 @@ class Line:
         self.evaluate = evaluate
         self.centre = centre
         self.noise = noise
+        # Near an exact fit the loss is r², with r rounded, so its noise grows as its square root.
+        self._noise_of_root = noise / math.sqrt(max(abs(centre), noise)) if centre else 0.0
         self.origin = abs(origin)
         self.length = max(size, typical)
         self.span = max(self.length, 1.0)  # parameters near zero say nothing of how far the function is smooth
@@ -83,7 +85,8 @@ class Line:
         step = self.exact(math.exp(math.log(self.first_step) + level * math.log(RATIO)))
         ahead = self.change(step)
         behind = self.change(-step)
-        return Rung(step, ahead, behind, self.noise, self._seen[step][1] or self._seen[-step][1])
+        noise = max(self.noise, self._noise_of_root * math.sqrt(abs(ahead + behind)))
+        return Rung(step, ahead, behind, noise, self._seen[step][1] or self._seen[-step][1])
 
     def estimate(self, level: int, side: int = 0) -> Estimate:
         """From central differences, or with `side` 1 or −1 from those ahead or behind alone."""

@@ -130,8 +130,7 @@ class Search:
                 return
 
     def slope(self) -> Slope:
-        line = self.line
-        best = self.best
+        line, best = self.line, self.best
         if not math.isfinite(best.value):
             return Slope(best.value, math.inf, math.inf, trouble=Trouble.NOT_FINITE)
         if not best.smooth:
@@ -180,8 +179,7 @@ def _allow_for_curvature(search: Search) -> Slope:
 
 def _stairs_nearby(search: Search, slope: Slope) -> float:
     """Before a claim is doubted, look for stairs: on one, (1e9 + x) − 1e9 has a slope of exactly 0."""
-    line = search.line
-    claim = search.claim
+    line, claim = search.line, search.claim
     near = line.rung(search.best.level)
     agrees = claim.agrees_with(slope)
     if (agrees and not near.flat) or (slope.sides and not claim.refuted_by(slope)):

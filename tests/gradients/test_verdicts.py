@@ -144,6 +144,15 @@ def test_separate_kinks_may_each_take_either_side(first_two):
     assert outcome(lambda x: np.clip(x, 1, 3).sum(), [1.0, 3, 2, 2.5, 0], [*first_two, 1, 1, 0]) == "right"
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_an_exact_fit_of_large_numbers_raises_no_false_alarm(seed):
+    rng = np.random.default_rng(seed)
+    A = rng.normal(size=(20, 3)) * [1, 1e6, 1]
+    b = A @ rng.normal(0, 10, 3)
+    x = np.linalg.lstsq(A, b, rcond=None)[0]
+    assert outcome(lambda x: np.sum((A @ x - b) ** 2), x, 2 * (A.T @ A @ x - A.T @ b)) != "wrong"
+
+
 V = np.array([0.3, -1.1, 0.8])
 
 
