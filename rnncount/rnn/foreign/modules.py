@@ -16,7 +16,7 @@ _MOST_TO_ORDER = 6  # recurrent modules, whose 720 orders can all be tried
 
 
 @dataclass(frozen=True)
-class Layer:
+class ForeignLayer:
     kind: str  # PyTorch's class: Embedding, Linear, or one of GATES
     n_in: int
     n_out: int
@@ -50,20 +50,20 @@ class Module:
         shape = self.shape(name, len(needed))
         require(shape == needed, f"{self.prefix}{name} has shape {shape}, but the arrays beside it need {needed}")
 
-    def as_embedding(self) -> Layer:
+    def as_embedding(self) -> ForeignLayer:
         require("bias" not in self.arrays, f"{self.name!r} has a bias, but only an nn.Embedding can come first")
         n_tokens, width = self.shape("weight", 2)
-        return Layer("Embedding", n_tokens, width, {"table": f"{self.prefix}weight"})
+        return ForeignLayer("Embedding", n_tokens, width, {"table": f"{self.prefix}weight"})
 
-    def as_linear(self) -> Layer:
+    def as_linear(self) -> ForeignLayer:
         n_out, n_in = self.shape("weight", 2)
         names = {"W_out": f"{self.prefix}weight"}
         if "bias" in self.arrays:
             self.require_shape("bias", (n_out,))
             names["b_out"] = f"{self.prefix}bias"
-        return Layer("Linear", n_in, n_out, names)
+        return ForeignLayer("Linear", n_in, n_out, names)
 
-    def as_recurrent(self) -> list[Layer]:
+    def as_recurrent(self) -> list[ForeignLayer]:
         """nn.GRU numbers its layers, as in weight_hh_l0, and nn.GRUCell does not."""
         for name in self.arrays:
             whole = self.prefix + name
@@ -76,7 +76,7 @@ class Module:
         require(not others, f"no recurrent layer has such arrays as {listed(others)}")
         return layers
 
-    def _one_layer(self, suffix: str) -> Layer:
+    def _one_layer(self, suffix: str) -> ForeignLayer:
         rows, N = self.shape(f"weight_hh{suffix}", 2)
         fits = rows % N == 0 and rows // N in GATES
         require(fits, f"{self.prefix}weight_hh{suffix} has shape {(rows, N)}, which is that of no RNN, GRU or LSTM")
@@ -86,10 +86,12 @@ class Module:
             shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
         for name, shape in shapes.items():
             self.require_shape(name + suffix, shape)
-        return Layer(GATES[rows // N], n_in, N, {ARRAYS[name]: self.prefix + name + suffix for name in shapes})
+        return ForeignLayer(
+            GATES[rows // N], n_in, N, {ARRAYS[name]: self.prefix + name + suffix for name in shapes}
+        )
 
 
-def find_layers(weights: Params, chosen: Sequence[str] | None) -> list[Layer]:
+def find_layers(weights: Params, chosen: Sequence[str] | None) -> list[ForeignLayer]:
     """The layers of the `chosen` modules, or else of the one order of all modules that the shapes allow."""
     modules = _modules(weights)
     require(
@@ -134,7 +136,7 @@ def _modules(weights: Params) -> dict[str, Module]:
     return {name: Module(name, prefix, by_prefix[prefix]) for prefix, name in names.items()}
 
 
-def _layers_of(order: Sequence[Module]) -> list[Layer]:
+def _layers_of(order: Sequence[Module]) -> list[ForeignLayer]:
     require(any(module.is_recurrent for module in order), "none of the layers that are named is recurrent")
     layers = []
     for module in order:

@@ -13,7 +13,7 @@ from rnncount.rnn.cells import GRU, LSTM, Elman, Embedding, Stack
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.cells.network import CellNetwork
 from rnncount.rnn.cells.stack import with_prefix
-from rnncount.rnn.foreign.modules import ARRAYS, Layer, find_layers
+from rnncount.rnn.foreign.modules import ARRAYS, ForeignLayer, find_layers
 from rnncount.rnn.foreign.weights import weights_from
 
 _ACTIVATIONS = ("tanh", "relu")  # those of nn.RNN
@@ -73,7 +73,7 @@ def to_pytorch(net: CellNetwork) -> Params:
     return {names[name]: array.copy() for name, array in net.params.items() if name in names}
 
 
-def _settled_activation(activation: str | None, found: list[Layer]) -> str:
+def _settled_activation(activation: str | None, found: list[ForeignLayer]) -> str:
     has_rnn = any(layer.kind == "RNN" for layer in found)
     if activation is not None:
         require(has_rnn, f"activation={activation!r} has no effect here: only an nn.RNN has a choice of one")
@@ -84,7 +84,7 @@ def _settled_activation(activation: str | None, found: list[Layer]) -> str:
     return activation or "tanh"
 
 
-def _cell(layer: Layer, activation: str) -> Cell:
+def _cell(layer: ForeignLayer, activation: str) -> Cell:
     bias = "b_hh" in layer.names
     if layer.kind == "Embedding":
         return Embedding(layer.n_out)
