@@ -24,9 +24,8 @@ def describe(net: AnyNetwork) -> dict[str, Any]:
     kind = kind_of(net).name
     constants, version = _WRITERS[kind](net)
     loss = net.provenance.get("settings", {}).get("loss")
-    if (
-        loss == "poisson" or {"own_loss", "later_variant"} & net.provenance.keys()
-    ):  # 0.2 would take another loss or task
+    new_loss_or_task = loss == "poisson" or {"own_loss", "later_variant"} & net.provenance.keys()
+    if new_loss_or_task:  # version 0.2 would score it by another
         version = 3
     return {**net.provenance, "format_version": version, "kind": kind, "network": constants}
 

@@ -179,7 +179,7 @@ def test_a_stopped_run_resumes_to_the_same_bits_and_saves_whole(tmp_path, name):
 
 def test_a_users_cell_is_handed_in_and_recognised(tmp_path):
     rc.train(BRIEF, TASK, cell=Adapting(3), out=tmp_path)
-    with pytest.raises(rc.InputError, match=r"load\(path, cell=Adapting"):
+    with pytest.raises(rc.InputError, match=r"your own cell Adapting"):
         rc.load(tmp_path)
     with pytest.raises(rc.InputError, match="n_state was 6 and is now 8"):
         rc.load(tmp_path, cell=Adapting(4))
@@ -249,6 +249,8 @@ def test_a_file_records_only_settings_that_had_an_effect():
 
 
 def test_a_cell_keeps_its_own_time_step():
+    assert rc.train(BRIEF.replace(epochs=1), TASK, cell=Current(3, tau_ms=500, dt_ms=200)).network.dt_ms == 200
+    assert rc.train(rc.recipe("robust", epochs=1, stages=[1], dt_ms=50), cell=GRU(2)).network.dt_ms == 50
     net = rc.train(BRIEF.replace(epochs=1), "flip-flop", cell=Current(3, dt_ms=50)).network
     tuned = rc.train(BRIEF.replace(epochs=1), "flip-flop", init=net).network
     finer = rc.train(BRIEF.replace(epochs=1, dt_ms=25, train_dt_ms=100), "flip-flop", init=net).network

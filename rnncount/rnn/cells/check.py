@@ -163,6 +163,7 @@ def _called(name: str, n_results: int, results: str, watched: Params, function: 
         line = [frame for frame in traceback.extract_tb(error.__traceback__) if "numpy" not in frame.filename][-1]
         shapes = isinstance(error, ValueError) and any(word in str(error) for word in ("shape", "dimension"))
         hint = " The shapes do not fit: look for a transpose that is missing or extra, or a missing sum." * shapes
+        hint += " Is that one of the arrays that init returns?" * isinstance(error, KeyError)
         at = f"at line {line.lineno}" + f", `{line.line}`" * bool(line.line)
         raise _Slip(name, f"{name} raises {type(error).__name__} {at}: {str(error).strip()}.{hint}") from None
     if not (isinstance(found, tuple | list) and len(found) == n_results):

@@ -74,7 +74,9 @@ def _made_again(saved: Any) -> Cell:
         arguments = dict(saved)
         name = arguments.pop("name")
         if name == "custom":
-            raise InputError(f"it has a cell of your own; in Python, pass it: load(path, cell={saved['class']}(...))")
+            raise InputError(
+                f"it has your own cell {saved['class']}, so it opens only from Python, by load(path, cell=...)"
+            )
         require(name in SHIPPED, f"it has an unknown cell, {name!r}; a later rnncount may know it")
         if name == "stack":
             return Stack(*map(_made_again, arguments.pop("layers")), **arguments)

@@ -23,19 +23,25 @@ def settle(settings: EngineSettings, init: CellNetwork | None, cell: Cell | None
     if cell is not None:
         require_cell(cell)
         if cell.dt_ms is not None:
-            settings = settings.giving_way({"dt_ms": cell.dt_ms}, ["dt_ms"], repr(cell))
+            settings = _at_step_of_cell(settings, cell.dt_ms, repr(cell))
     if init is not None:
         same = cell is None or describe_cell(cell.at_time_step(init.dt_ms)) == describe_cell(init.cell)
         require(same, f"the cell {cell!r} differs from that of the network to start from, {init.cell!r}")
         cell = init.cell
         if init.dt_ms is not None and "dt_ms" not in settings.stated:
-            settings = settings.with_defaults(dt_ms=init.dt_ms, cell="custom").stating(settings.stated)
+            settings = _at_step_of_cell(settings, init.dt_ms, repr(init))
         has = {"output_bias": "b_out" in init.params, "learn_start": "start" in init.params}
         settings = settings.with_defaults(**{name: True for name in has if has[name]})
     cell = (cell or _named_cell(settings)).at_time_step(settings.dt_ms)
     if cell.dt_ms is None:
-        settings.refuse_unused(["train_dt_ms"], f"on {cell!r}, which has no time step")
+        settings = settings.giving_way({"train_dt_ms": 0.0}, ["train_dt_ms"], f"{cell!r}, which has no time step,")
     return settings.giving_way(_facts(cell), MAKE_UP, repr(cell)), cell
+
+
+def _at_step_of_cell(settings: EngineSettings, dt_ms: float, subject: str) -> EngineSettings:
+    """The step is held to the cell's own time constant, so the settings' is raised out of its way until it is known."""
+    facts = {"dt_ms": dt_ms} if "tau_ms" in settings.stated else {"dt_ms": dt_ms, "tau_ms": max(settings.tau_ms, dt_ms)}
+    return settings.giving_way(facts, ["dt_ms"], subject)
 
 
 def _named_cell(settings: EngineSettings) -> Cell:

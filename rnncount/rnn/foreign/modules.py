@@ -86,9 +86,7 @@ class Module:
             shapes |= {"bias_ih": (rows,), "bias_hh": (rows,)}
         for name, shape in shapes.items():
             self.require_shape(name + suffix, shape)
-        return ForeignLayer(
-            GATES[rows // N], n_in, N, {ARRAYS[name]: self.prefix + name + suffix for name in shapes}
-        )
+        return ForeignLayer(GATES[rows // N], n_in, N, {ARRAYS[name]: self.prefix + name + suffix for name in shapes})
 
 
 def find_layers(weights: Params, chosen: Sequence[str] | None) -> list[ForeignLayer]:
