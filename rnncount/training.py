@@ -138,6 +138,7 @@ def as_setting(settings: Settings, name: str, value: Any) -> tuple[Settings, Any
 def _material(settings: Settings, task: Any, init: AnyNetwork | None) -> Material:
     if task is None or is_counting(task):
         return counting.material(settings, init)
+    settings.refuse_counting_settings()
     material = tasks.material(task, settings, unused=ONLY_FOR_COUNTING)
     if init is not None and init.dt_ms not in (None, settings.dt_ms) and material.about["task"] == "custom":
         steps = f"init has dt_ms = {init.dt_ms:g}, but is now trained with the settings' {settings.dt_ms:g}"

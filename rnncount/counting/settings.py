@@ -105,6 +105,10 @@ class Settings(EngineSettings, CountingSettings):
         if len(self.stages) == 1:
             self.refuse_unused(["carry_adam"], "with a single stage")
 
+    def refuse_counting_settings(self) -> None:
+        """Refuse any setting of the counting task that was changed, since another task would ignore it."""
+        self.refuse_unused(ONLY_FOR_COUNTING, "on another task")
+
 
 _ENGINE = {field.name for field in fields(EngineSettings)}
 ONLY_FOR_COUNTING = tuple(field.name for field in fields(Settings) if field.name not in _ENGINE)

@@ -58,7 +58,6 @@ def at_time_step(task: Any, dt_ms: float | None) -> Any:
 
 def material(task: Any, settings: EngineSettings, unused: tuple[str, ...]) -> Material:
     """Any task but counting, as the trainer takes it."""
-    settings.refuse_unused(unused, "on another task")
     task = at_time_step(task, settings.dt_ms)
     coarser = isinstance(task, StandardTask) and settings.train_dt_ms
     return Material(task, describe(task), task.replace(dt_ms=settings.train_dt_ms) if coarser else None, unused=unused)
