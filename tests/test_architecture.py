@@ -84,3 +84,9 @@ def test_only_the_command_line_and_the_progress_display_print():
 def test_every_public_name_has_an_example(package):
     for name in set(package.__all__) - {"__version__", "cells", "tasks", "plots"}:
         assert ">>>" in getattr(package, name).__doc__, name
+
+
+def test_no_class_name_means_two_things():
+    trees = [parsed(file) for file in PACKAGE.rglob("*.py")]
+    names = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert {name for name in names if names.count(name) > 1 and not name.startswith("_")} == set()
