@@ -112,7 +112,7 @@ def test_a_counting_networks_points_are_judged_in_the_same_way(w, drive, stable)
 def a_random_network(rng):
     """Strong weights and long steps, and half of the time no constant input, which puts a ReLU's origin on a kink."""
     N = rng.integers(1, 5)
-    gain, driven = rng.choice([0.7, 2, 6]), rng.integers(2)
+    gain, driven = rng.choice([0.4, 2, 6]), rng.integers(2)
     if rng.integers(2):
         activation = rng.choice(["relu", "relu", *ACTIVATIONS])
         net = network(gain * rng.normal(size=(N, N)), activation=activation, dt_ms=40, tau_ms=rng.uniform(40, 120, N))
@@ -165,6 +165,15 @@ def test_a_current_based_cell_has_the_points_of_its_equation_at_any_time_step(dt
     np.testing.assert_allclose(np.abs(points[points.stable].state), x)
     np.testing.assert_allclose(points.r, np.tanh(points.state), atol=1e-9)
     np.testing.assert_allclose(points[points.n_unstable == 2].eigenvalues, [[10, 10]])
+
+
+def test_states_that_are_still_only_because_the_gates_are_shut_far_away_are_left_out():
+    rng = np.random.default_rng(2)
+    cell = rc.cells.GRU(4)
+    arrays = {name: rng.normal(size=array.shape) for name, array in cell.init(rng, 1).items()}
+    arrays["b_hh"][4:8] += 4
+    points = rc.fixed_points(rc.CellNetwork(cell, arrays), [0], rng.uniform(-1, 1, (60, 4)))
+    assert points.stable.any() and np.abs(points.state).max() < 15
 
 
 def test_pca_finds_planted_axes_and_projects_other_points():

@@ -47,7 +47,7 @@ def test_the_search_takes_its_arguments():
 
 def test_a_cell_is_studied_on_tokens_from_its_trials_own_starts(tmp_path):
     rng = np.random.default_rng(0)
-    cell = rc.cells.LSTM(3)
+    cell = rc.cells.LSTM(3, bias=False)
     net = rc.CellNetwork(cell, {**cell.init(rng, 4), "W_out": rng.normal(size=(4, 3))})
     tokens = rng.choice(4, (10, 5), p=[0.1, 0.1, 0.7, 0.1])
     task = rc.Task(tokens, tokens, r0=rng.normal(size=(5, 6)), n_tokens=4)
@@ -62,8 +62,12 @@ def test_a_cell_is_studied_on_tokens_from_its_trials_own_starts(tmp_path):
 
 
 def test_a_gru_holds_the_flip_flops_bits_at_eight_corners():
-    plan = rc.recipe("general", dt_ms=100, epochs=8, learning_rate=2e-2)
-    net = rc.train(plan, "flip-flop", cell=rc.cells.GRU(12)).network
+    plan = rc.recipe("general", dt_ms=100, epochs=10, learning_rate=2e-2)
+    rng = np.random.default_rng(0)
+    cell = rc.cells.GRU(16)
+    # A GRU's gates usually start nearly shut, and so short a training would then leave some bits to a slow leak.
+    arrays = {**cell.init(rng, 3), "b_hh": np.zeros(48), "W_out": rng.normal(0, 0.1, (3, 16))}
+    net = rc.train(plan, "flip-flop", init=rc.CellNetwork(cell, arrays)).network
     points = rc.analyze_task(net, n_trials=64, starts=100).fixed_points["no pulse"]
     corners = points[points.stable].y
     assert len(corners) == len({tuple(np.sign(y)) for y in corners}) == 8 and np.abs(np.abs(corners) - 1).max() < 0.25

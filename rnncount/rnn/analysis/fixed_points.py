@@ -21,7 +21,8 @@ from rnncount.rnn.kinds import AnyNetwork
 
 MAX_STARTS = 100_000
 SLOW = 0.1  # of the typical speed
-_SPACING = 0.03  # these four are shares of the starts' typical length
+_SPACING = 0.03  # these five are shares of the starts' typical length
+_FAR = 10.0  # Newton's steps can throw a GRU's state out to where every gate is shut, and nothing moves
 _SAME = 1e-6
 _STILL = 1e-10
 _ROUNDING = 1e-12
@@ -145,9 +146,13 @@ class Search:
         """The fixed point to which a start leads, and where it first came to rest if that is a slow point elsewhere."""
         rest = self.settle(start, slow)
         exact = self.solve(rest)
-        found = [] if exact is None else [exact]
-        elsewhere = exact is None or _length(exact - rest) > _SPACING * self.scale
-        return [*found, rest] if elsewhere and self.flow.speed(rest) < slow else found
+        found = []
+        distance = math.inf if exact is None else _length(exact - rest) / self.scale
+        if exact is not None and (distance < _FAR or self._is_isolated(exact)):
+            found.append(exact)
+        if distance > _SPACING and self.flow.speed(rest) < slow:
+            found.append(rest)
+        return found
 
     def settle(self, state: Array, slow: float, held: Array | None = None) -> Array:
         """Levenberg–Marquardt steps, (JᵀJ + μ·I)·step = −Jᵀ·F, until the speed is far below `slow` or stops falling.
