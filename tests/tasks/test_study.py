@@ -62,7 +62,7 @@ def test_a_cell_is_studied_on_tokens_from_its_trials_own_starts(tmp_path):
 
 
 def test_a_gru_holds_the_flip_flops_bits_at_eight_corners():
-    plan = rc.recipe("general", dt_ms=100, epochs=10, learning_rate=2e-2)
+    plan = rc.recipe("general", dt_ms=100, epochs=24, learning_rate=2e-2)
     rng = np.random.default_rng(0)
     cell = rc.cells.GRU(16)
     # A GRU's gates usually start nearly shut, and so short a training would then leave some bits to a slow leak.
