@@ -21,7 +21,7 @@ _SECOND_ORDER = 30  # between those two gains, an error in the first step back f
 def is_silenced(gradients: list[Array]) -> bool:
     """Input weights of zero silence a network, and make any backward pass right. W = 0 silences only a first state."""
     silent = [g for g in gradients if not g.any()]
-    n_live_matrices = sum(g.ndim == 2 and g.any() for g in gradients)
+    n_live_matrices = len([g for g in gradients if g.ndim == 2 and g.any()])
     return bool(silent) and (n_live_matrices < 2 or any(map(_is_square, silent)))
 
 
