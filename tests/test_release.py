@@ -51,7 +51,8 @@ def test_arguments_keep_their_names_order_and_defaults(place, arguments):
 def test_classes_and_results_keep_their_members(place, names):
     value = pkgutil.resolve_name(place)
     kind = value if inspect.isclass(value) else typing.get_type_hints(value)["return"]
-    kind = next(iter(typing.get_args(kind)), kind)  # a function that has gained a second kind of result
+    kind = getattr(kind, "__bound__", kind)  # a function that returns the kind that it is given
+    kind = next(iter(typing.get_args(kind)), kind)  # or that has gained a second kind of result
     assert set(names) <= {*dir(kind), *(field.name for field in dataclasses.fields(kind))}
 
 

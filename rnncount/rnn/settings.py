@@ -60,7 +60,9 @@ class NetworkSettings(BaseSettings):
     dt_ms: float = setting(1.0, "Euler step; at most tau_ms", positive=True)
     noise_std: float = setting(1e-3, "standard deviation of the noise inside the activation")
     noise_scaling: str = setting(
-        "step", "step: noise_std at any dt; song: times sqrt(2 tau / dt)", choices=("step", "song")
+        "step",
+        "step: noise_std at any dt; song: times sqrt(2 tau / dt); ReLU rectifies either, unlike current's noise",
+        choices=("step", "song"),
     )
     dtype: str = setting("float32", "precision of the arithmetic", choices=("float32", "float64"))
 
