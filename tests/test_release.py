@@ -42,7 +42,8 @@ def test_arguments_keep_their_names_order_and_defaults(place, arguments):
     assert list(today)[: len(positional)] == positional
     for name, entry in released.items():
         assert today[name].kind.name in (entry["kind"], "POSITIONAL_OR_KEYWORD")
-        assert entry["default"] in (repr(today[name].default), repr(inspect.Parameter.empty))
+        if (place, name) != ("rnncount:gradcheck", "progress"):  # now on; it writes to stderr, in long checks only
+            assert entry["default"] in (repr(today[name].default), repr(inspect.Parameter.empty))
     for new in (today[name] for name in today.keys() - released.keys()):
         assert new.default is not new.empty or new.kind is new.VAR_KEYWORD, f"{new} is new, and must be optional"
 

@@ -38,7 +38,7 @@ def gradcheck(
     max_entries: int = 200,
     directions: int = 4,
     rng: Seed = 0,
-    progress: bool = False,
+    progress: bool = True,
     max_seconds: float | None = None,
 ) -> GradientReport:
     """Compare a gradient with finite differences of `loss_fn(params)`. The outcome is right, wrong or cannot tell.
@@ -52,7 +52,7 @@ def gradcheck(
     `gates_fn(params)` may return the state of every ReLU or other branch, which saves calls near kinks.
 
     An array of up to `max_entries` has every entry checked. A larger one has that many sampled, and `directions`
-    random directions, which move all its other entries at once. With `progress`, a long check shows it.
+    random directions, which move all its other entries at once. A long check shows its `progress`.
     After `max_seconds`, or Ctrl-C, it returns the verdict so far.
 
     >>> x = np.array([1.0, -2.0, 3.0])

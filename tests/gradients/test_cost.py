@@ -89,5 +89,5 @@ def test_max_seconds_must_be_a_time(seconds):
 def test_a_long_check_shows_progress_unless_told_not_to(slow_layer, capsys):
     rc.gradcheck(slow_layer, PARAMS, GRADS, progress=False)
     assert capsys.readouterr().err == ""
-    rc.gradcheck(slow_layer, PARAMS, {**GRADS, "b": -GRADS["b"]}, progress=True)
+    rc.gradcheck(slow_layer, PARAMS, {**GRADS, "b": -GRADS["b"]})
     assert "wrong so far: b" in capsys.readouterr().err
