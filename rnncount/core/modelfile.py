@@ -144,11 +144,12 @@ def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
 
 @contextmanager
 def refusing_damage(*others: type[Exception]) -> Iterator[None]:
+    damage: tuple[type[Exception], ...] = (*_DAMAGE, *others)
     try:
         yield
     except InputError:
         raise
-    except (*_DAMAGE, *others) as error:
+    except damage as error:
         raise InputError(f"it is truncated or damaged ({error})") from None
 
 

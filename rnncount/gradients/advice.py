@@ -22,7 +22,7 @@ def is_silenced(gradients: list[Array]) -> bool:
     """Input weights of zero silence a network, and make any backward pass right. W = 0 silences only a first state."""
     silent = [g for g in gradients if not g.any()]
     n_live_matrices = len([g for g in gradients if g.ndim == 2 and g.any()])
-    return bool(silent) and (n_live_matrices < 2 or any(map(_is_square, silent)))
+    return bool(silent and (n_live_matrices < 2 or any(map(_is_square, silent))))
 
 
 def _is_square(W: Array) -> bool:
