@@ -1,6 +1,7 @@
 """Noticing that a student's code imports or runs one of this package's own backward passes."""
 
 import ast
+import functools
 import inspect
 import pkgutil
 import sys
@@ -86,6 +87,7 @@ def _solution_named(code: CodeType) -> list[str]:
     return [f"{module}.{code.co_name}"] if module else []
 
 
+@functools.cache  # it is asked at every call that is watched, and resolving a path is slow on Windows
 def _solution_in(filename: str) -> str | None:
     path = Path(filename).resolve()
     is_listed = any(path.is_relative_to(_PACKAGE / solution) for solution in SOLUTIONS)

@@ -36,6 +36,9 @@ class Passed:
     def __repr__(self) -> str:
         return f"✓ Passed: {self.finding}."
 
+    def __str__(self) -> str:
+        return f"Passed: {self.finding}."  # a pipe on Windows cannot print the tick
+
 
 class Hint(AssertionError):
     """`finding` is what the check saw. `advice` says where to look, and gives way if the slip can be named."""
