@@ -198,7 +198,7 @@ def gets_the_papers_analysis(net: AnyNetwork, task: Any) -> bool:
 def _required(task: Any) -> Any:
     require(
         task is not None,
-        "this network's file does not hold its task, so pass one: task= in Python, or --task NAME or FILE.npz",
+        "this network's file does not hold its task, so pass one with task=",
     )
     return task
 

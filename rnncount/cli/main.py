@@ -22,7 +22,8 @@ from rnncount.core.version import VERSION
 
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
-_FLAGS = {"overwrite=True": "--force", "resume=True": "--resume"}  # the library's messages name its own arguments
+# The library's messages name its own arguments.
+_FLAGS = {"overwrite=True": "--force", "resume=True": "--resume", "with task=": "with --task"}
 _RETRY_SECONDS = 0.02  # long enough to leave the destructor that swallowed a Ctrl-C
 
 

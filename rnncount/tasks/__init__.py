@@ -85,7 +85,7 @@ def of_network(net: AnyNetwork) -> StandardTask | TaskFile | None:
     try:
         task = read_task(str(net.provenance["task_file"]), "task_file_trials_first" in net.provenance)
     except InputError as error:
-        advice = "The model was trained on that file; name its trials with --task, or in Python with task="
+        advice = "The model was trained on that file; name its trials with task="
         raise InputError(f"{error}. {advice}") from None
     if task.fingerprint() != net.provenance.get("task_file_data"):
         warnings.warn(f"the trials in {task.path} have changed since the model was trained on them", stacklevel=2)
