@@ -27,10 +27,10 @@ def measure_slope(line: Line, claim: ClaimedSlope, known_wrong: bool) -> Slope:
     """In an array that is `known_wrong`, a plain gap is taken at its word."""
     if slope := _at_a_glance(line, claim):
         return slope
-    search = Search(line, claim)
+    search = StepSearch(line, claim)
     if not math.isfinite(search.best.value):  # at the edge of the function's domain, only one side has a slope
         side = 1 if math.isfinite(line.rung(line.lowest).ahead) else -1
-        return Search(line, claim, side).slope()
+        return StepSearch(line, claim, side).slope()
     if known_wrong and search.is_plainly_wrong() and claim.gap(search.best.value) > claim.negligible:
         return search.slope()
 
@@ -44,7 +44,7 @@ def measure_slope(line: Line, claim: ClaimedSlope, known_wrong: bool) -> Slope:
             return Slope(0.0, 0.0, math.inf, trouble=Trouble.STAIRS) if unsure else slope
         on_wide_stairs |= slope.value == 0 and noise > COARSEST * claim.size > 0
         line.noise = noise
-        search = Search(line, claim)
+        search = StepSearch(line, claim)
     return replace(search.slope(), doubt=math.inf)
 
 
@@ -73,7 +73,7 @@ def _levels_to_shrink(rounding: float, wanted: float) -> int:
     return max(1, math.ceil(math.log(2 * rounding + math.ulp(0), RATIO) - math.log(wanted + math.ulp(0), RATIO)))
 
 
-class Search:
+class StepSearch:
     """The search for a step: down the ladder until the loss is smooth, then up until the slope clears the rounding."""
 
     def __init__(self, line: Line, claim: ClaimedSlope, side: int = 0) -> None:
@@ -161,7 +161,7 @@ class Search:
         return slope
 
 
-def _allow_for_curvature(search: Search) -> Slope:
+def _allow_for_curvature(search: StepSearch) -> Slope:
     """Near a minimum, a right gradient is that of a point a few last bits away: off by curvature × that distance."""
     line = search.line
     slope = search.slope()
@@ -177,7 +177,7 @@ def _allow_for_curvature(search: Search) -> Slope:
     return replace(slope, error=slope.error + blur, doubt=slope.doubt + blur, swing=max(slope.swing, swing * _WIDE))
 
 
-def _stairs_nearby(search: Search, slope: Slope) -> float:
+def _stairs_nearby(search: StepSearch, slope: Slope) -> float:
     """Before a claim is doubted, look for stairs: on one, (1e9 + x) − 1e9 has a slope of exactly 0."""
     line, claim = search.line, search.claim
     near = line.rung(search.best.level)
