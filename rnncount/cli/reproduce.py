@@ -28,8 +28,8 @@ def run(args: argparse.Namespace) -> int:
     began = time.monotonic()
     recipe = "quick" if args.quick else args.recipe
     settings = options.chosen_settings(args, RECIPES, recipe, "recipe", "counting")
-    plan_run(settings)  # so that a refusal leaves the folder alone
     check_analysable(settings)
+    plan_run(settings)  # so that a refusal leaves the folder alone
     with claim_folder(args.out) as folder:
         open_run(folder, args.resume, args.force, RESULTS)
         result = train(settings, out=folder, resume=args.resume, overwrite=args.force, progress=True)

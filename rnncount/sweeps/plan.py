@@ -148,7 +148,12 @@ def plan_sweep(
         task = None
     elif isinstance(task, str | Path) and task not in tasks.TASKS:
         task = tasks.named(task, settings.dt_ms)  # a file is read once, so that every run sees the same trials
-    check = functools.partial(plan_run, task=task, cell=cell, loss=loss)
+
+    def check(condition: Settings) -> None:
+        if task is None and measure is None and cell is None and condition.cell == "rate":
+            check_analysable(condition)
+        plan_run(condition, task, cell, loss)
+
     conditions = {}
     refusals = []
     for combination in itertools.product(*values.values()):
@@ -160,11 +165,7 @@ def plan_sweep(
         refusals.append(unused)
     for name in set.intersection(*map(set, refusals)):
         raise refusals[0][name]
-    plan = SweepPlan(settings, seeds, list(values), conditions, task, measure, cell, loss)
-    if plan.judges_claims:
-        for changed in conditions.values():
-            check_analysable(changed)
-    return plan
+    return SweepPlan(settings, seeds, list(values), conditions, task, measure, cell, loss)
 
 
 def _without_unused(
