@@ -84,7 +84,7 @@ def test_the_three_commands(cli, no_rendering, tmp_path, name):
     assert cli("evaluate run --trials 50").out.endswith(f"{rc.score(rc.load('run'), n_trials=50)}\n")
     assert cli("analyze run --trials 2 --export --out report").code == 0
     page = (tmp_path / "report" / "report.html").read_text("utf-8")
-    assert ("ideal observer" in page) == (name in CHOICE_TASKS) and "Fixed and slow points" in page
+    assert ("ideal observer" in page) == (name in CHOICE_TASKS) and "(fixed points)" in page
     with np.load("report/study.npz") as arrays:
         assert arrays["r"].shape[1:] == (2, 10) and arrays["points0_r"].shape[1] == 10
 

@@ -25,14 +25,18 @@ class Cell:
     >>> import rnncount as rc
     >>> class Leaky(rc.Cell):
     ...     n_state = n_out = 3
+    ...
     ...     def init(self, rng, n_inputs):
     ...         return {"W_in": rng.normal(size=(3, n_inputs))}
+    ...
     ...     def step(self, p, state, u, xi):
     ...         new_state = 0.9 * state + u @ p["W_in"].T
+    ...
     ...         def back(d_state, d_out, grads):
     ...             d_new = d_state + d_out
     ...             grads["W_in"] += d_new.T @ u
     ...             return 0.9 * d_new, d_new @ p["W_in"]
+    ...
     ...         return new_state, new_state, back
     >>> rc.check_cell(Leaky()).outcome
     'right'
