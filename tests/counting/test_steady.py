@@ -166,6 +166,24 @@ def test_steady_waits_out_a_pause_longer_than_any_in_training():
     np.testing.assert_allclose(paused.reaction_ms - plain.reaction_ms, 1000, atol=60)
 
 
+def test_steady_has_one_integrator_until_neuron_1_stops_it():
+    net = rc.load("steady").replace(noise_std=0)
+    u = [3, 5, 0]
+    trace = rc.simulate(net, [u], 1500)
+    steps = rc.jacobians(net, u, trace.state[[250, -1], 0]).state
+    counting, at_rest = np.sort(np.abs(np.linalg.eigvals(steps)))
+    assert counting[-1] == pytest.approx(1, abs=1e-4)
+    assert max(counting[-2], at_rest[-1]) < 0.996
+    assert trace.gate[[250, -1], 0, 1].tolist() == [False, True]
+    assert rc.lesion_effect(net, [u], [1], trial_ms=1500).final_shift.item() > 9
+
+
+def test_the_idle_line_of_the_pause_does_not_keep_states_from_superposing():
+    found = rc.analyze(rc.load("steady").replace(dt_ms=10)).superposition
+    assert len(found.problem) > 18
+    assert found.state_error.max() < 0.05
+
+
 def test_the_commands_understand_pauses(cli, no_rendering):
     added = cli("add 3 7 --model steady --pause 300 600").out
     assert added.count("paused") == 3

@@ -133,6 +133,7 @@ def superposition(net: Network, u: Array, final_r: Array, label: Array, trained:
     input that is always 1, so such a network needs three training problems rather than two.
     """
     inputs = np.column_stack([u, np.ones(len(u))]) if net.b_star.any() else u
+    inputs = inputs[:, inputs.any(axis=0)]  # a line that is never on, such as the pause's, needs no partner
     n_inputs = inputs.shape[1]
     rows = []
     for k in np.flatnonzero(~trained):
