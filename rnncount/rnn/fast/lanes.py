@@ -56,7 +56,8 @@ class Lane:
         self._axpy = AXPY[dtype]
         flat_z = list(self.z.reshape(steps + 1, -1))
         self._rows = [
-            (z.T, z_flat, h.T, h.ravel(), z_next) for z, z_flat, h, z_next in zip(self.z, flat_z, self.h, flat_z[1:])
+            (z, z.T, z_flat, h, h.T, h.ravel(), z_next)
+            for z, z_flat, h, z_next in zip(self.z, flat_z, self.h, flat_z[1:])
         ]
 
     def forward(self, record: Record, write_drive: Writer, activation: str, beta: Any) -> None:
@@ -93,7 +94,7 @@ class Lane:
         axpy = self._axpy
         size = zero.size
         if self._is_plain(beta):
-            for z_T, z, h_T, h, z_next in self._rows[:n]:
+            for _, z_T, z, _, h_T, h, z_next in self._rows[:n]:
                 gemm(1.0, A_T, z_T, 1.0, h_T, 0, 0, 1)
                 f(h, zero, out=z_next)
                 axpy(z, z_next, size, beta)
@@ -101,9 +102,9 @@ class Lane:
 
         product = self._product
         flat_product = product.ravel()
-        betas = np.tile(beta, len(product)) if np.ndim(beta) else None
-        for z_T, z, _, h, z_next in self._rows[:n]:
-            z_T.T.dot(A, product)
+        betas = self._betas(beta)
+        for z_matrix, _, z, _, _, h, z_next in self._rows[:n]:
+            z_matrix.dot(A, product)
             axpy(flat_product, h)
             f(h, zero, out=z_next)
             if betas is None:
@@ -124,21 +125,33 @@ class Lane:
         axpy = self._axpy
         multiply = np.multiply
         if self._is_plain(beta):
-            for _, direct, delta_T, delta, _ in self._rows[n - 1 :: -1]:
+            for _, _, direct, _, delta_T, delta, _ in self._rows[n - 1 :: -1]:
                 axpy(direct, mu)
                 multiply(delta, mu, delta)
                 gemm(1.0, A_T, delta_T, beta, mu_T, 0, 0, 1)
             return
 
-        product = self._product
-        flat_product = product.ravel()
-        betas = np.broadcast_to(beta, product.shape).astype(mu.dtype).ravel()
-        for _, direct, delta_T, delta, _ in self._rows[n - 1 :: -1]:
+        # Each new μ is summed in the spare array, and then the two change places, which saves a call.
+        now = (self.mu, mu)
+        spare = (self._product, self._product.ravel())
+        size = mu.size
+        betas = self._betas(beta)
+        for _, _, direct, delta_matrix, _, delta, _ in self._rows[n - 1 :: -1]:
+            _, mu = now
+            product, new_mu = spare
             axpy(direct, mu)
             multiply(delta, mu, delta)
-            multiply(mu, betas, mu)
-            delta_T.T.dot(A, product)
-            axpy(flat_product, mu)
+            delta_matrix.dot(A, product)
+            if betas is None:
+                axpy(mu, new_mu, size, beta)
+            else:
+                axpy(mu * betas, new_mu)
+            now, spare = spare, now
+        self.mu[...] = now[0]
+
+    def _betas(self, beta: Any) -> Array | None:
+        """β for each trial and neuron, flat. None if all neurons share one."""
+        return None if isinstance(beta, float) else np.tile(beta, len(self.mu))
 
     def _is_plain(self, beta: Any) -> bool:
         return isinstance(beta, float) and is_fused(self.mu.size * self.width)
