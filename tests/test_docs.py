@@ -72,19 +72,35 @@ def test_every_command_and_page_is_listed():
     assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name}" not in README] == []
 
 
-def unsupported_numbers(readme):
-    """The numbers in each bullet of the README's results that no page linked from that bullet gives."""
+def unsupported_figures(readme):
+    """The README's results give every number within a link, whose words must stand in the linked page as they are."""
 
-    def numbers(text):
-        return set(re.findall(r"\d+(?:[,./]\d+)*%?", re.sub(r"\]\([^)]*\)", "", text)))
+    def plain(text):
+        return " ".join(text.replace("**", "").lower().split())
 
+    link = re.compile(r"\[([^]]*)\]\(([^)#]*)[^)]*\)")
     bullets = re.findall(r"^- \*\*.*?(?=^\S|\Z)", readme, re.DOTALL | re.MULTILINE)
     assert bullets
     for bullet in bullets:
-        pages = "".join((ROOT / path).read_text("utf-8") for path in re.findall(r"\]\((docs/[^)#]*)", bullet))
-        yield from numbers(bullet) - numbers(pages)
+        yield from re.findall(r"\d+", link.sub("", bullet))
+        for words, path in link.findall(bullet):
+            quote = rf"(?<![\w.,]){re.escape(plain(words))}(?![.,]?\d)"
+            if re.search(r"\d", words) and not re.search(quote, plain((ROOT / path).read_text("utf-8"))):
+                yield words
 
 
-def test_the_readmes_numbers_are_those_of_the_pages_that_it_cites():
-    assert list(unsupported_numbers(README)) == []
-    assert list(unsupported_numbers("- **Speed** is [77.7 times](docs/benchmarks.md) that of JAX.")) == ["77.7"]
+def test_the_readmes_figures_are_quoted_from_the_pages_that_it_cites():
+    assert list(unsupported_figures(README)) == []
+
+
+@pytest.mark.parametrize(
+    ("true", "false"),
+    [
+        (r"\[\d+ of 20 fresh", "[20 of 20 fresh"),
+        (r"\[\d(\d) of 20 fresh", r"[\1 of 20 fresh"),
+        (r"a median of \d+ held", "a median of 17 held"),
+        (r"\*\*Speed.\*\*", "**Speed** is 3 times that of JAX."),
+    ],
+)
+def test_a_wrong_figure_in_the_readme_is_found(true, false):
+    assert len(list(unsupported_figures(re.sub(true, false, README)))) == 1
