@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 from students import BORROWED, BY_ROWS, BY_TRIALS, LSTM, changed
-from surroundings import hold_open
+from surroundings import hold_open, posix_only
 
 from rnncount import InputError
 from rnncount.teaching import hand_ins
@@ -171,18 +171,12 @@ def test_a_row_says_why_a_hand_in_is_not_graded(cli, tmp_path, monkeypatch, file
     assert result.code == 1 and "FAILED  Not graded: " in result.out and reason in result.out
 
 
+@posix_only
 def test_links_are_followed_but_not_in_circles(tmp_path):
     hand_in(tmp_path, {"elsewhere/mine.py": BY_ROWS, "in/cy.py": BY_ROWS})
-    try:
-        for link, target in {
-            "in/al": "elsewhere",
-            "elsewhere/up": ".",
-            "elsewhere/self": "elsewhere",
-            "in/bo": "gone",
-        }.items():
-            (tmp_path / link).symlink_to(tmp_path / target, target_is_directory=True)
-    except OSError:
-        pytest.skip("this user may not make links")
+    links = {"in/al": "elsewhere", "elsewhere/up": ".", "elsewhere/self": "elsewhere", "in/bo": "gone"}
+    for link, target in links.items():
+        (tmp_path / link).symlink_to(tmp_path / target)
     linked, broken, _ = hand_ins.students_in(tmp_path / "in", "backward")[0]
     assert hand_ins.open_hand_in(linked, "backward", tmp_path) == hand_ins.HandIn(linked / "mine.py", "al/mine.py")
     with pytest.raises(InputError, match="link that leads nowhere"):
