@@ -16,7 +16,7 @@ TINY_FLAGS = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in T
 SHORTER = {
     "reproduce": "--epochs 1 --dt-ms 10 --n-neurons 10",
     "train": "--epochs 1 --dt-ms 50 --n-neurons 10",
-    "sweep": "--epochs 1 --dt-ms 50 --n-neurons 10 --seeds 0",
+    "sweep": "--epochs 1 --dt-ms 10 --n-neurons 10 --seeds 0",
     "methods": "--seeds 0 --epochs 1 --n-neurons 5 --steps 4,8",
     "frt train": f"--steps 1 {TINY_FLAGS}",
     "wsrt train": f"--steps 1 {TINY_FLAGS}",
