@@ -138,7 +138,7 @@ def superposition(net: Network, u: Array, final_r: Array, label: Array, trained:
     rows = []
     for k in np.flatnonzero(~trained):
         partners = np.flatnonzero(trained & (label == label[k]))
-        if len(partners) < n_inputs or np.linalg.matrix_rank(inputs[partners]) < n_inputs:
+        if not 0 < n_inputs <= len(partners) or np.linalg.matrix_rank(inputs[partners]) < n_inputs:
             continue
         basis = partners[linalg.qr(inputs[partners].T, pivoting=True)[2][:n_inputs]]  # a well-conditioned choice
         state = linalg.solve(inputs[basis].T, inputs[k]) @ final_r[basis]
