@@ -1,7 +1,10 @@
-"""The two ways in which work stops on purpose, and the commonest checks of an argument."""
+"""The two ways in which work stops on purpose, the commonest checks of an argument, and where an error arose."""
 
 import math
 import numbers
+import traceback
+
+_NUMPY_DISPATCH = "<__array_function__ internals>"  # before NumPy 1.25, calls pass through code that is in no module
 
 
 class InputError(ValueError):
@@ -39,3 +42,14 @@ def whole_number(name: str, value: object) -> int:
     valid = isinstance(value, numbers.Integral) and not isinstance(value, bool) and int(value) >= 1
     require(valid, f"{name} must be a whole number of 1 or more, not {value!r}")
     return int(value)  # type: ignore[call-overload]
+
+
+def lines_outside(error: Exception, *packages: str) -> list[traceback.FrameSummary]:
+    """The lines that led to `error`, the innermost last, without those of NumPy and of `packages`."""
+    calls = [
+        (frame, number)
+        for frame, number in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").split(".")[0] not in ("numpy", *packages)
+        and frame.f_code.co_filename != _NUMPY_DISPATCH
+    ]
+    return traceback.StackSummary.extract(calls)

@@ -1,6 +1,7 @@
 """Each usual slip, made in a right cell, is found at the smallest size and named."""
 
 import inspect
+import runpy
 
 import numpy as np
 import own_cells
@@ -52,6 +53,13 @@ def test_a_slip_is_named_at_the_smallest_size(right, wrong, named, size):
     assert named in said
     for other in {"transpose of W", "path through W", "a direct path", "not on self"}:
         assert other in named or other not in said
+
+
+def test_an_error_inside_numpy_is_shown_at_the_users_own_line(tmp_path):
+    mine = tmp_path / "cells_in_numpy.py"
+    mine.write_text(inspect.getsource(own_cells).replace("[d_r_before, d_a_before]", "[d_r_before, d_a_before[0]]"))
+    report = rc.check_cell(runpy.run_path(str(mine))["Adapting"](3))
+    assert "np.hstack([d_r_before, d_a_before[0]])" in " ".join(report.diagnosis.values())
 
 
 def test_training_checks_a_users_cell_unless_its_gradient_is_meant_to_differ():

@@ -1,6 +1,5 @@
 """Holding a cell's backward pass to finite differences, from one step upwards, and naming the usual slips."""
 
-import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed, generator
-from rnncount.core.errors import whole_number
+from rnncount.core.errors import lines_outside, whole_number
 from rnncount.gradients.check import inner_check
 from rnncount.gradients.report import GradientReport, ParameterCheck
 from rnncount.rnn.cells.cell import Cell, require_cell
@@ -160,7 +159,7 @@ def _called(name: str, n_results: int, results: str, watched: Params, function: 
         with np.errstate(all="ignore"):
             found = function(*arguments)
     except Exception as error:
-        line = [frame for frame in traceback.extract_tb(error.__traceback__) if "numpy" not in frame.filename][-1]
+        line = lines_outside(error)[-1]
         shapes = isinstance(error, ValueError) and any(word in str(error) for word in ("shape", "dimension"))
         hint = " The shapes do not fit: look for a transpose that is missing or extra, or a missing sum." * shapes
         hint += " Is that one of the arrays that init returns?" * isinstance(error, KeyError)

@@ -7,7 +7,6 @@ it, alone and in pairs, until one gives what the student's function gives.
 import copy
 import itertools
 import sys
-import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
-from rnncount.core.errors import InputError
+from rnncount.core.errors import InputError, lines_outside
 from rnncount.core.files import PathLike
 from rnncount.gradients.check import inner_check
 from rnncount.teaching.clues import patterns_in
@@ -25,7 +24,6 @@ from rnncount.teaching.course.notebooks import solution
 from rnncount.teaching.course.slips import Change, Slips
 from rnncount.teaching.submissions import MODULE_NAME, Request, grade_own
 
-_PACKAGE = Path(__file__).parents[2]
 _SAME = 1e-7  # of the largest entry. Finite differences with a step of 1e-4 differ by 1e-10 from spelling to spelling
 
 
@@ -130,10 +128,7 @@ def hints_for(function: Callable) -> Iterator[None]:
 def _stopped(error: Exception) -> str:
     if isinstance(error, NotImplementedError):
         return "The exercise is still open. Replace the line that raises NotImplementedError, and run its cell again."
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if _PACKAGE not in Path(frame.filename).parents
-    ]
-    theirs = [frame for frame in frames if not {"numpy", "contextlib.py"} & set(Path(frame.filename).parts)]
+    theirs = lines_outside(error, "rnncount", "contextlib")
     if theirs:
         return f"Your code stopped at line {theirs[-1].lineno}:\n    {theirs[-1].line}\n{type(error).__name__}: {error}"
     if isinstance(error, InputError):
