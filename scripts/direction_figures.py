@@ -31,7 +31,7 @@ def error_and_time(runs, labels):
     by_digit(errors, runs, labels, "error_at", "right operand R", "mean final error")
     by_digit(times, runs, labels, "ms_at_count", "right operand R", "mean reaction time (ms)")
     logarithmic(errors.yaxis)
-    errors.legend(loc="upper left")
+    figure.legend(handles=errors.get_legend_handles_labels()[0], loc="outside upper center", ncols=len(labels))
     return figure
 
 
