@@ -79,6 +79,8 @@ def select_paper_like(folder: Path) -> rc.Network:
     """The first seed of the best reading that shows the whole pattern. Its file says how it was selected."""
     runs = assessments(folder, BEST_READING)
     seeds = [seed for seed, run in runs.items() if shows_pattern(run)]
+    if not seeds:
+        raise SystemExit(f"none of the {len(runs)} seeds of paper-like shows the whole pattern, so none was saved")
     net = rc.load(model_path(folder, BEST_READING, seeds[0]))
     selected = (
         f"This network was selected by its results, held-out problems included. Of {len(runs)} seeds of the recipe "
