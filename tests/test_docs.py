@@ -98,7 +98,7 @@ def test_the_readmes_figures_are_quoted_from_the_pages_that_it_cites():
     [
         (r"\[\d+ of 20 fresh", "[20 of 20 fresh"),
         (r"\[\d(\d) of 20 fresh", r"[\1 of 20 fresh"),
-        (r"a median of \d+ held", "a median of 17 held"),
+        (r"a median of [\d.]+ held", "a median of 17 held"),
         (r"\*\*Speed.\*\*", "**Speed** is 3 times that of JAX."),
     ],
 )
