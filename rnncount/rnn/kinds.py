@@ -100,7 +100,7 @@ CELL = Kind(
     name="cell",
     methods={
         "bptt": loop.bptt,
-        "readable": partial(loop.bptt, run=loop.run_steps),
+        "readable": partial(loop.bptt, run=Cell.run),
         "truncated": loop.truncated,
         "checkpointed": loop.checkpointed,
     },

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.rnn.cells import GRU, LSTM, Current, Stack, loop
+from rnncount.rnn.cells import GRU, LSTM, Current, Stack
 from rnncount.rnn.fast import gated, products
 
 both_cells = pytest.mark.parametrize("kind", [GRU, LSTM])
@@ -107,10 +107,10 @@ def test_two_runs_share_no_memory_and_a_backward_pass_can_be_repeated(kind):
         return {"last": last, "outs": outs, "d_first": d_first, "d_u": d_u, **grads}
 
     xi = np.empty((5, 4, 0))
-    first = loop.run_fastest(cell, p, state, u, xi, True)
-    results(*loop.run_fastest(cell, p, state, other_u, xi, True))
+    first = cell.run(p, state, u, xi, True)
+    results(*cell.run(p, state, other_u, xi, True))
     for found in (results(*first), results(*first)):
-        assert_close(found, results(*loop.run_steps(cell, p, state, u, xi, True)), 1e-12)
+        assert_close(found, results(*rc.Cell.run(cell, p, state, u, xi, True)), 1e-12)
 
 
 @both_cells
@@ -119,7 +119,8 @@ def test_all_but_the_readable_method_get_the_twin(monkeypatch, kind):
     net = network(rng, Stack(kind(3), kind(2)))
     u, target = rng.normal(size=(2, 9, 4, 2))
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "_TWINS", {})
+        for gated in (rc.cells.GRU, rc.cells.LSTM):
+            patch.setattr(gated, "run", rc.Cell.run)
         truncated = rc.loss_and_gradients(net, u, target, method="truncated", window=4)[1]
         loss = rc.loss_and_gradients(net, u, target)[0]
 

@@ -11,6 +11,9 @@ from rnncount.rnn.settings import MAX_NEURONS
 
 Back = Callable[[Array, Array, Params], tuple[Array, Array]]  # (d_state, d_out, grads) -> (d_state_before, d_u)
 Step = tuple[Array, Array, Back]
+# Like one step's `back`, but d_out and d_u have a row for each step. d_u is None unless `with_d_u` asked for it.
+StretchBack = Callable[[Array, Array, Params], tuple[Array, Array | None]]
+Stretch = tuple[Array, Array, StretchBack]
 Bounds = dict[str, tuple[Any, Any]]
 _LONGEST_MEMORY = 50  # steps
 
@@ -58,6 +61,34 @@ class Cell:
         returns the adjoints of state and u. Neither function may change an argument other than `grads`.
         """
         raise NotImplementedError(f"{type(self).__name__} needs a method step(p, state, u, xi)")
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        """A stretch of steps: the last state, every step's output (T, B, n_out), and the backward pass of them all.
+
+        A tuned twin takes the place of this loop. `live`, (T, B, 1), marks the steps that are not padding.
+        """
+        outs = np.empty((*u.shape[:2], self.n_out), state.dtype)
+        backs = []
+        for t in range(len(u)):
+            state, outs[t], step_back = self.step(p, state, u[t], xi[t])
+            backs.append(step_back)
+
+        def back(d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
+            all_d_u = np.empty(u.shape, outs.dtype) if with_d_u else None
+            for t in reversed(range(len(u))):
+                d_state, d_u = backs[t](d_state, d_outs[t], grads)
+                if all_d_u is not None:
+                    all_d_u[t] = d_u
+            return d_state, all_d_u
+
+        return np.asarray(state, outs.dtype), outs, back
+
+    def __init_subclass__(cls) -> None:
+        """A twin computes the step that it was written for, so a subclass with another step does not inherit it."""
+        if "step" in vars(cls) and "run" not in vars(cls):
+            cls.run = Cell.run  # type: ignore[method-assign]
 
     def bounds(self, p: Params) -> Bounds:
         """(lowest, highest) for any of the arrays p, as numbers or arrays. Training keeps within them."""

@@ -11,7 +11,6 @@ from rnncount.core.errors import lines_outside, whole_number
 from rnncount.gradients.check import inner_check
 from rnncount.gradients.report import GradientReport, ParameterCheck
 from rnncount.rnn.cells.cell import Cell, require_cell
-from rnncount.rnn.cells.loop import run_steps
 from rnncount.rnn.cells.network import first_arrays
 
 STATE = "the state"
@@ -44,13 +43,13 @@ class _Case:
 
     def loss(self, point: Params) -> float:
         p = {name: point[name] for name in self.p}
-        state, outs, _ = run_steps(self.cell, p, point[STATE], point[INPUT], self.xi)
+        state, outs, _ = Cell.run(self.cell, p, point[STATE], point[INPUT], self.xi)
         return float(np.sum(self.d_state * state) + np.sum(self.d_out * outs))
 
     def claimed(self, meanwhile: Callable[[Params], object] = lambda p: None) -> Params:
         """What the backward pass says. `meanwhile` may change the arrays after the forward pass has used them."""
         p = {name: array.copy() for name, array in self.p.items()}
-        _, _, back = run_steps(self.cell, p, self.state, self.u, self.xi, with_d_u=True)
+        _, _, back = Cell.run(self.cell, p, self.state, self.u, self.xi, with_d_u=True)
         meanwhile(p)
         grads = {name: np.zeros_like(array) for name, array in p.items()}
         d_state, d_u = back(self.d_state, self.d_out, grads)

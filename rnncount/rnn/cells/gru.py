@@ -4,7 +4,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import sigmoid
-from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, lasting_biases, uniform_weights
+from rnncount.rnn.cells.cell import Cell, Step, Stretch, affine, checked_neurons, lasting_biases, uniform_weights
+from rnncount.rnn.fast.gated import GRUTwin
 
 
 class GRU(Cell):
@@ -52,3 +53,8 @@ class GRU(Cell):
             return d_h * z + through_gates, d_u
 
         return h, h, back
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        return GRUTwin(p, state, u, with_d_u).run()

@@ -8,83 +8,21 @@ Checkpointed BPTT passes it on, and runs each stretch a second time so as not to
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed, generator
 from rnncount.rnn.batch import Batch, Gradient, Trace
-from rnncount.rnn.cells.cell import Cell
-from rnncount.rnn.cells.gru import GRU
-from rnncount.rnn.cells.lstm import LSTM
+from rnncount.rnn.cells.cell import Cell, Stretch
 from rnncount.rnn.cells.network import CellNetwork
-from rnncount.rnn.cells.stack import Stack, of_layer, with_prefix
-from rnncount.rnn.fast.gated import GRUTwin, LSTMTwin, Twin
 from rnncount.rnn.losses import rate_penalty
 
-# Like one step's `back`, but d_out and d_u have a row for each step. d_u is None unless `with_d_u` asked for it.
-StretchBack = Callable[[Array, Array, Params], tuple[Array, Array | None]]
-Run = Callable[..., tuple[Array, Array, StretchBack]]
-_TWINS: dict[type, type[Twin]] = {GRU: GRUTwin, LSTM: LSTMTwin}
+Run = Callable[..., Stretch]
 _READOUT_STATES = 200_000  # steps × trials × numbers of state in a stretch, when only y is wanted
 
 
-def run_steps(
-    cell: Cell, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False
-) -> tuple[Array, Array, StretchBack]:
-    """The last state, every step's output (T, B, n_out), and the backward pass of the whole stretch."""
-    outs = np.empty((*u.shape[:2], cell.n_out), state.dtype)
-    backs = []
-    for t in range(len(u)):
-        state, outs[t], step_back = cell.step(p, state, u[t], xi[t])
-        backs.append(step_back)
-
-    def back(d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
-        all_d_u = np.empty(u.shape, outs.dtype) if with_d_u else None
-        for t in reversed(range(len(u))):
-            d_state, d_u = backs[t](d_state, d_outs[t], grads)
-            if all_d_u is not None:
-                all_d_u[t] = d_u
-        return d_state, all_d_u
-
-    return np.asarray(state, outs.dtype), outs, back
-
-
-def run_fastest(
-    cell: Cell, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False
-) -> tuple[Array, Array, StretchBack]:
-    """`run_steps`, or the cell's tuned twin if it has one. A subclass has none, since its `step` may be another."""
-    if type(cell) in _TWINS:
-        return _TWINS[type(cell)](p, state, u, with_d_u).run()
-    if type(cell) is Stack:
-        return run_layers(cell, p, state, u, xi, with_d_u)
-    return run_steps(cell, p, state, u, xi, with_d_u)
-
-
-def run_layers(
-    stack: Stack, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False
-) -> tuple[Array, Array, StretchBack]:
-    """No layer reads from one above it. So each can run the whole stretch in turn, by its twin if it has one."""
-    states = stack.split_state(state)
-    noises = stack.split_noise(xi)
-    backs = []
-    signal = u
-    for k, cell in enumerate(stack.layers):
-        states[k], signal, layer_back = run_fastest(
-            cell, of_layer(k, p), states[k], signal, noises[k], with_d_u or k > 0
-        )
-        backs.append(layer_back)
-
-    def back(d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
-        d_states = stack.split_state(d_state)
-        d_signal: Any = d_outs
-        for k in reversed(range(len(backs))):
-            own = of_layer(k, grads)
-            d_states[k], d_signal = backs[k](d_states[k], d_signal, own)
-            grads.update(with_prefix(k, own))  # in case the layer wrote grads[name] = grads[name] + …
-        return np.hstack(d_states), d_signal
-
-    return np.hstack(states), signal, back
+def run_fastest(cell: Cell, p: Params, state: Array, u: Array, xi: Array) -> Stretch:
+    return cell.run(p, state, u, xi)
 
 
 def forward_and_back(

@@ -4,7 +4,8 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import sigmoid
-from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, lasting_biases, uniform_weights
+from rnncount.rnn.cells.cell import Cell, Step, Stretch, affine, checked_neurons, lasting_biases, uniform_weights
+from rnncount.rnn.fast.gated import LSTMTwin
 
 
 class LSTM(Cell):
@@ -61,3 +62,8 @@ class LSTM(Cell):
             return np.hstack([d_h_before, d_c_before]), back_to_u(d_a, grads)
 
         return np.hstack([h, c]), h, back
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        return LSTMTwin(p, state, u, with_d_u).run()

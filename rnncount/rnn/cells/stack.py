@@ -1,13 +1,15 @@
 """Cells in layers."""
 
 import copy
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.core.errors import require
-from rnncount.rnn.cells.cell import Bounds, Cell, Step, require_cell
+from rnncount.rnn.cells.cell import Bounds, Cell, Step, Stretch, require_cell
 
 
 class Stack(Cell):
@@ -42,18 +44,28 @@ class Stack(Cell):
         return p
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
+        return self._through([cell.step for cell in self.layers], p, state, u, xi)
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        """No layer reads from one above it. So each can run the whole stretch in turn, by its twin if it has one."""
+        runs = [partial(cell.run, with_d_u=with_d_u or k > 0, live=live) for k, cell in enumerate(self.layers)]
+        return self._through(runs, p, state, u, xi)
+
+    def _through(self, layers: Sequence[Callable], p: Params, state: Array, u: Array, xi: Array) -> Step:
         states = self.split_state(state)
         noises = self.split_noise(xi)
         backs = []
         signal = u
-        for k, cell in enumerate(self.layers):
-            states[k], signal, layer_back = cell.step(of_layer(k, p), states[k], signal, noises[k])
+        for k, layer in enumerate(layers):
+            states[k], signal, layer_back = layer(of_layer(k, p), states[k], signal, noises[k])
             backs.append(layer_back)
 
         def back(d_state: Array, d_out: Array, grads: Params) -> tuple[Array, Array]:
             d_states = self.split_state(d_state)
             d_signal = d_out
-            for k in reversed(range(len(self.layers))):
+            for k in reversed(range(len(layers))):
                 own = of_layer(k, grads)
                 d_states[k], d_signal = backs[k](d_states[k], d_signal, own)
                 grads.update(with_prefix(k, own))  # in case the layer wrote grads[name] = grads[name] + …

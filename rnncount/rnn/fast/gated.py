@@ -47,7 +47,7 @@ class Twin(ABC):
         self.states[:, 0] = state.reshape(B, -1, N).swapaxes(0, 1)
 
     def run(self) -> tuple[Array, Array, Callable]:
-        """What `run_steps` returns: the last state, every step's output, and the backward pass."""
+        """What `Cell.run` returns: the last state, every step's output, and the backward pass."""
         # σ(a) = (1 + tanh(a/2))/2. With the sigmoids' weights halved, one call of tanh serves several slots.
         scale = np.ones((_SLOTS, 1, 1), self.dtype)
         scale[: self.n_sigmoids] = 0.5
