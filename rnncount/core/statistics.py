@@ -1,5 +1,9 @@
-"""Small statistics. Each gives NaN, without a warning, where it is undefined."""
+"""Small statistics. Each gives NaN, without a warning, where it is undefined.
 
+scipy.stats is slow to import, so only the functions that need it do so.
+"""
+
+import functools
 import math
 
 import numpy as np
@@ -18,11 +22,9 @@ def pearson(x: Array, y: Array) -> float:
 
 
 def spearman(x: Array, y: Array) -> float:
-    def ranks(values: Array) -> Array:
-        ordered = np.sort(values)
-        return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / 2
+    from scipy.stats import rankdata
 
-    return pearson(ranks(x), ranks(y))
+    return pearson(rankdata(x), rankdata(y))
 
 
 def slope(x: Array, y: Array) -> float:
@@ -47,14 +49,16 @@ def share_explained(x: Array, points: Array) -> float:
     return float(np.sum((x @ points) ** 2) / total) if total else math.nan
 
 
-def wilson_interval(successes: int, trials: int, z: float = 1.959964) -> tuple[float, float]:
+@functools.cache  # a large sweep asks for the same few counts again and again
+def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
     """Wilson's 95% interval for a proportion.
 
     >>> [round(x, 3) for x in wilson_interval(8, 10)]
     [0.49, 0.943]
     """
+    from scipy.stats import binomtest
+
     if not trials:
         return 0.0, 1.0
-    centre = (successes + z * z / 2) / (trials + z * z)
-    half = z * math.sqrt(successes * (trials - successes) / trials + z * z / 4) / (trials + z * z)
-    return max(centre - half, 0.0), min(centre + half, 1.0)
+    low, high = binomtest(int(successes), int(trials)).proportion_ci(method="wilson")
+    return float(low), float(high)
