@@ -164,14 +164,10 @@ def _print_conditions(result: Any) -> None:
 
 
 def _tally_cells(tally: Any) -> list[str]:
-    from rnncount.core.statistics import wilson_interval
-
-    held = tally.held - tally.uninformative
-    low, high = wilson_interval(held, tally.seeds)
     return [
         f"  {tally.claim}",
-        f"held in {held} of {tally.seeds} seeds",
-        f"95% interval {low:.0%} to {high:.0%}",
+        f"held in {tally.held} of {tally.seeds} seeds",
+        f"95% interval {tally.low:.0%} to {tally.high:.0%}",
         f"uninformative in {tally.uninformative}" if tally.uninformative else "",
     ]
 

@@ -1,4 +1,4 @@
-"""Pictures of a sweep: how often each claim's criterion was met, and how each measurement spreads over the seeds."""
+"""Pictures of a sweep: how often each claim held, and how each measurement spreads over the seeds."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _PANELS_ACROSS = 4
 
 @styled
 def claims_held(tallies: Sequence[Tally]) -> Figure:
-    """The share of seeds that met each claim's criterion. A marker is hollow where a control mostly did as well.
+    """The share of seeds in which each claim held: the network met its criterion, and no control did.
 
     `tallies` are those of a sweep of the counting task.
 
@@ -33,16 +33,14 @@ def claims_held(tallies: Sequence[Tally]) -> Figure:
             continue
         y = np.array([claims.index(tally.claim) for tally in own]) + 0.75 * ((k + 0.5) / len(conditions) - 0.5)
         percent = np.array([100 * tally.held / tally.seeds for tally in own])
-        hollow = np.array([2 * tally.uninformative > tally.held for tally in own])
         colour = PALETTE[k % len(PALETTE)]
         marker = MARKERS[(k + k // len(PALETTE)) % len(MARKERS)]
         axes.hlines(y, [100 * tally.low for tally in own], [100 * tally.high for tally in own], color=colour)
         axes.plot(percent, y, marker, color=colour, label=f"{condition} (n = {max(tally.seeds for tally in own)})")
-        axes.plot(percent[hollow], y[hollow], marker, color=colour, markerfacecolor="white")
     for row in range(0, len(claims), 2):
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(range(len(claims)), claims)
-    label = "seeds that met the claim's criterion (%), with 95% interval\nhollow: in most of them a control met it too"
+    label = "seeds in which the claim held (%), with 95% interval"
     axes.set(xlim=(-3, 103), ylim=(len(claims) - 0.5, -0.5), xlabel=label)
     if any(tally.seeds for tally in tallies):
         figure.legend(loc="outside upper center", ncols=min(len(conditions), 3))

@@ -15,15 +15,15 @@ BOOKKEEPING = ("condition", "seed", "status", "seconds", "kept_epoch", "version"
 
 @dataclass(frozen=True)
 class Tally:
-    """How often the criterion of one of the paper's claims was met in one condition."""
+    """How often one of the paper's claims held in one condition."""
 
     condition: str
     claim: str
-    held: int  # runs that met it, uninformative ones too, as in the first release's claims.csv
+    held: int  # runs that met its criterion where no control did
     seeds: int  # runs that finished, and to which the claim applies
     low: float  # Wilson's 95% interval for the share of seeds
     high: float
-    uninformative: int = 0  # of those, the runs in which a control met the criterion too
+    uninformative: int = 0  # runs that met the criterion, but so did a control
 
 
 @dataclass(frozen=True)
@@ -69,8 +69,9 @@ def tally(rows: Iterable[Row]) -> list[Tally]:
             judged = [row for row in finished if f"claim_{claim.key}" in row]
             if finished and not judged:
                 continue
-            held = sum(bool(row[f"claim_{claim.key}"]) for row in judged)
+            met = sum(bool(row[f"claim_{claim.key}"]) for row in judged)
             uninformative = sum(row.get(f"verdict_{claim.key}") == "uninformative" for row in judged)
+            held = met - uninformative
             low, high = wilson_interval(held, len(judged))
             tallies.append(Tally(condition, claim.title, held, len(judged), low, high, uninformative))
     return tallies

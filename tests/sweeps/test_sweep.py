@@ -63,8 +63,8 @@ def test_a_claim_is_tallied_over_the_runs_that_judged_it():
         row(status="failed"),
     ]
     (found,) = tally(rows)
-    assert (found.held, found.seeds, found.uninformative) == (2, 3, 1)
-    assert (found.low, found.high) == pytest.approx((0.208, 0.939), abs=1e-3)
+    assert (found.held, found.seeds, found.uninformative) == (1, 3, 1)
+    assert (found.low, found.high) == pytest.approx((0.061, 0.792), abs=1e-3)
 
 
 @pytest.mark.parametrize(
