@@ -10,7 +10,7 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from rnncount.recursive.arithmetic import problems
+from rnncount.recursive import problems
 
 SWEEP = "sweep --dt-ms 10 --epochs 200 --seeds 0-3 --workers"
 COMMANDS = {

@@ -8,11 +8,11 @@ import sys
 
 import numpy as np
 
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.frt.examples import FrtTrainer
+from rnncount.recursive import problems
+from rnncount.recursive.frt import FrtTrainer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.trainer import POOL_STEPS
-from rnncount.recursive.wsrt.soft_passes import WsrtTrainer, make_group
+from rnncount.recursive.wsrt import WsrtTrainer, make_group
 
 
 def steps_over(trainer, batches):

@@ -3,9 +3,9 @@
 import torch
 import torch.nn.functional as F
 
-from rnncount.recursive.arithmetic.tokens import ID, PAD, shift_right
 from rnncount.recursive.model.attention import BIAS_GAIN
 from rnncount.recursive.model.positions import PLACES, coordinates, pattern
+from rnncount.recursive.tokens import ID, PAD, shift_right
 
 torch.set_num_threads(1)
 

@@ -7,7 +7,7 @@ The names here are the public interface. Each is imported on first use, so that 
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from rnncount.core.version import VERSION as __version__
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "rnn.network": ["Network"],

@@ -3,8 +3,7 @@
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_model
-from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.storage import save_transformer, transformer_from_file
+from rnncount.recursive.model.transformer import Transformer, save_transformer, transformer_from_file
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.kinds import AnyNetwork
 from rnncount.rnn.storage import KINDS, network_from_file, save_network

@@ -7,7 +7,7 @@ from PIL import Image
 import rnncount as rc
 from rnncount.plots import gradients, paper, transformer
 from rnncount.plots.style import save_figure
-from rnncount.recursive.frt.evaluation import accuracy_curves
+from rnncount.recursive.evaluation import accuracy_curves
 from rnncount.teaching.credit import credit_assignment
 
 folder = Path(__file__).parent.parent / "docs" / "figures"

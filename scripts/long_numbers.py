@@ -15,13 +15,12 @@ import numpy as np
 
 from rnncount.cli.printing import print_table
 from rnncount.core.progress import Progress
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.teacher import solution
-from rnncount.recursive.arithmetic.tokens import END, encode, encode_sources, shift_right
+from rnncount.recursive import problems
 from rnncount.recursive.model.decoding import in_model_order
 from rnncount.recursive.model.positions import PLACES, REACH, TABLE_SIZES, coordinates
-from rnncount.recursive.model.transformer import Source
-from rnncount.recursive.storage import load_transformer
+from rnncount.recursive.model.transformer import Source, load_transformer
+from rnncount.recursive.teacher import solution
+from rnncount.recursive.tokens import END, encode, encode_sources, shift_right
 
 SHARPER = 1.3  # the only factor that was tried
 

@@ -4,7 +4,7 @@ import dataclasses
 
 from rnncount.core.settings import show_value
 from rnncount.counting.recipes import RECIPES
-from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
+from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS
 
 INTRODUCTION = """# Settings
 

@@ -13,12 +13,12 @@ from rnncount.core.threads import ONE_THREAD
 os.environ.update(ONE_THREAD)
 
 from rnncount.cli.printing import print_table
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.deepmind import read_deepmind
-from rnncount.recursive.frt.evaluation import MISTAKE_KINDS, score_frt
-from rnncount.recursive.frt.examples import FrtTrainer
-from rnncount.recursive.presets import FRT_PRESETS
-from rnncount.recursive.storage import load_transformer
+from rnncount.recursive import problems
+from rnncount.recursive.evaluation import MISTAKE_KINDS, score_frt
+from rnncount.recursive.frt import FrtTrainer
+from rnncount.recursive.model.transformer import load_transformer
+from rnncount.recursive.problems import read_deepmind
+from rnncount.recursive.settings import FRT_PRESETS
 
 COLUMNS = ("interp. step", "interp. total", "extrap. step", "extrap. total", "adv. marking", "adv. reduction")
 # The paper's nearest variant, and its percentages in the order of COLUMNS

@@ -71,7 +71,7 @@ def saved_figures(monkeypatch):
 
 @pytest.fixture
 def short_test_sets(monkeypatch):
-    monkeypatch.setattr("rnncount.recursive.frt.evaluation.OPERATOR_COUNTS", (3, 10))
+    monkeypatch.setattr("rnncount.recursive.evaluation.OPERATOR_COUNTS", (3, 10))
 
 
 @pytest.fixture(scope="session")

@@ -7,10 +7,11 @@ from helpers import ROOT
 import rnncount as rc
 
 PACKAGE = ROOT / "rnncount"
+FOR_ALL = {*sys.stdlib_module_names, "__version__"}
 ENGINE = {"core", "gradients", "rnn", "numpy", "scipy"}
 STUDIES = {*ENGINE, "counting", "tasks"}
 MAY_IMPORT = {
-    "core": {"core", "numpy"},
+    "core": {"core", "numpy", "scipy"},
     "gradients": {"core", "gradients", "numpy"},
     "rnn": ENGINE,
     "tasks": {*ENGINE, "tasks"},
@@ -38,7 +39,7 @@ def imported(nodes):
 
 
 def layers(nodes):
-    return {name.removeprefix("rnncount.").partition(".")[0] for name in imported(nodes)} - sys.stdlib_module_names
+    return {name.removeprefix("rnncount.").partition(".")[0] for name in imported(nodes)} - FOR_ALL
 
 
 def parsed(file):

@@ -6,6 +6,7 @@ from pathlib import Path
 from rnncount.cli import options
 from rnncount.cli.printing import print_table
 from rnncount.core.errors import require
+from rnncount.core.files import claim_folder, prepare_file, write_text
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,28 +22,18 @@ def run(args: argparse.Namespace) -> int:
         return 0
     require(args.out is None, "--out is for the plots of a trained network; name one, as in: explain paper --out DIR")
     if args.html is None:
-        _print_example()
+        from rnncount.teaching.explanation import explain
+
+        print(explain())
     else:
-        _write_page(args.html, args.force)
+        from rnncount.teaching.explorer.page import explorer_html
+
+        write_text(prepare_file(args.html, args.force), explorer_html())
+        print(f"Wrote {args.html}. Open it in a browser; it needs no network.")
     return 0
 
 
-def _print_example() -> None:
-    from rnncount.teaching.explanation import explain
-
-    print(explain())
-
-
-def _write_page(path: Path, force: bool) -> None:
-    from rnncount.core.files import prepare_file, write_text
-    from rnncount.teaching.explorer.page import explorer_html
-
-    write_text(prepare_file(path, force), explorer_html())
-    print(f"Wrote {path}. Open it in a browser; it needs no network.")
-
-
 def _plot_credit(model: str, out: Path, force: bool) -> None:
-    from rnncount.core.files import claim_folder, prepare_file
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
     from rnncount.rnn.kinds import require_rate_network

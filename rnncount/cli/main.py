@@ -4,27 +4,54 @@ import argparse
 import difflib
 import errno
 import importlib
+import itertools
 import os
+import re
 import signal
 import sys
 import threading
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NoReturn
 
-from rnncount.cli.commands import COMMANDS
-from rnncount.cli.parser import Parser, as_value
+from rnncount import __version__
 from rnncount.cli.printing import warn
 from rnncount.core.errors import DivergenceError, InputError
 from rnncount.core.threads import thread_defaults
-from rnncount.core.version import VERSION
 
+# Each command's summary and an example, by what it is used for. The module of the same name in this folder runs it.
+_BY_USE = {
+    "Learn and teach backpropagation through time (BPTT)": {
+        "lesson": ("write the notebooks and starter files of the course", "lesson --out course"),
+        "explain": ("work through a small example, with every number", "explain --html bptt.html"),
+        "methods": ("compare the ways of getting a gradient through time", "methods --out runs/methods"),
+        "grade": ("grade a folder of students' backward passes", "grade handed-in --csv grades.csv"),
+    },
+    "Check a gradient": {
+        "gradcheck": ("check your own backward pass, or ours", "gradcheck --backward my_file.py:backward"),
+    },
+    "Train, run and study a network": {
+        "train": ("train a network on a task or on your own data", "train --task flip-flop --out runs/flip-flop"),
+        "import": ("make a model from another framework's file", "import checkpoint.pt --out runs/imported"),
+        "evaluate": ("score a network on its task", "evaluate robust --right 1-20"),
+        "analyze": ("write a report on how a network works", "analyze paper --out runs/analysis"),
+        "sweep": ("train many seeds and settings", "sweep --seeds 0-9 --vary batch_size=3,5 --out runs/sweep"),
+    },
+    "Explore networks that do arithmetic": {
+        "reproduce": ("train a network to count, and test a paper's claims about it", "reproduce --out runs/paper"),
+        "add": ("watch a network add by counting", "add 3 7 --model counter"),
+        "solve": ("solve a long sum with a recursive transformer", 'solve "What is 12 - (7 + -3) + 40?"'),
+        "frt": ("train, evaluate or plot a transformer that works in written steps", "frt evaluate frt --count 100"),
+        "wsrt": ("train, evaluate or plot a transformer that works in soft tokens", "wsrt plot wsrt --out runs/wsrt"),
+    },
+}
+COMMANDS = {name: entry for group in _BY_USE.values() for name, entry in group.items()}
+_SHARED_MODULES = {"frt": "transformers", "wsrt": "transformers"}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 # The library's messages name its own arguments.
 _FLAGS = {"overwrite=True": "--force", "resume=True": "--resume", "with task=": "with --task"}
-_RETRY_SECONDS = 0.02  # long enough to leave the destructor that swallowed a Ctrl-C
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -58,18 +85,19 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(words: Sequence[str], args: argparse.Namespace) -> int:
     """Parse the words into `args`, and run the command that they name."""
     if not words or words[0] in ("-h", "--help", "help", "--version"):
-        print(f"rnncount {VERSION}" if "--version" in words else _overview())
+        print(f"rnncount {__version__}" if "--version" in words else _overview())
         return 0
     name = words[0]
     if name not in COMMANDS:
         nearest = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.0)[0]
         raise InputError(f"unknown command {name!r}; the nearest is {nearest!r} (see rnncount --help)")
     _prepare_environment()
-    command = importlib.import_module(f"rnncount.cli.{name}")
+    command = importlib.import_module(f"rnncount.cli.{_SHARED_MODULES.get(name, name)}")
     summary, example = COMMANDS[name]
     parser = Parser(prog=f"rnncount {name}", description=summary, epilog=f"example:\n  rnncount {example}")
+    parser.set_defaults(command=name)
     command.configure(parser)
-    parser.parse_args([as_value(word) for word in words[1:]], args)
+    parser.parse_args([_as_value(word) for word in words[1:]], args)
     return command.run(args)
 
 
@@ -80,50 +108,36 @@ def _prepare_environment() -> None:
 
 
 def _overview() -> str:
-    lines = ["usage: rnncount [--version] COMMAND ...", "", "Neural networks that learn arithmetic, in NumPy.", ""]
-    for name, (summary, example) in COMMANDS.items():
-        lines += [f"  {name:<11}{summary}", f"  {'':<11}  rnncount {example}"]
+    lines = ["usage: rnncount [--version] COMMAND ...", ""]
+    lines.append("Recurrent networks in NumPy, with every gradient derived by hand.")
+    for use, commands in _BY_USE.items():
+        lines += ["", f"{use}:"]
+        for name, (summary, example) in commands.items():
+            lines += [f"  {name:<11}{summary}", f"  {'':<11}  rnncount {example}"]
     return "\n".join([*lines, "", "rnncount COMMAND --help lists a command's options."])
 
 
 @contextmanager
 def _sure_interrupts() -> Iterator[None]:
-    """After a Ctrl-C the block ends in KeyboardInterrupt.
-
-    Left alone, Python prints and then ignores one that lands in a destructor or a weak reference's callback, of which
-    matplotlib has many, and compiled code may turn one into an error of another kind.
-    """
+    """After a Ctrl-C the block ends in KeyboardInterrupt, even if a library dropped it or made it another error."""
     in_main_thread = threading.current_thread() is threading.main_thread()
     if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield  # the signal is another's to handle, or is ignored, as in a background job
         return
     pressed = False
-    retries: list[threading.Timer] = []
-    usual_hook = sys.unraisablehook
 
     def on_signal(*_: Any) -> None:
         nonlocal pressed
         pressed = True
         raise KeyboardInterrupt
 
-    def on_ignored_error(ignored: Any) -> None:
-        if not isinstance(ignored.exc_value, KeyboardInterrupt):
-            usual_hook(ignored)
-            return
-        retries.append(threading.Timer(_RETRY_SECONDS, signal.raise_signal, [signal.SIGINT]))
-        retries[-1].start()
-
     signal.signal(signal.SIGINT, on_signal)
-    sys.unraisablehook = on_ignored_error
     try:
         yield
     except Exception:
         if not pressed:
             raise
     finally:
-        for retry in retries:
-            retry.cancel()
-        sys.unraisablehook = usual_hook
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if pressed:
         raise KeyboardInterrupt
@@ -155,3 +169,37 @@ def _with_flags(message: str) -> str:
     for argument, flag in _FLAGS.items():
         message = message.replace(argument, flag)
     return message
+
+
+class Parser(argparse.ArgumentParser):
+    """Raises InputError in place of printing its usage, and names the nearest flag to a misspelt one."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
+        self.has_subcommands = False
+
+    def add_subparsers(self, **options: Any) -> Any:
+        self.has_subcommands = True
+        return super().add_subparsers(**options)
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        if not self.has_subcommands:  # each of those has a parser and flags of its own
+            self.refuse_unknown_flags(args)
+        return super().parse_known_args(args, namespace)
+
+    def refuse_unknown_flags(self, words: Iterable[str]) -> None:
+        """This comes before parsing, which would only say that the flag that was meant is missing."""
+        known = ["--help", *re.findall(r"--[\w-]+", self.format_usage())]
+        for word in itertools.takewhile(lambda word: word != "--", words):
+            flag = word.partition("=")[0]
+            if flag.startswith("--") and flag not in known:
+                nearest = difflib.get_close_matches(flag, known, n=1, cutoff=0.0)[0]
+                raise InputError(f"unknown option {flag}; the nearest is {nearest}")
+
+
+def _as_value(word: str) -> str:
+    """argparse takes -(3+4) for a flag. With a space in front it does not, and every reader here ignores the space."""
+    return " " + word if re.match(r"-[^A-Za-z-]|--+[^A-Za-z-]|-{3}", word) else word

@@ -25,10 +25,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _solve_question(args: argparse.Namespace) -> int:
     from rnncount.core.progress import Progress
-    from rnncount.recursive.arithmetic.expressions import normalise
+    from rnncount.recursive.expressions import normalise
+    from rnncount.recursive.model.transformer import load_transformer
     from rnncount.recursive.scores import warning_for
     from rnncount.recursive.solving import solve_expressions
-    from rnncount.recursive.storage import load_transformer
 
     question = " ".join(word.strip() for word in args.question)
     expression = normalise(question)
@@ -77,11 +77,11 @@ def _json_line(question: str, result: Any, **more: Any) -> str:
 
 def _solve_file(args: argparse.Namespace) -> int:
     from rnncount.core.progress import Progress
-    from rnncount.recursive.arithmetic.deepmind import numbered_lines
-    from rnncount.recursive.arithmetic.expressions import normalise
-    from rnncount.recursive.frt.loop import chunk_size
+    from rnncount.recursive.expressions import normalise
+    from rnncount.recursive.loop import chunk_size
+    from rnncount.recursive.model.transformer import load_transformer
+    from rnncount.recursive.problems import numbered_lines
     from rnncount.recursive.solving import solve_expressions
-    from rnncount.recursive.storage import load_transformer
 
     model = load_transformer(args.model)
     lines = numbered_lines(

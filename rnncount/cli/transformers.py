@@ -1,4 +1,4 @@
-"""What `rnncount frt` and `rnncount wsrt` share: their train, evaluate and plot subcommands."""
+"""rnncount frt and rnncount wsrt"""
 
 import argparse
 from collections import Counter
@@ -10,17 +10,19 @@ from typing import Any
 from rnncount.cli import options
 from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
-from rnncount.core.files import claim_folder, prepare_folder, to_json
-from rnncount.core.stale import remove
-from rnncount.recursive.settings import WsrtSettings
+from rnncount.core.files import claim_folder, prepare_folder, remove, to_json
+from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS, WsrtSettings
 
+_PRESETS: dict[str, Mapping[str, Any]] = {"frt": FRT_PRESETS, "wsrt": WSRT_PRESETS}
 _MAX_COUNT = 100_000
+_MAX_PASSES_SHOWN = 6
 _PICTURES = ("embeddings", "attention", "accuracy", "intermediates")  # an earlier model's must not stay
 
 
-def configure(
-    parser: argparse.ArgumentParser, kind: str, presets: Mapping[str, Any], count: int, expression: str
-) -> None:
+def configure(parser: argparse.ArgumentParser) -> None:
+    kind = parser.get_default("command")
+    presets = _PRESETS[kind]
+    count, expression = (200, "12-(7+-35)+40") if kind == "frt" else (1000, "47-85")
     actions = parser.add_subparsers(dest="action", required=True, metavar="train|evaluate|plot")
 
     def action(name: str, summary: str, example: str) -> argparse.ArgumentParser:
@@ -56,11 +58,16 @@ def configure(
     options.add_output(plot, f"runs/{kind}-plots")
 
 
+def run(args: argparse.Namespace) -> int:
+    action = {"train": _train, "evaluate": _evaluate, "plot": _plot}[args.action]
+    return action(args, args.command)
+
+
 def trainer_for(settings: Any) -> Any:
-    from rnncount.recursive.arithmetic.problems import Worksheets
-    from rnncount.recursive.frt.examples import FrtTrainer
+    from rnncount.recursive.frt import FrtTrainer
+    from rnncount.recursive.problems import Worksheets
     from rnncount.recursive.self_taught import SelfTaughtTrainer
-    from rnncount.recursive.wsrt.soft_passes import WsrtTrainer
+    from rnncount.recursive.wsrt import WsrtTrainer
 
     if isinstance(settings, WsrtSettings):
         return WsrtTrainer(settings)
@@ -69,10 +76,10 @@ def trainer_for(settings: Any) -> Any:
     return FrtTrainer(settings)
 
 
-def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any]) -> int:
+def _train(args: argparse.Namespace, kind: str) -> int:
     from rnncount.core.runs import MODEL
 
-    settings = options.chosen_settings(args, presets, args.preset, "preset", kind)
+    settings = options.chosen_settings(args, _PRESETS[kind], args.preset, "preset", kind)
     model = trainer_for(settings).train(args.out, args.resume, args.force, progress=True)
     size = model.parameters.theta.size
     loss = model.provenance["losses"][-1]
@@ -81,18 +88,18 @@ def train(args: argparse.Namespace, kind: str, presets: Mapping[str, Any]) -> in
     return 0
 
 
-def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> int:
-    """`own_sets(model, count, seed)` makes test sets, and `score(model, name, expressions, progress)` scores one."""
+def _evaluate(args: argparse.Namespace, kind: str) -> int:
     from rnncount.core.modelfile import locate
     from rnncount.core.runs import CHECKPOINT
-    from rnncount.recursive.arithmetic.deepmind import read_deepmind
-    from rnncount.recursive.frt.evaluation import score_long_numbers
-    from rnncount.recursive.model.transformer import require_room
+    from rnncount.recursive.evaluation import frt_test_sets, score_frt, score_long_numbers
+    from rnncount.recursive.model.transformer import load_transformer, require_room, save_transformer
+    from rnncount.recursive.problems import read_deepmind
     from rnncount.recursive.scores import record
-    from rnncount.recursive.storage import load_transformer, save_transformer
+    from rnncount.recursive.wsrt import score_wsrt, wsrt_test_sets
 
     require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")
     require(not (args.long and args.file), "--long makes its own test sets; give either --long or --file")
+    own_sets, score = (frt_test_sets, score_frt) if kind == "frt" else (wsrt_test_sets, score_wsrt)
     path = locate(args.model)
     if args.record:
         named = f"--record changes a model's file, so name the file, not {args.model!r}"
@@ -121,8 +128,7 @@ def evaluate(args: argparse.Namespace, kind: str, own_sets: Any, score: Any) -> 
 
 
 def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
-    from rnncount.recursive.frt.evaluation import MISTAKE_KINDS
-    from rnncount.recursive.frt.working import ORDERS
+    from rnncount.recursive.evaluation import MISTAKE_KINDS, ORDERS
 
     def share(correct: int, total: int) -> str:
         return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
@@ -142,15 +148,13 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
         print_table(((f"  {name}", share(order[name], order["choices"])) for name in ORDERS), "<>")
 
 
-def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
-    """`figures(model, expression, title)` gives the figures by name, beside the embeddings."""
+def _plot(args: argparse.Namespace, kind: str) -> int:
     from rnncount.core.pca import principal_components
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
-    from rnncount.recursive.arithmetic.expressions import normalise
+    from rnncount.recursive.expressions import normalise
     from rnncount.recursive.inspection import circle_test
-    from rnncount.recursive.model.transformer import require_room
-    from rnncount.recursive.storage import load_transformer
+    from rnncount.recursive.model.transformer import load_transformer, require_room
 
     model = load_transformer(args.model, (kind,))
     expression = normalise(args.expression)
@@ -158,6 +162,7 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     digits = model.embedding.value[:10]
     title = Path(args.model).name
     drawn = {"embeddings": digit_embeddings(principal_components(digits, 3), title)}
+    figures = _frt_figures if kind == "frt" else _wsrt_figures
     drawn.update(figures(model, expression, title))
     with claim_folder(args.out) as folder:
         pictures = [f"{name}.png" for name in _PICTURES]
@@ -173,3 +178,31 @@ def plot(args: argparse.Namespace, kind: str, figures: Any) -> int:
     )
     print(f"  From 9 to 0 is {circle.closing:.2f} of the mean distance between digits that are not neighbours.")
     return 0
+
+
+def _frt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
+    from rnncount.plots.transformer import accuracy, attention
+    from rnncount.recursive.evaluation import accuracy_curves
+    from rnncount.recursive.inspection import attention_maps
+    from rnncount.recursive.loop import run_loop
+    from rnncount.recursive.teacher import steps_of_reduction
+
+    sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]
+    if model.settings.is_self_taught and len(sources) == 2:
+        sources[1:] = run_loop(model, [expression], limits=[1])[0].steps  # its own marks, not the teacher's
+    names = ("marking", "reducing") if len(sources) == 2 else ("only pass",)
+    passes = {name: attention_maps(model, source) for name, source in zip(names, sources)}
+    figures = {"attention": attention(passes, f"{title}: attention on {expression[:80]}")}
+    curves = accuracy_curves(model)
+    if curves:
+        figures["accuracy"] = accuracy(curves, f"{title}: accuracy by size of problem")
+    return figures
+
+
+def _wsrt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
+    from rnncount.plots.transformer import intermediate_tokens
+    from rnncount.recursive.wsrt import intermediates, passes_for
+
+    passes = min(max(passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
+    written = [soft[0, 1:] for soft in intermediates(model, [expression], passes)[0]]
+    return {"intermediates": intermediate_tokens(written, f"{title}: intermediate passes on {expression[:40]}")}

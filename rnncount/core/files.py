@@ -1,6 +1,5 @@
 """Writing files so that nothing is lost, with one writer to a folder, and reading text as people save it."""
 
-import codecs
 import csv
 import glob
 import io
@@ -35,7 +34,7 @@ class FileInUse(InputError):
 def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
     """Write under a temporary name and rename, so that `path` is always either the old file or the whole new one.
 
-    A symbolic link is followed, and a file that is replaced keeps its permissions, even if `vacate` came in between.
+    A symbolic link is followed, and a file that is replaced keeps its permissions, even if `remove` came in between.
     """
     try:
         placeholder = _placeholder(Path(path))
@@ -72,8 +71,19 @@ def _discard(path: Path) -> None:
         path.unlink()
 
 
-def vacate(path: Path) -> None:
-    """Remove a file. If it is a link or has permissions of its own, a hidden placeholder keeps that for the next."""
+def remove(folder: Path, names: Iterable[str]) -> None:
+    """Remove results that are out of date."""
+    for path in (folder / name for name in names):
+        try:
+            _vacate(path)
+        except OSError as error:
+            advice = "close any program that has it open"
+            raise InputError(f"cannot remove the earlier {path}: {error.strerror}; {advice}") from None
+
+
+def _vacate(path: Path) -> None:
+    # `unlink` alone would not do: a private report would come back readable by all, and a link as a plain file. Its
+    # successor may be written by a later command, so a hidden placeholder keeps the link or the permissions.
     placeholder = _placeholder(path)
     if path.is_symlink():
         os.replace(path, placeholder)
@@ -250,24 +260,14 @@ def read_text(path: PathLike) -> str:
 
 
 def decode_text(file: BinaryIO, name: str) -> str:
-    """Text in UTF-8, -16 or -32 or Windows-1252, with any byte-order mark dropped and every line end made \\n."""
+    """Text in UTF-8, -16 or -32, with every line end made \\n.
+
+    A byte that cannot be read becomes U+FFFD, so it does no harm in a comment, and is refused in a line that is used.
+    """
     data = bytearray()
     while chunk := file.read(2**20):
         data += chunk
         require(len(data) <= MAX_TEXT_BYTES, f"{name} is larger than the limit of {MAX_TEXT_BYTES >> 20} MB")
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif data.count(0) > len(data) // 4:
-        encodings = ["utf-16-le" if data[1::2].count(0) > data[::2].count(0) else "utf-16-be"]
-    else:
-        encodings = ["utf-8", "cp1252"]
-    for encoding in encodings:
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    raise InputError(f"{name} is not a text file in UTF-8, UTF-16 or Windows-1252")
+    text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors="replace").read()
+    require("\0" not in text, f"{name} is not a text file")
+    return text

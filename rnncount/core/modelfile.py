@@ -14,10 +14,10 @@ from typing import IO, Any
 
 import numpy as np
 
+from rnncount import __version__
 from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, atomic_write, to_json
-from rnncount.core.version import VERSION
 
 FORMAT_VERSION = 3  # the newest that can be read; a file is written as format 1 unless its description says otherwise
 MAX_UNPACKED_BYTES = 2**30
@@ -65,7 +65,7 @@ class ModelFile:
 def write_model(path: PathLike, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     for name, array in arrays.items():
         finite_array(name, array)  # such a file would not open again
-    description = {"format_version": 1, "package_version": VERSION, **meta}
+    description = {"format_version": 1, "package_version": __version__, **meta}
     entries: dict[str, Any] = {"meta": np.array(to_json(description, indent=None)), **arrays}
     with atomic_write(path) as file:
         np.savez(file, **entries)

@@ -1,11 +1,9 @@
 """Removing what described an earlier model, so that it is never seen beside a new one."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 
-from rnncount.core.errors import InputError
-from rnncount.core.files import read_text, rename, vacate
+from rnncount.core.files import read_text, remove, rename
 
 METRICS = "metrics.json"
 _PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
@@ -46,13 +44,3 @@ def clear_results(folder: Path) -> None:
     for name in (*EXPORTS, *PICTURES):  # nothing marks these as ours, so they are only set aside
         if (folder / name).is_file():
             rename(folder / name, folder / f"replaced-{name}", known_as=folder / name)
-
-
-def remove(folder: Path, names: Iterable[str]) -> None:
-    for path in (folder / name for name in names):
-        try:
-            vacate(path)
-        except OSError as error:
-            raise InputError(
-                f"cannot remove the earlier {path}: {error.strerror}; close any program that has it open"
-            ) from None

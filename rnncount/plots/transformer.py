@@ -10,9 +10,9 @@ from rnncount.core.arrays import Array
 from rnncount.core.pca import PrincipalComponents
 from rnncount.core.statistics import wilson_interval
 from rnncount.plots.style import BLUE, MARKERS, new_figure, styled
-from rnncount.recursive.arithmetic.tokens import VOCABULARY
-from rnncount.recursive.frt.evaluation import Curve
+from rnncount.recursive.evaluation import Curve
 from rnncount.recursive.inspection import AttentionMap
+from rnncount.recursive.tokens import VOCABULARY
 
 _LEGEND = "^ start    ; end    $ # marks    > continue    ! stop    _ padding"
 _MAX_LABELS = 80

@@ -13,7 +13,7 @@ from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
 from rnncount.recursive.trainer import make_batch, step_loss
-from rnncount.recursive.wsrt.soft_passes import Group, group_loss, make_group
+from rnncount.recursive.wsrt import Group, group_loss, make_group
 
 _TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
 # Wrong on purpose: a trained model's gradient on right targets is too close to zero to measure.

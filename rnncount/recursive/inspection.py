@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncount.core.arrays import Array, stream
-from rnncount.recursive.arithmetic.tokens import decode, encode_sources, shift_right
 from rnncount.recursive.model.decoding import SPARE_TOKENS, greedy, in_model_order
 from rnncount.recursive.model.transformer import Source, Transformer
+from rnncount.recursive.tokens import decode, encode_sources, shift_right
 
 SHUFFLES = 10_000
 SIGNIFICANCE = 0.01

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from rnncount.recursive.arithmetic.expressions import count_operators, depths
-from rnncount.recursive.arithmetic.teacher import operands, reductions, split_at_subproblem
+from rnncount.recursive.expressions import count_operators, depths
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.teacher import operands, reductions, split_at_subproblem
 
 DIMENSIONS = ("operators", "digits", "nesting")
 _TRUSTED = 0.99  # a set that scored less is a reason to warn
@@ -26,7 +26,7 @@ class ExactMatches:
     steps_correct: int = 0
     steps_total: int = 0
     mistakes: Counter[str] = field(default_factory=Counter)
-    order: Counter[str] = field(default_factory=Counter)  # a self-taught model's choices; see frt/working.py
+    order: Counter[str] = field(default_factory=Counter)  # a self-taught model's choices; see evaluation.py
     hard: bool = False  # a set of single sums of the sort that `is_hard` knows
 
     def count_steps(self, mistakes: Iterable[str | None]) -> None:

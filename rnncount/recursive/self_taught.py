@@ -12,12 +12,12 @@ from typing import Protocol
 import numpy as np
 
 from rnncount.core.arrays import Params
-from rnncount.recursive.arithmetic.expressions import Solved, is_well_formed
-from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, PAD, STOP, decode, encode, strip_marks
-from rnncount.recursive.frt.loop import run_loop
+from rnncount.recursive.expressions import Solved, is_well_formed
+from rnncount.recursive.loop import run_loop
 from rnncount.recursive.model.decoding import Outcome
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, PAD, STOP, decode, encode, strip_marks
 from rnncount.recursive.trainer import POOL_STEPS, Example, StepTrainer
 
 _OPERAND = re.compile(r"(?<![0-9)#])-[0-9]+|[0-9]+")  # a minus belongs to a number unless it follows an operand

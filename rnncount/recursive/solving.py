@@ -1,17 +1,17 @@
 """Answering questions. Python checks the network's answer and reports on it, but never changes it."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike
-from rnncount.recursive.arithmetic.expressions import normalise
-from rnncount.recursive.arithmetic.teacher import value_of
-from rnncount.recursive.frt.loop import Report, run_loop
-from rnncount.recursive.model.transformer import Transformer, require_room
+from rnncount.recursive.expressions import normalise
+from rnncount.recursive.loop import Report, run_loop
+from rnncount.recursive.model.transformer import Transformer, kind_of, load_transformer, require_room
 from rnncount.recursive.scores import warning_for
-from rnncount.recursive.storage import kind_of, load_transformer
-from rnncount.recursive.wsrt.running import run_passes
+from rnncount.recursive.teacher import value_of
+from rnncount.recursive.wsrt import run_passes
 
 
 @dataclass(frozen=True)
@@ -57,5 +57,6 @@ def solve(question: str, model: Transformer | PathLike = "frt") -> Solution:
     (('12-$(7+-3)#', '12-$4#', '$12-4#', '$8#'), 8)
     """
     expression = normalise(question)
-    require(not hasattr(model, "W_fb"), "solve needs a recursive transformer, not a counting network")
+    wanted = "solve needs a recursive transformer, or its name or file"
+    require(isinstance(model, Transformer | str | os.PathLike), f"{wanted}, not a {type(model).__name__}")
     return solve_expressions(model if isinstance(model, Transformer) else load_transformer(model), [expression])[0]

@@ -14,12 +14,18 @@ from rnncount.core.arrays import Array, Params, stream
 from rnncount.core.errors import DivergenceError
 from rnncount.core.files import PathLike
 from rnncount.core.memory import require_memory
-from rnncount.recursive.arithmetic.tokens import END, ID, PAD, encode, encode_sources
 from rnncount.recursive.model.decoding import in_model_order
 from rnncount.recursive.model.layers import Rng
-from rnncount.recursive.model.transformer import FLOAT_BYTES, Source, Transformer, pass_bytes
+from rnncount.recursive.model.transformer import (
+    FLOAT_BYTES,
+    Source,
+    Transformer,
+    describe,
+    pass_bytes,
+    save_transformer,
+)
 from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSettings
-from rnncount.recursive.storage import describe, save_transformer
+from rnncount.recursive.tokens import END, ID, PAD, encode, encode_sources
 
 POOL_STEPS = 32  # batches are made this many at a time, so that examples of like length can share one
 _HISTORY_POINTS = 100

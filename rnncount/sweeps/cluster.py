@@ -12,8 +12,8 @@ from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from rnncount import __version__
 from rnncount.core.errors import InputError, require
-from rnncount.core.version import VERSION
 from rnncount.sweeps.workers import Place, Run
 
 _CONNECT_SECONDS = 10
@@ -70,7 +70,6 @@ def on_cluster(run: Run, client_or_executor: Any) -> Place:
         return Place(submit)
     watch = _Watch(client_or_executor)
     watch.capacity()
-    watch.check_scheduler()
     return Place(submit, watch.capacity)
 
 
@@ -99,22 +98,14 @@ class _Watch:
             raise InputError(f"{_CLOSED} ({error})") from None
         for worker, answer in answers.items():
             has_left = isinstance(answer, OSError)  # Dask gives its runs to another
-            fault = f"the Dask worker at {worker} {_fault(answer)}; install rnncount {VERSION} there"
-            require(answer == VERSION or has_left, fault)
+            fault = f"the Dask worker at {worker} {_fault(answer)}; install rnncount {__version__} there"
+            require(answer == __version__ or has_left, fault)
         if not threads and self.threads != {}:
             warnings.warn("the Dask cluster has no workers; waiting for one to join (Ctrl-C stops)", stacklevel=1)
         self.threads = threads
-
-    def check_scheduler(self) -> None:
-        try:
-            answer = self.client.run_on_scheduler(eval, _ASK_VERSION, {})
-        except Exception as error:
-            answer = error
-        if answer != VERSION:
-            warnings.warn(f"the Dask scheduler {_fault(answer)}; going on, since only workers need it", stacklevel=1)
 
 
 def _fault(answer: object) -> str:
     if isinstance(answer, Exception):
         return f"cannot import rnncount ({answer})"
-    return f"has rnncount {answer}, and this is {VERSION}"
+    return f"has rnncount {answer}, and this is {__version__}"

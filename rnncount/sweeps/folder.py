@@ -10,11 +10,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from rnncount import __version__
 from rnncount.core.errors import InputError, require
-from rnncount.core.files import FileInUse, prepare_folder, to_json, write_csv, write_text
+from rnncount.core.files import FileInUse, prepare_folder, remove, to_json, write_csv, write_text
 from rnncount.core.settings import differences
-from rnncount.core.stale import remove
-from rnncount.core.version import VERSION
 from rnncount.counting.settings import Settings
 from rnncount.sweeps.plan import SweepPlan
 from rnncount.sweeps.results import Row, Spread, SweepResult, Tally
@@ -93,7 +92,7 @@ class SweepFolder:
         self.next_rewrite = 0.0
         self.header: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
-            "package_version": VERSION,
+            "package_version": __version__,
             "plan": {**plan.settings.as_dict(), "vary": list(plan.conditions)},
             "seeds": plan.seeds,
             "task": plan.describe_task(),
@@ -182,7 +181,7 @@ class SweepFolder:
         if finished and saved.measure and saved.measure.get("content", measure["content"]) != measure["content"]:
             edited = f"measure has changed since {len(finished)} saved runs were measured"
             warnings.warn(f"{edited}; they are kept, and overwrite=True would run them again", stacklevel=1)
-        older = sum(row.get("version") != VERSION for row in finished)
+        older = sum(row.get("version") != __version__ for row in finished)
         if older:
             warnings.warn(
                 f"{older} saved runs come from another version of rnncount, which may have measured and judged them "

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from rnncount import __version__
 from rnncount.core.errors import require
-from rnncount.core.version import VERSION
 from rnncount.counting.analysis.behaviour import evaluate, reach
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.analysis.verdicts import assess
@@ -43,7 +43,7 @@ def run_one(
         "final_loss": float(result.losses[-1, -1]),
         "kept_epoch": result.kept_epoch,
         **figures,
-        "version": VERSION,
+        "version": __version__,
     }
 
 

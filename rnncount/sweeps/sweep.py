@@ -10,10 +10,10 @@ from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, closing
 from typing import Any
 
+from rnncount import __version__
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, claim_folder, to_json
 from rnncount.core.progress import Progress
-from rnncount.core.version import VERSION
 from rnncount.counting.settings import Settings
 from rnncount.sweeps.cluster import is_dask, on_cluster
 from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG, Rows, SweepFolder
@@ -156,8 +156,8 @@ def _row(plan: SweepPlan, key: Key, future: Future) -> Row:
         raise InputError(_GONE) from None
     except Exception as error:  # the worker died
         outcome = failure(error)
-    if outcome.get("version", VERSION) != VERSION:
-        outcome = failure(f"its worker has rnncount {outcome['version']}, and this is {VERSION}")
+    if outcome.get("version", __version__) != __version__:
+        outcome = failure(f"its worker has rnncount {outcome['version']}, and this is {__version__}")
     condition, seed = key
     row = {"condition": condition, "seed": seed, **plan.varied_cells(condition), **outcome}
     if plan.measure is not None and row["status"] == "ok":

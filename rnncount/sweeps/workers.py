@@ -1,4 +1,8 @@
-"""Running a sweep on this machine: in worker processes, or in this one if the task cannot be sent."""
+"""Running a sweep on this machine: in worker processes, or in this one if the task cannot be sent.
+
+The standard library's process pools will not do. Their workers either are forked, which Windows cannot do, or run the
+user's script again from the top, and so start the sweep again. And one worker's death fails every pending run.
+"""
 
 import os
 import pickle
@@ -43,7 +47,7 @@ class Place:
 
 @contextmanager
 def local_place(run: Run, workers: int | None) -> Iterator[Place]:
-    """A worker that dies fails only its own run, and is replaced. In a process pool it would fail them all."""
+    """A worker that dies fails only its own run, and is replaced."""
     workers = usable_cores() if workers is None else whole_number("workers", workers)
     if not _can_be_sent(run):
         if workers > 1:

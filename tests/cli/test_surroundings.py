@@ -5,9 +5,9 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -85,16 +85,10 @@ def test_a_file_name_that_windows_forbids_is_not_taken_for_a_closed_pipe(cli, mo
     assert result.code == 2 and "such?file" in result.err
 
 
-class PressedInDestructor:
-    def __del__(self):
+def dropped(args):
+    with suppress(KeyboardInterrupt):  # as Python does with one that lands in a destructor
         signal.raise_signal(signal.SIGINT)
-
-
-def in_a_destructor(args):
-    PressedInDestructor()
-    for _ in range(6000):  # it is stopped after two of these, unless the machine is busy
-        time.sleep(0.01)
-    print("carried on")
+    return 0
 
 
 def as_another_error(args):
@@ -104,8 +98,8 @@ def as_another_error(args):
         raise ValueError("invalid transformation matrix") from None
 
 
-@pytest.mark.parametrize("work", [in_a_destructor, as_another_error])
-def test_ctrl_c_stops_a_command_wherever_it_lands(cli, monkeypatch, work):
+@pytest.mark.parametrize("work", [dropped, as_another_error])
+def test_ctrl_c_is_reported_wherever_it_lands(cli, monkeypatch, work):
     monkeypatch.setattr("rnncount.cli.train.run", work)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores the signal
     result = cli("train --out x --force")

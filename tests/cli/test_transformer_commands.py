@@ -8,7 +8,7 @@ from helpers import DATA, TINY_FLAGS
 import rnncount as rc
 from rnncount.cli import solve as solve_command
 from rnncount.core.files import claim_folder
-from rnncount.recursive.frt import loop
+from rnncount.recursive import loop
 
 
 def test_a_large_answer_is_also_given_as_text(cli, tmp_path):

@@ -11,13 +11,13 @@ import pytest
 from surroundings import hold_open, posix_only, windows_only
 
 import rnncount as rc
-from rnncount.core import stale
 from rnncount.core.files import (
     FileInUse,
     atomic_write,
     claim_folder,
     prepare_folder,
     read_text,
+    remove,
     to_json,
     write_csv,
     write_text,
@@ -64,10 +64,23 @@ def test_json_is_strict():
     assert json.loads(to_json({"x": np.array([1, np.nan]), "y": np.float32("inf")})) == {"x": [1, None], "y": None}
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_text_is_read_in_any_unicode_encoding(tmp_path, encoding, mark):
+    (tmp_path / "t").write_bytes(f"{mark}1 − 2\r\né\r3\n".encode(encoding))
+    assert read_text(tmp_path / "t") == "1 − 2\né\n3\n"
+
+
+def test_a_byte_that_cannot_be_read_spoils_only_its_own_line(cli, tmp_path):
+    (tmp_path / "sums").write_bytes("1+2\n3–4\n5+6\n".encode("cp1252"))
+    result = cli("solve --file sums")
+    assert result.out.split() == ["3", "refused", "11"] and "line 2: " in result.err
+
+
 def test_a_binary_file_is_not_text(tmp_path):
-    (tmp_path / "b").write_bytes(bytes(range(256)))
+    np.savez(tmp_path / "b.npz", W=np.eye(3))
     with pytest.raises(rc.InputError, match="not a text file"):
-        read_text(tmp_path / "b")
+        read_text(tmp_path / "b.npz")
 
 
 @posix_only
@@ -84,7 +97,7 @@ def test_saving_follows_a_link_and_keeps_permissions(tmp_path):
 def test_a_link_that_is_cleared_away_shows_nothing_stale_and_loses_nothing(tmp_path):
     (tmp_path / "real").write_text("old")
     (tmp_path / "link").symlink_to("real")
-    stale.remove(tmp_path, ["link"])
+    remove(tmp_path, ["link"])
     assert not os.path.lexists(tmp_path / "link") and (tmp_path / "real").read_text() == "old"
 
 
@@ -114,7 +127,7 @@ def test_a_file_that_is_open_is_neither_replaced_nor_removed(tmp_path):
         with pytest.raises(FileInUse):
             write_text(path, "new")
         with pytest.raises(rc.InputError, match="close any program that has it open"):
-            stale.remove(tmp_path, ["result"])
+            remove(tmp_path, ["result"])
     assert path.read_text() == "old" and os.listdir(tmp_path) == ["result"]
 
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.deepmind import read_deepmind
-from rnncount.recursive.arithmetic.expressions import count_operators, is_well_formed, normalise
-from rnncount.recursive.arithmetic.teacher import reductions, solution
-from rnncount.recursive.arithmetic.tokens import strip_marks
-from rnncount.recursive.frt.evaluation import adversarial_steps, mistake_kind
-from rnncount.recursive.frt.examples import corrupt_steps, training_examples
-from rnncount.recursive.presets import FRT_PRESETS
+from rnncount.recursive import problems
+from rnncount.recursive.evaluation import adversarial_steps, mistake_kind
+from rnncount.recursive.expressions import count_operators, is_well_formed, normalise
+from rnncount.recursive.frt import corrupt_steps, training_examples
+from rnncount.recursive.problems import read_deepmind
+from rnncount.recursive.settings import FRT_PRESETS
+from rnncount.recursive.teacher import reductions, solution
+from rnncount.recursive.tokens import strip_marks
 
 
 @given(st.randoms(use_true_random=True), st.integers(1, 12))

@@ -5,14 +5,14 @@ import pytest
 from helpers import TINY
 
 import rnncount as rc
-from rnncount.recursive.arithmetic.tokens import VOCABULARY, encode
+from rnncount.recursive import wsrt
 from rnncount.recursive.checking import loss_and_gradients, tiny_models
 from rnncount.recursive.model import layers
 from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
 from rnncount.recursive.model.positions import coordinates, pattern
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import WsrtSettings
-from rnncount.recursive.wsrt import soft_passes as wsrt
+from rnncount.recursive.tokens import VOCABULARY, encode
 
 WHERE = coordinates(encode(["^$12#;", "^3;"]))
 OTHER = coordinates(encode(["^4-5+6;", "^$7#;"]))

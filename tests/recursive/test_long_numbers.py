@@ -10,13 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.expressions import normalise
-from rnncount.recursive.arithmetic.teacher import operands, steps_of_reduction
-from rnncount.recursive.arithmetic.tokens import strip_marks
-from rnncount.recursive.frt import evaluation, loop
+from rnncount.recursive import evaluation, loop, problems
+from rnncount.recursive.expressions import normalise
 from rnncount.recursive.scores import is_hard, size_of, warning_for
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.teacher import operands, steps_of_reduction
+from rnncount.recursive.tokens import strip_marks
 
 
 def ordinary(digits):

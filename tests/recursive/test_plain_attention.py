@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from rnncount.recursive.arithmetic.tokens import encode
 from rnncount.recursive.model import plain
 from rnncount.recursive.model.attention import Attention, KeyValues
 from rnncount.recursive.model.layers import Parameters
 from rnncount.recursive.model.positions import coordinates, pattern
+from rnncount.recursive.tokens import encode
 
 WRITTEN = coordinates(encode(["^5-$123456#+7-8"]))
 READ = coordinates(encode(["^5-$(654321+3)#+7-8+9;__"]))

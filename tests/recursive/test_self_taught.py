@@ -11,17 +11,14 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.cli.transformers import trainer_for
-from rnncount.recursive import self_taught
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.expressions import Solved, count_operators
-from rnncount.recursive.arithmetic.problems import Worksheets
-from rnncount.recursive.arithmetic.teacher import solution
-from rnncount.recursive.arithmetic.tokens import split_at_marks, strip_marks
-from rnncount.recursive.frt import loop
-from rnncount.recursive.frt.evaluation import score_self_taught
-from rnncount.recursive.frt.working import judge_working, sound_markings
-from rnncount.recursive.presets import FRT_PRESETS
+from rnncount.recursive import loop, problems, self_taught
+from rnncount.recursive.evaluation import judge_working, score_self_taught, sound_markings
+from rnncount.recursive.expressions import Solved, count_operators
+from rnncount.recursive.problems import Worksheets
 from rnncount.recursive.self_taught import Findings, markings, search
+from rnncount.recursive.settings import FRT_PRESETS
+from rnncount.recursive.teacher import solution
+from rnncount.recursive.tokens import split_at_marks, strip_marks
 
 SETTINGS = FRT_PRESETS["self-taught"].replace(**TINY, batch_size=4)
 
@@ -55,10 +52,11 @@ def names_in(tree):
 
 
 def test_the_learning_code_cannot_reach_the_teacher_or_evaluate_an_expression():
-    assert "rnncount.recursive.arithmetic.teacher" in reachable_from("rnncount.recursive.frt.examples")
+    assert "rnncount.recursive.teacher" in reachable_from("rnncount.recursive.frt")
     trees = reachable_from("rnncount.recursive.self_taught")
-    arithmetic = {name.rpartition(".")[2] for name in trees if ".arithmetic." in name}
-    assert arithmetic == {"expressions", "tokens"}
+    reached = {name.removeprefix("rnncount.recursive.") for name in trees if name.startswith("rnncount.recursive.")}
+    outside_the_model = {name for name in reached if not name.startswith("model.")}
+    assert outside_the_model == {"self_taught", "expressions", "tokens", "loop", "settings", "trainer"}
     for name, tree in trees.items():
         assert not names_in(tree) & {"eval", "exec", "literal_eval", "__import__", "import_module", "modules"}, name
     calls = [node.func for node in ast.walk(trees["rnncount.recursive.self_taught"]) if isinstance(node, ast.Call)]

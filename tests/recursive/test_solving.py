@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.core.modelfile import PRETRAINED
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.expressions import is_well_formed, normalise
-from rnncount.recursive.arithmetic.teacher import solution, value_of
-from rnncount.recursive.frt import loop as frt
-from rnncount.recursive.frt.evaluation import score_frt
+from rnncount.recursive import loop as frt
+from rnncount.recursive import problems
+from rnncount.recursive.evaluation import score_frt
+from rnncount.recursive.expressions import is_well_formed, normalise
 from rnncount.recursive.solving import solve_expressions
-from rnncount.recursive.wsrt.running import score_wsrt
+from rnncount.recursive.teacher import solution, value_of
+from rnncount.recursive.wsrt import score_wsrt
 
 
 @pytest.fixture(scope="module")

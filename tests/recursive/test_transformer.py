@@ -7,16 +7,15 @@ from helpers import TINY
 
 import rnncount as rc
 from rnncount.cli.transformers import trainer_for
-from rnncount.recursive.arithmetic.expressions import count_operators
-from rnncount.recursive.arithmetic.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
-from rnncount.recursive.frt.examples import FrtTrainer
+from rnncount.recursive import wsrt
+from rnncount.recursive.expressions import count_operators
+from rnncount.recursive.frt import FrtTrainer
 from rnncount.recursive.model.decoding import greedy, greedy_by_guessing, rewrite
 from rnncount.recursive.model.transformer import Source, Transformer
-from rnncount.recursive.presets import FRT_PRESETS, WSRT_PRESETS
-from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS, FrtSettings, WsrtSettings
+from rnncount.recursive.tokens import END, ID, PAD, decode, encode, encode_sources, shift_right
 from rnncount.recursive.trainer import training_bytes
-from rnncount.recursive.wsrt import soft_passes as wsrt
-from rnncount.recursive.wsrt.soft_passes import WsrtTrainer
+from rnncount.recursive.wsrt import WsrtTrainer
 
 SOURCES = ["5-$(01+3)#+7", "1+2"]
 TARGETS = encode(["5-$31#+7>;", "$1+2#>;"])

@@ -11,7 +11,7 @@ from helpers import assert_close
 import rnncount as rc
 from rnncount.core.arrays import flatten
 from rnncount.teaching.explorer import gain
-from rnncount.teaching.explorer.cuts import PATHS, Cuts
+from rnncount.teaching.explorer.formulas import PATHS, Cuts
 from rnncount.teaching.explorer.page import all_cuts, frames, values_of
 from rnncount.teaching.worked_example import worked_example
 

@@ -7,7 +7,8 @@ from os.path import commonprefix
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.recursive.arithmetic.tokens import (
+from rnncount.recursive.model.transformer import Memory, Source, Transformer
+from rnncount.recursive.tokens import (
     CLOSE_MARK,
     END,
     ID,
@@ -20,7 +21,6 @@ from rnncount.recursive.arithmetic.tokens import (
     reverse_digits,
     strip_marks,
 )
-from rnncount.recursive.model.transformer import Memory, Source, Transformer
 
 _BATCH_TOKENS = 10_000
 _BATCH_PAIRS = 1_500_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, ID, OPEN_MARK, PAD
+from rnncount.recursive.tokens import CLOSE_MARK, ID, OPEN_MARK, PAD
 
 SEGMENTS = 3
 PLACES = 26  # digit places with an embedding of their own, counting 0 for a non-digit
@@ -45,7 +45,7 @@ class Coordinates:
 
 def coordinates(ids: Array) -> Coordinates:
     """
-    >>> from rnncount.recursive.arithmetic.tokens import encode
+    >>> from rnncount.recursive.tokens import encode
     >>> found = coordinates(encode(["^5-$10+3#"]))
     >>> found.segment[0].tolist(), found.place[0].tolist()
     ([0, 0, 0, 1, 1, 1, 1, 1, 2], [0, 1, 0, 0, 1, 2, 0, 1, 0])

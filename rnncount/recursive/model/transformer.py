@@ -1,4 +1,4 @@
-"""The encoder-decoder that both recursive models use."""
+"""The encoder-decoder that all the recursive models use, the memory that it needs, and its file."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, stream
+from rnncount.core.arrays import Array, finite_array, stream
+from rnncount.core.errors import InputError, require
+from rnncount.core.files import PathLike
 from rnncount.core.memory import require_memory
-from rnncount.recursive.arithmetic.tokens import VOCABULARY, shift_right
+from rnncount.core.modelfile import ModelFile, read_model, write_model
 from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
 from rnncount.recursive.model.layers import (
     Backward,
@@ -27,10 +29,12 @@ from rnncount.recursive.model.layers import (
     one_hot,
 )
 from rnncount.recursive.model.positions import PLACES, SEGMENTS, Coordinates, Pattern, coordinates, pattern, sinusoids
-from rnncount.recursive.settings import TransformerSettings
+from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSettings
+from rnncount.recursive.tokens import VOCABULARY, shift_right
 
 FLOAT_BYTES = 4
 _PATTERN_BYTES = 50  # for each pair of tokens: which relation it has in three patterns, and their temporaries
+SETTINGS_OF_KIND: dict[str, type[TransformerSettings]] = {"frt": FrtSettings, "wsrt": WsrtSettings}
 
 
 @dataclass(frozen=True)
@@ -219,3 +223,41 @@ def require_room(model: Transformer, texts: Iterable[str]) -> None:
     """Refuse to start on a text whose attention would not fit in memory, as a long one in a large model may not."""
     longest = max(map(len, texts), default=0)
     require_memory(pass_bytes(model.settings, longest, 1), f"reading {longest:,} characters with this transformer")
+
+
+def kind_of(model: Transformer) -> str:
+    return "wsrt" if isinstance(model.settings, WsrtSettings) else "frt"
+
+
+def describe(model: Transformer) -> dict[str, Any]:
+    settings = model.settings
+    return {**model.provenance, "kind": kind_of(model), "seed": settings.seed, "settings": settings.as_dict()}
+
+
+def save_transformer(model: Transformer, path: PathLike) -> None:
+    write_model(path, describe(model), model.parameters.values)
+
+
+def transformer_from_file(file: ModelFile) -> Transformer:
+    try:
+        require(file.section("settings"), "its settings are missing")
+        model = Transformer(SETTINGS_OF_KIND[file.meta["kind"]]().replace(**file.section("settings")))
+        weights = file.weights
+        own = model.parameters.values
+        for name in weights:
+            require(name in own, f"it holds an array, {name!r}, that its settings do not call for")
+        for name, array in own.items():
+            require(name in weights, f"{name} is missing")
+            require(
+                weights[name].shape == array.shape,
+                f"{name} has shape {weights[name].shape}, but its settings need {array.shape}",
+            )
+            array[...] = finite_array(name, weights[name], array.dtype)
+    except InputError as error:
+        raise InputError(f"cannot load {file.path}: {error}") from None
+    model.provenance = file.provenance
+    return model
+
+
+def load_transformer(model: PathLike, kinds: tuple[str, ...] = ("frt", "wsrt")) -> Transformer:
+    return transformer_from_file(read_model(model, kinds))

@@ -13,9 +13,10 @@ import numpy as np
 from rnncount.core.arrays import flatten
 from rnncount.teaching.credit import cosine, relative_error
 from rnncount.teaching.explorer import formulas, gain
-from rnncount.teaching.explorer.cuts import PATHS, Cuts
 from rnncount.teaching.explorer.formulas import (
     PATH_OF,
+    PATHS,
+    Cuts,
     Value,
     agrees,
     at,

@@ -2,8 +2,8 @@
 
 import re
 
-from rnncount.recursive.arithmetic.expressions import NUMBER
-from rnncount.recursive.arithmetic.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, STOP, strip_marks
+from rnncount.recursive.expressions import NUMBER
+from rnncount.recursive.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, STOP, strip_marks
 
 # The leftmost of: a group that holds one number or one pair, or the pair that starts the text or a longer group.
 _SUBPROBLEM = re.compile(rf"\({NUMBER}(?:[+-]{NUMBER})?\)|(?:^|(?<=\()){NUMBER}[+-]{NUMBER}")

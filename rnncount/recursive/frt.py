@@ -1,11 +1,11 @@
-"""The FRT's training examples, which are the teacher's single steps, and the trainer that draws them."""
+"""The Forced Recursive Transformer's training examples, which are the teacher's single steps, and its trainer."""
 
 import random
 
-from rnncount.recursive.arithmetic import problems
-from rnncount.recursive.arithmetic.teacher import reductions, steps_of_reduction
-from rnncount.recursive.arithmetic.tokens import strip_marks
+from rnncount.recursive import problems
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.teacher import reductions, steps_of_reduction
+from rnncount.recursive.tokens import strip_marks
 from rnncount.recursive.trainer import Example, StepTrainer
 
 _MIXTURE = {

@@ -4,10 +4,10 @@ import re
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 
-from rnncount.recursive.arithmetic.expressions import NUMBER, count_operators, is_well_formed
-from rnncount.recursive.arithmetic.tokens import CONTINUE, OPEN_MARK, STOP, strip_marks
+from rnncount.recursive.expressions import NUMBER, count_operators, is_well_formed
 from rnncount.recursive.model.decoding import Outcome, rewrite
 from rnncount.recursive.model.transformer import Transformer
+from rnncount.recursive.tokens import CONTINUE, OPEN_MARK, STOP, strip_marks
 
 Report = Callable[[float], None]
 _SPARE_PASSES = 4

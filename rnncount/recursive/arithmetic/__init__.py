@@ -1,1 +1,0 @@
-"""Sums as text: tokens, parsing, generated problems and their right steps."""

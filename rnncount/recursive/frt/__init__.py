@@ -1,1 +1,0 @@
-"""The Forced Recursive Transformer."""

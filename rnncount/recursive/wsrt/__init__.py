@@ -1,1 +1,0 @@
-"""The Weakly Supervised Recursive Transformer."""
