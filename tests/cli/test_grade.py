@@ -159,7 +159,7 @@ def test_which_of_a_students_files_is_graded(tmp_path, files, chosen):
         ({"a.zip": zipped({"mine.py": BY_ROWS})[:-30]}, "a.zip cannot be unpacked"),
         ({"a.zip": zipped({"../mine.py": BY_ROWS})}, "it holds no .py"),
         ({"a.py": " " * 2**21}, "a.py is larger than the limit of 1 MB"),
-        ({"a.py": b"print(1)\x81"}, "a.py, line 1: SyntaxError: invalid character"),
+        ({"a.py": b"print(1)\0"}, "a.py cannot be read as text"),
         ({"a.ipynb": "<html>"}, "a.ipynb is not a notebook"),
     ],
 )
