@@ -110,6 +110,28 @@ def test_exponents_follow_an_input_that_varies_and_tokens():
     assert rc.lyapunov(net, tokens, np.zeros(6), 30) == pytest.approx(rc.lyapunov(net, np.eye(2)[tokens], [0] * 6, 30))
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_that_erases_directions_gives_minus_infinity_whatever_k(seed):
+    W = np.random.default_rng(seed).normal(0, 0.25, (8, 8))
+    net = rc.Network(W, np.eye(8), np.zeros((8, 1)), np.ones((1, 8)), tau_ms=1000, dt_ms=1000)
+    u = np.full((200, 8), 1.0) + 50 * (1 - W.sum(axis=1))  # every rate stays near 50
+    assert np.isfinite(rc.lyapunov(net, u, np.full(8, 50), 200, k=8)).all()
+    u[100, 2:] = -1e3  # two neurons are left
+    whole = rc.lyapunov(net, u, np.full(8, 50), 200, k=8)
+    assert np.isfinite(whole[:2]).all() and np.isneginf(whole[2:]).all()
+    for k in (2, 3, 5):
+        assert rc.lyapunov(net, u, np.full(8, 50), 200, k=k) == pytest.approx(whole[:k])
+
+
+@pytest.mark.parametrize(("silent", "factors"), [([0], [0.5, 0.2, 0]), ([1], [0.9, 0.2, 0]), ([0, 1, 2], [0, 0, 0])])
+def test_the_next_direction_takes_the_place_of_one_that_is_erased(silent, factors):
+    net = rc.Network(np.diag([0.9, 0.5, 0.2]), np.eye(3), np.zeros((3, 1)), np.ones((1, 3)), tau_ms=1000, dt_ms=1000)
+    u = np.ones((400, 3))
+    u[100, silent] = -100
+    for k in (1, 2, 3):
+        assert np.exp(rc.lyapunov(net, u, np.ones(3), 400, k=k)) == pytest.approx(factors[:k])
+
+
 @pytest.mark.parametrize("period", [6.4, 7.3, 50 / 3, 90.7])
 def test_a_cycle_is_found_once_with_its_period(period):
     net = rotation(period, lambda square: 1.2 / (1 + 0.2 * square))

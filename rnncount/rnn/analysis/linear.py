@@ -22,6 +22,8 @@ _BEND = 1e-5  # over such a nudge a smooth F departs from a line by about 1e-7 o
 _SIDES = 64
 _NUDGE_LIFE = 50  # time constants, by which a passing swell of a stable point's nudge is over
 _LONGEST_LIFE = 5000  # steps
+_ERASED = 1e-12  # of a Jacobian's size: what rounding leaves of a direction that silent ReLUs erase
+_ERASED_BY_DIFFERENCES = 1e-8  # the same, where the Jacobian comes from finite differences
 
 
 class Jacobians(NamedTuple):
@@ -59,6 +61,8 @@ def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, p
     below 0 on the way to a stable point, 0 on a cycle or a line attractor, and above 0 in chaos. The input u is (I,) or
     one token, or one of those for each step. The first and last tenths of the path are left out of the mean.
 
+    An exponent is −∞ if a step erases its direction, or leaves too little of it to be told from rounding.
+
     >>> import rnncount as rc
     >>> leak = rc.Network([[0.0]], [[1.0]], [[0.0]], [[1.0]], tau_ms=100, dt_ms=1)
     >>> rc.lyapunov(leak, [1.0], [0.0], 100).round(1).tolist()
@@ -81,17 +85,41 @@ def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, p
         if not np.isfinite(path).all():
             explain_overflow(flow.net)
 
-        # Adjoints grow backward as nudges do forward. QR keeps them apart, and its diagonal is how each one grew.
-        adjoints = np.linalg.qr(np.random.default_rng(0).normal(size=(net.n_state, k)))[0]
-        growth = np.empty((n_steps, k))
-        for t in reversed(range(n_steps)):
-            pulled, _ = flow.pull_back(adjoints.T, path[t], np.asarray(inputs[t]))
-            adjoints, triangle = np.linalg.qr(pulled.T)
-            growth[t] = np.log(np.abs(triangle.diagonal()))
-            bar.update(2 * n_steps - t)
+        exponents = _growth_per_step(flow, path, inputs, k, bar)
+        if np.isneginf(exponents).any() and k < net.n_state:  # a direction that was not followed may have outlasted it
+            exponents = _growth_per_step(flow, path, inputs, net.n_state, bar)
+    return -np.sort(-exponents)[:k] * steps_per_second(net)
+
+
+def _growth_per_step(flow: Flow, path: Array, inputs: Array, k: int, bar: Progress) -> Array:
+    """Adjoints grow backward as nudges do forward. QR keeps k of them apart, and its diagonal is how each one grew."""
+    n_steps, S = len(path) - 1, path.shape[1]
     settling = n_steps // 10  # the state settles in the first steps, and the adjoints in the last
-    exponents = growth[settling : n_steps - settling].mean(axis=0)
-    return -np.sort(-exponents) * steps_per_second(net)
+    rng = np.random.default_rng(0)
+    probe = rng.normal(size=S) / np.sqrt(S)  # a direction of no special kind, which shows the Jacobian's size
+    adjoints = np.linalg.qr(rng.normal(size=(k, S)).T)[0]  # the first ones are the same for any k
+    growth = np.zeros(k)
+    for t in reversed(range(settling, n_steps)):
+        pulled, _ = flow.pull_back(np.vstack([probe, adjoints.T]), path[t], np.asarray(inputs[t]))
+        require(np.isfinite(pulled).all(), f"step {t} has no finite derivative, so the path has no exponents")
+        rounding = np.linalg.norm(pulled[0]) * (_ERASED if flow.exact else _ERASED_BY_DIFFERENCES)
+        counted = t < n_steps - settling
+        kept = _independent(pulled[1:], rounding) if counted else np.ones(k, bool)
+        adjoints, triangle = np.linalg.qr(pulled[1:][kept].T)
+        if counted:
+            growth = growth[kept] + np.log(np.abs(triangle.diagonal()))
+        bar.update(2 * n_steps - t)
+    return np.append(growth / (n_steps - 2 * settling), np.full(k - len(growth), -np.inf))
+
+
+def _independent(rows: Array, rounding: float) -> Array:
+    """Which rows are more than a mixture of those before them."""
+    kept = np.ones(len(rows), bool)
+    if len(rows) and np.linalg.matrix_rank(rows, rounding) < len(rows):
+        for j in range(len(rows)):
+            so_far = rows[: j + 1][kept[: j + 1]]
+            kept[j] = np.linalg.matrix_rank(so_far, rounding) == len(so_far)
+    return kept
 
 
 @dataclass(frozen=True)
