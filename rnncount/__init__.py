@@ -34,7 +34,7 @@ _EXPORTS = {
     "rnn.analysis.cycles": ["limit_cycles"],
     "rnn.analysis.linear": ["jacobians", "lyapunov"],
     "rnn.analysis.interventions": ["lesion", "lesion_effect", "pulse_effect"],
-    "plots.interventions": ["plot_effect"],
+    "plots.behaviour": ["plot_effect"],
     "counting.analysis.verdicts": ["assess"],
     "gradients.check": ["gradcheck", "assert_gradients", "GradientReport"],
     "teaching.grading": ["grade"],
@@ -56,7 +56,7 @@ if TYPE_CHECKING:
     from rnncount.counting.settings import Settings
     from rnncount.gradients.check import GradientReport, assert_gradients, gradcheck
     from rnncount.models import load, save
-    from rnncount.plots.interventions import plot_effect
+    from rnncount.plots.behaviour import plot_effect
     from rnncount.recursive.solving import solve
     from rnncount.rnn import cells
     from rnncount.rnn.analysis.behaviour import psychometric

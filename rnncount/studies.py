@@ -13,8 +13,7 @@ from rnncount.core.files import PathLike, claim_folder, prepare_folder
 from rnncount.counting import training as counting
 from rnncount.counting.analysis import behaviour, study
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, settings_of
-from rnncount.counting.analysis.study import Study
-from rnncount.counting.export import export_counting
+from rnncount.counting.analysis.study import Study, export_counting
 from rnncount.rnn.kinds import RATE, AnyNetwork, kind_of, require_network
 from rnncount.rnn.losses import LOSSES, Loss, checked_loss
 from rnncount.rnn.task import Task

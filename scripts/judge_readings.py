@@ -16,8 +16,7 @@ from train_readings import READINGS, model_path
 import rnncount as rc
 from rnncount.core.files import to_json, write_text
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.plots.readings import findings_by_reading
-from rnncount.plots.style import save_figure
+from rnncount.plots.style import new_figure, save_figure, styled
 
 PATTERN = {
     "trained_accuracy",
@@ -73,6 +72,25 @@ def print_default(runs: list[dict]) -> None:
         adder = spread([runs[0]["controls"]["adder"][name]]).partition(" ")[0]
         untrained = spread([run["controls"]["untrained"][name] for run in runs])
         print(f"| {name} | {ours} | {adder} | {untrained} |")
+
+
+@styled
+def findings_by_reading(met: dict, findings: list[str]):
+    """`met` gives each reading's (seeds, findings) booleans. A cell shows how many of its seeds met the criterion."""
+    counts = np.array([table.sum(axis=0) for table in met.values()]).T
+    seeds = np.array([len(table) for table in met.values()])
+    figure, (axes,) = new_figure(1, 1, 5 + 1.05 * len(met), 1.6 + 0.42 * len(findings))
+    image = axes.imshow(100 * counts / seeds, cmap="Blues", vmin=0, vmax=100, aspect="auto")
+    for (row, column), count in np.ndenumerate(counts):
+        colour = "w" if count > 0.6 * seeds[column] else "k"
+        axes.text(column, row, f"{count}/{seeds[column]}", ha="center", va="center", color=colour)
+    axes.set_xticks(range(len(met)), list(met), fontsize=11)
+    axes.set_yticks(range(len(findings)), findings)
+    axes.xaxis.tick_top()
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    figure.colorbar(image, ax=axes, label="seeds that met the criterion (%)", pad=0.02)
+    return figure
 
 
 def select_paper_like(folder: Path) -> rc.Network:

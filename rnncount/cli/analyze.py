@@ -29,9 +29,8 @@ def run(args: argparse.Namespace) -> int:
 def _analyze_counting(net: Any, args: argparse.Namespace) -> int:
     from rnncount.core.files import claim_folder, prepare_folder
     from rnncount.counting.analysis.behaviour import make_grid
-    from rnncount.counting.analysis.study import analyze
-    from rnncount.counting.export import EXPORTS, export_counting, require_memory_to_export
-    from rnncount.counting.reproduction import about_model
+    from rnncount.counting.analysis.findings import about_model
+    from rnncount.counting.analysis.study import EXPORTS, analyze, export_counting, require_memory_to_export
     from rnncount.plots.report import RESULTS
 
     lefts, rights, trial_ms, seed = counting.grid_arguments(args)

@@ -20,8 +20,8 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.core.files import claim_folder
     from rnncount.core.progress import format_seconds
     from rnncount.core.runs import open_run
+    from rnncount.counting.analysis.findings import about_run
     from rnncount.counting.analysis.study import analyze, check_analysable
-    from rnncount.counting.reproduction import about_run
     from rnncount.plots.report import RESULTS
     from rnncount.training import plan_run, train
 

@@ -1,4 +1,4 @@
-"""Any network's training curve and weights."""
+"""Any network's training curve and weights, and what a nudge does: Jacobians, eigenvectors and Lyapunov exponents."""
 
 import math
 from typing import Any
@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from rnncount.core.arrays import Array
+from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require
-from rnncount.plots.style import VERMILION, logarithmic, new_figure, styled
+from rnncount.plots.style import BLUE, NARROW, ORANGE, VERMILION, logarithmic, new_figure, styled
+from rnncount.rnn.analysis.fixed_points import FixedPoints
+from rnncount.rnn.analysis.linear import Jacobians
 from rnncount.rnn.kinds import AnyNetwork, require_network
 
 _PANELS_ACROSS = 3
@@ -86,3 +88,79 @@ def _matrix(axes: Axes, array: Array, columns: str, rows: str) -> None:
     axes.figure.colorbar(image, ax=axes, ticks=[-limit, 0, limit], format="%.2g")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     axes.set(xlabel=columns, ylabel=rows)
+
+
+@styled
+def jacobians(found: Jacobians, title: str = "") -> Figure:
+    """The two Jacobians at one state. The identity is taken off the first, since it would hide the rest.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.jacobians(rc.jacobians(rc.load("counter"), [3, 4], np.ones(100)))
+    """
+    require(isinstance(found, Jacobians), "expected the result of rnncount.jacobians")
+    S = found.state.shape[-1]
+    require(found.state.size == S * S, f"a picture shows the Jacobians at one state, not at {found.state.size // S**2}")
+    figure, panels = new_figure(1, 2, NARROW, 5.6, title, width_ratios=[3, 1], sharey=True)
+    matrices = (found.state.reshape(S, S) - np.eye(S), found.input.reshape(S, -1))
+    for axes, matrix, source in zip(panels, matrices, ("state", "input")):
+        limit = np.abs(matrix).max() or 1
+        image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
+        aspect = 18 if source == "state" else 6
+        figure.colorbar(image, ax=axes, ticks=[-limit, limit], location="bottom", aspect=aspect, format="%.2g")
+        axes.set_xlabel(f"nudged {source}")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    panels[0].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    panels[0].set(ylabel="state that it moves in a step", title="Jacobian, less the identity")
+    panels[1].set_title("Input's")
+    return figure
+
+
+@styled
+def eigenvectors(point: FixedPoints, title: str = "", *, mode: int = 0) -> Figure:
+    """The right and left eigenvectors of one mode of one point, such as `points[0]`. Mode 0 has the largest real part.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.eigenvectors(rc.fixed_points(rc.load("counter"), [3, 4], np.ones((1, 100)))[0])
+    """
+    require(isinstance(point, FixedPoints), "expected the result of rnncount.fixed_points")
+    require(len(point) == 1, f"a picture shows one point, such as points[0], not {len(point)}")
+    S = point.state.shape[1]
+    require(isinstance(mode, int | np.integer) and 0 <= mode < S, f"mode must be from 0 to {S - 1}, not {mode!r}")
+    multiplier = point.multipliers[0, mode]
+    factor = f"{multiplier:.4f}".replace("j", "i") if multiplier.imag else f"{multiplier.real:.4f}"
+    figure, panels = new_figure(2, 1, NARROW, 6, title or f"The mode with the multiplier {factor}", sharex=True)
+    vectors = {
+        "Right: the direction in which it moves": point.eigenvectors,
+        "Left: what sets it going": point.left_eigenvectors,
+    }
+    for axes, (name, both) in zip(panels, vectors.items()):
+        vector = both[0, :, mode]
+        axes.bar(np.arange(S), vector.real, color=BLUE, label="real part")
+        if multiplier.imag:
+            axes.plot(vector.imag, ".", color=ORANGE, label="imaginary part")
+        axes.set(title=name, ylabel="weight")
+    panels[1].set_xlabel("number of the state")
+    panels[1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if multiplier.imag:
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    return figure
+
+
+@styled
+def lyapunov(exponents: Any, title: str = "", *, per: str = "second") -> Figure:
+    """Lyapunov exponents in order. For a network without a time step, pass `per="step"`.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.lyapunov([0.9, 0.0, -14.6])
+    """
+    exponents = np.asarray(exponents)
+    require(exponents.ndim == 1 and exponents.size, f"exponents has shape {exponents.shape}, but it must be (k,)")
+    lost = exponents == -np.inf  # a step forgets that direction outright
+    shown = finite_array("exponents", exponents[~lost])
+    figure, (axes,) = new_figure(1, 1, NARROW, 4, title)
+    axes.axhline(0, color="k", lw=1)
+    axes.plot(1 + np.flatnonzero(~lost), shown, "o", color=BLUE)
+    axes.set(xlabel="exponent, largest first" + (f" ({lost.sum()} at −∞)" if lost.any() else ""))
+    axes.set(ylabel=f"growth of a nudge (per {per})", title="Lyapunov exponents: above 0, nudges grow")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    return figure

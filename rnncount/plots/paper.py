@@ -1,21 +1,33 @@
-"""The paper's figures 1 to 3, for any counting network."""
+"""Figures of a counting network: the paper's three, its fixed points, and its pace."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse
+from matplotlib.patches import Circle, Ellipse
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import require
-from rnncount.counting.analysis.behaviour import Behaviour, Grid
+from rnncount.counting.analysis.behaviour import PACE_TOLERANCE, Behaviour, Grid
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.task import TOLERANCE, counting_targets
-from rnncount.plots.style import BLUE, ORANGE, VERMILION, StyledFigure, colours_for, styled
+from rnncount.plots.style import (
+    BLUE,
+    MARKERS,
+    NARROW,
+    ORANGE,
+    PALETTE,
+    VERMILION,
+    StyledFigure,
+    colours_for,
+    new_figure,
+    styled,
+)
 
 _MAX_LABELLED_CELLS = 144
 _POINTS_A_LINE = 120
@@ -223,3 +235,57 @@ def _schematic(axes: Axes, study: Study) -> None:
         inset.plot(grid.time_ms, study.behaviour.y[:, k], color=BLUE, lw=2, label="readout")
     inset.set(xlabel="time (ms)", ylabel="count", xlim=(0, min(grid.time_ms[-1], 10 * grid.count_ms)))
     inset.legend(loc="lower right")
+
+
+@styled
+def eigenvalues(study: Study, title: str = "") -> Figure:
+    """The eigenvalues at every fixed point, and superposition's predictions beside the simulated answers.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.eigenvalues(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
+    """
+    figure, (spectrum, combined) = new_figure(2, 1, NARROW, 8.4, title)
+    points = study.fixed_points
+    trained = study.behaviour.grid.trained
+    for chosen, name, marker, colour in ((trained, "trained", "o", BLUE), (~trained, "held out", "x", VERMILION)):
+        values = np.unique(points.eigenvalues[chosen & points.consistent].round(6))
+        spectrum.plot(values.real, values.imag, marker, color=colour, mfc="none", label=name)
+    radius = 1000 / study.network.dt_ms  # a step is stable if |1 + dt·eigenvalue| < 1
+    spectrum.add_artist(Circle((-radius, 0), radius, fill=False, color="k", lw=1))
+    spectrum.update_datalim([(0, 0)])
+    spectrum.set(xlabel="real part (1/s); stable inside the black curve", ylabel="imaginary part (1/s)")
+    spectrum.set_title(f"Eigenvalues: {points.stable.sum()} of {trained.size} fixed points\nexist and are stable")
+    spectrum.legend()
+
+    pairs = study.superposition
+    combined.plot(pairs.predicted, pairs.actual, "x", color=VERMILION)
+    if pairs.problem.size:
+        combined.axline((pairs.actual[0],) * 2, slope=1, color="0.6", lw=1, zorder=0)
+    combined.set(xlabel="readout of the combined training states", ylabel="simulated final readout")
+    combined.set_title(f"Superposition: {pairs.problem.size} held-out problems\nin trained regimes")
+    return figure
+
+
+@styled
+def pace(behaviours: Mapping[str, Behaviour]) -> Figure:
+    """Mean reaction time against R, for up to six results of `evaluate`. A marker is hollow where some L is wrong.
+
+    >>> import rnncount as rc
+    >>> figure = rc.plots.pace({"counter": rc.evaluate(rc.load("counter"), lefts=[3], rights=range(1, 9))})
+    """
+    require(1 <= len(behaviours) <= len(PALETTE), f"pace draws 1 to {len(PALETTE)} networks, not {len(behaviours)}")
+    figure, (axes,) = new_figure(1, 1, 9, 5.8)
+    for (name, behaviour), colour, marker in zip(behaviours.items(), PALETTE, MARKERS):
+        grid = behaviour.grid
+        times = behaviour.reaction_by_right
+        right = grid.table(behaviour.correct).all(axis=0)
+        axes.plot(grid.rights, times, marker + "-", color=colour, mfc="w")
+        axes.plot(grid.rights[right], times[right], marker, color=colour, label=name)
+    taught = grid.count_ms * grid.table(grid.counts).mean(axis=0)
+    slack = PACE_TOLERANCE * taught
+    band = f"taught pace ± {PACE_TOLERANCE:.0%}"
+    axes.fill_between(grid.rights, taught - slack, taught + slack, color="0.88", zorder=0, label=band)
+    axes.axvline(grid.settings.max_right + 0.5, color="k", ls=":", label="held out from here")
+    axes.set(xlabel="right operand R (hollow: some L is answered wrongly)", ylabel="mean reaction time (ms)")
+    axes.legend()
+    return figure

@@ -10,11 +10,10 @@ from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
 from rnncount.core.stale import clear_report
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.findings import findings, introduction
+from rnncount.counting.analysis.findings import About, findings, introduction
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import Assessment, Control, Verdict
-from rnncount.counting.reproduction import About
-from rnncount.plots import network, paper, stability
+from rnncount.plots import network, paper
 from rnncount.plots.page import Picture, definitions, elements, figure_html, page, picture_of, training_table
 from rnncount.plots.style import save_figure
 
@@ -101,7 +100,7 @@ def _drawings(study: Study, assessment: Assessment) -> dict[str, Callable[..., F
         drawings["loss"] = partial(network.loss_curve, net.provenance["losses"], net.provenance.get("kept_epoch"))
     drawings["weights"] = partial(network.weights, net)
     if "stable_fixed_points" not in assessment.not_judged:
-        drawings["eigenvalues"] = partial(stability.eigenvalues, study)
+        drawings["eigenvalues"] = partial(paper.eigenvalues, study)
     return dict(drawings)
 
 

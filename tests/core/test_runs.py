@@ -105,7 +105,7 @@ def test_a_forced_run_removes_our_report_but_not_the_users_files(cli, tmp_path, 
 
 
 def test_every_file_of_a_report_is_known_to_go_stale():
-    from rnncount.counting.export import EXPORTS
+    from rnncount.counting.analysis.study import EXPORTS
     from rnncount.plots import report, task_report
     from rnncount.tasks.study import EXPORT
 

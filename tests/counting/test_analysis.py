@@ -7,11 +7,10 @@ from helpers import random_network
 
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, jumpiness, make_grid, reach
-from rnncount.counting.analysis.controls import untrained
-from rnncount.counting.analysis.fixed_points import fixed_points, readout_with_gates_held
+from rnncount.counting.analysis.fixed_points import fixed_points, readout_with_gates_held, regimes
 from rnncount.counting.analysis.study import study_bytes
+from rnncount.counting.analysis.verdicts import untrained
 from rnncount.counting.task import counting_targets
-from rnncount.rnn.analysis.regimes import regimes
 
 UNTRAINED = untrained(rc.Settings(n_neurons=10, dt_ms=10))
 GRID = make_grid(UNTRAINED)

@@ -6,13 +6,10 @@ import pytest
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, make_grid, settings_of
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.controls import measure_controls, untrained
-from rnncount.counting.analysis.findings import findings
+from rnncount.counting.analysis.findings import about_model, findings
 from rnncount.counting.analysis.measures import counting_measures, error_trends, measure, representation_measures
-from rnncount.counting.analysis.number_lines import number_lines
-from rnncount.counting.analysis.recording import record
-from rnncount.counting.analysis.verdicts import assess, judge
-from rnncount.counting.reproduction import about_model
+from rnncount.counting.analysis.number_lines import number_lines, record
+from rnncount.counting.analysis.verdicts import assess, judge, measure_controls, untrained
 
 CLAIM = {claim.key: claim for claim in CLAIMS}
 SMALL = rc.Settings(n_neurons=10, dt_ms=10)

@@ -1,6 +1,5 @@
 """The numbers that the claims rest on. docs/results.md says how each is found."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -49,11 +48,7 @@ def representation_measures(lines: NumberLines, grid: Grid) -> dict[str, float]:
     early_total = lines.total.decoded[grid.steps_per_count - 1]
     return {
         "variance_explained": float(lines.components.explained.sum()),
-        "left_r": lines.left.correlation,
-        "right_r": lines.right.correlation,
         "sum_r": lines.total.correlation,
-        "axis_angle_degrees": lines.angle_degrees,
-        "speed_ratio": lines.retrieval_speed / (lines.counting_speed or math.nan),
         "left_share": lines.left_share,
         "right_share": lines.right_share,
         "whitened_degrees": lines.whitened_degrees,
@@ -65,7 +60,7 @@ def representation_measures(lines: NumberLines, grid: Grid) -> dict[str, float]:
 
 
 def error_trends(behaviour: Behaviour) -> dict[str, float]:
-    """How held-out error goes with each operand: pooled over the other operand, and with it held fixed."""
+    """How held-out error goes with each operand, while the other is held fixed."""
     grid = behaviour.grid
     held_out = ~grid.trained
     L, R = grid.u[held_out].T
@@ -73,7 +68,6 @@ def error_trends(behaviour: Behaviour) -> dict[str, float]:
     found = {}
     for name, operand, other in (("right", R, L), ("left", L, R)):
         rows = [other == value for value in np.unique(other)]
-        found[f"error_{name}_rho"] = spearman(operand, error)
         found[f"error_{name}_within_rho"] = median(np.array([spearman(operand[row], error[row]) for row in rows]))
         found[f"error_{name}_change"] = median(np.array([_change(operand[row], error[row]) for row in rows]))
     return found
@@ -105,11 +99,9 @@ def _fixed_points(study: Study) -> dict[str, float]:
     # Both sides of the causal test are at rest, so that it credits the gates with nothing that waiting would give.
     compared = ~grid.trained & points.stable
     return {
-        "consistent_share": mean(points.consistent),
         "settled_share": mean(points.stable & (np.abs(points.readout - final_y) < TOLERANCE)),
         "superposition_problems": len(combined.problem),
         "superposition_error": mean(combined.state_error),
-        "superposition_readout_error": mean(np.abs(combined.predicted - combined.actual)),
         "gates_free_error": mean(np.abs(points.readout - grid.answers)[compared]),
         "gates_held_error": mean(np.abs(study.readout_with_gates_held - grid.answers)[compared]),
     }

@@ -1,15 +1,25 @@
-"""Judging each claim on a network and, by the same code, on the controls."""
+"""Judging each claim on a network and, by the same code, on two controls that do not count.
 
+A criterion that a control meets cannot show that another network counts.
+"""
+
+import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from typing import Any
 
-from rnncount.core.errors import require
+from rnncount.core.errors import DivergenceError, require
+from rnncount.counting.analysis.behaviour import Grid
 from rnncount.counting.analysis.claims import CLAIMS, Claim, Figures
-from rnncount.counting.analysis.controls import measure_controls
 from rnncount.counting.analysis.measures import measure
-from rnncount.counting.analysis.study import Study
+from rnncount.counting.analysis.study import Study, analyze
+from rnncount.counting.settings import Settings
+from rnncount.rnn.initial import initial_network
+from rnncount.rnn.network import Network
+from rnncount.rnn.storage import load_network
 
 KINDS = ("held", "failed", "uninformative")
 
@@ -117,3 +127,33 @@ def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Ve
 def _measured(claim: Claim, figures: Figures) -> str:
     measured = claim.template.format(**figures)
     return f"undefined, as when {claim.undefined}" if re.search(r"\bnan\b", measured) else measured
+
+
+def measure_controls(grid: Grid, progress: bool = False) -> dict[str, Figures]:
+    """The measurements of `adder` and of an untrained network, on the operands and the length of trial of `grid`.
+
+    The untrained one has the settings and the seed of the grid's network, and is left out if its activity overflows.
+    `adder` always gets plain operands, and is scored on their sum.
+    """
+    problems = (tuple(grid.lefts), tuple(grid.rights), float(grid.time_ms[-1]))
+    controls: dict[str, Figures] = {"adder": dict(_measure_adder(problems, progress))}
+    with suppress(DivergenceError):
+        controls["untrained"] = _measure_on(untrained(grid.settings), problems, progress)
+    return controls
+
+
+def untrained(settings: Settings) -> Network:
+    """The network that a run with these settings starts from."""
+    net = initial_network(settings, settings.n_inputs, 1)
+    return net.replace(provenance={"settings": settings.as_dict()})
+
+
+@lru_cache(maxsize=8)  # every run of a sweep asks for the same one
+def _measure_adder(problems: tuple, progress: bool) -> Figures:
+    return _measure_on(load_network("adder"), problems, progress)
+
+
+def _measure_on(net: Network, problems: tuple, progress: bool) -> Figures:
+    lefts, rights, trial_ms = problems
+    n_steps = math.ceil(round(trial_ms / net.dt_ms, 6))
+    return measure(analyze(net, lefts, rights, n_steps * net.dt_ms, progress=progress))
