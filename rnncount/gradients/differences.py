@@ -49,15 +49,24 @@ class Line:
     """The loss along one direction. The rung at `level` has the step first_step · RATIO**level."""
 
     def __init__(
-        self, evaluate: Evaluate, centre: float, noise: float, origin: float, size: float, typical: float
+        self,
+        evaluate: Evaluate,
+        centre: float,
+        noise: float,
+        response: float,
+        origin: float,
+        size: float,
+        typical: float,
     ) -> None:
-        """`noise` is how far rounding moves the loss, and `origin` is the entry that moves, or 0 if many do.
+        """`noise` is how far rounding moves the loss, and `response` how far a small push of all entries does.
 
-        `size` is the scale of what moves, and `typical` that of the entries of its array.
+        `origin` is the entry that moves, or 0 if many do. `size` is the scale of what moves, and `typical` that of the
+        entries of its array.
         """
         self.evaluate = evaluate
         self.centre = centre
         self.noise = noise
+        self.response = response
         # Near an exact fit the loss is r², with r rounded, so its noise grows as its square root.
         self._noise_of_root = noise / math.sqrt(max(abs(centre), noise)) if centre else 0.0
         self.origin = abs(origin)

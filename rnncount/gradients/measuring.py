@@ -17,6 +17,8 @@ _LOOK_ABOVE = (4, 7)  # levels: beside an offset of 1e11, a kink shows only in s
 _BLURRED = 1e-3  # but they cost calls, so only a slope with a larger relative error than this gets them
 _RIPPLE = 0.1  # of the entries' size: 1e16 + sin x looks flat, so a wave this short may hide in any rounding
 _LONG_RIPPLE = 1e-4  # but entries of 1e9 have longer waves, or a wrong slope there could never be refuted
+_DROWNED = 100  # a loss that responds by fewer times its noise shows too little of its shape to rule out shorter waves,
+_SHORT_RIPPLE = 1e-9  # so that it may hold any down to this length, as 1e13 + sin(1e4 x) / 1e4 does
 _CURVATURE_BITS = 16  # at a minimum, the last bits of x by which a right gradient may be that of another point
 _LIKE_ROUNDING = 1e-9  # of a loss near 1: a change this small may be lost inside it, as in a softmax with a wide margin
 _HIGHEST_ROUNDING = 0.01  # higher stairs are meant, as those of floor(x), and on them a slope of zero is right
@@ -138,6 +140,8 @@ class StepSearch:
         nearby = [line.rung(min(best.level, level)) for level in (0, line.level_of(2 * line.span))]
         swing = max((near.change / near.step for near in nearby if near.visible), default=0.0)
         wave = max(_RIPPLE * min(line.length, 1.0), _LONG_RIPPLE * line.length)
+        if line.response < _DROWNED * line.noise:
+            wave = _SHORT_RIPPLE * line.length
         hidden = 2 * line.noise / (wave if self.claim.size else line.span / 2)  # no wave cancels a slope exactly
         slope = Slope(best.value, best.error, max(2 * best.error, hidden), swing)
         return slope if self.claim.within(best.value, 0.0) and best.level not in self.tried else self._with_kink(slope)
@@ -174,7 +178,8 @@ def _allow_for_curvature(search: StepSearch) -> Slope:
         return slope
     swing = abs(wide.bend) / wide.step * (line.length / wide.step)
     blur = _CURVATURE_BITS * search.claim.precision * swing
-    return replace(slope, error=slope.error + blur, doubt=slope.doubt + blur, swing=max(slope.swing, swing * _WIDE))
+    nearby = max(slope.swing, swing * _WIDE)
+    return replace(slope, error=slope.error + blur, doubt=slope.doubt + blur, swing=nearby, blur=blur)
 
 
 def _stairs_nearby(search: StepSearch, slope: Slope) -> float:

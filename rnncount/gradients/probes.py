@@ -141,7 +141,9 @@ class Prober:
         """`origin` is the value of the entry, if only one moves."""
         size = abs(origin) or (min(self.typical, 1.0) if isinstance(label, tuple) else self.typical)
         evaluate = self.problem.along(entries, direction)
-        line = Line(evaluate, self.problem.centre, self.rounding.noise, origin, size, self.typical)
+        line = Line(
+            evaluate, self.problem.centre, self.rounding.noise, self.rounding.response, origin, size, self.typical
+        )
         terms = np.nan_to_num(self.problem.g[entries], posinf=0.0, neginf=0.0) * direction
         value = float(terms.sum())
         size = max(abs(value), float(np.hypot.reduce(np.abs(terms))))  # a plain sum of squares may overflow

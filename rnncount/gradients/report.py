@@ -24,7 +24,7 @@ class ParameterCheck:
     size: int = 0
     verified: int = 0  # entries found right one by one
     verified_together: int = 0  # the others that a random direction found right
-    negligible: int = 0  # of the verified entries, those known only to be too small to measure well
+    negligible: int = 0  # of the verified entries, those whose slope is zero but for rounding
     bound: float = 0.0  # the largest relative error that the rest could still have
 
     @property
@@ -113,7 +113,7 @@ class GradientReport:
         if together:
             details.append(f"{together:,} only along random directions")
         if negligible:
-            details.append(f"{negligible:,} as zero or negligible")
+            details.append(f"{negligible:,} as zero")
         if details:
             amount += f" ({', '.join(details)})"
 

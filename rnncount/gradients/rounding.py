@@ -18,6 +18,7 @@ _MARGIN = 2.5  # the largest scatter among thousands of values, over that among 
 _NUDGE = 1e-3  # a move that float32 registers, and that stays inside most domains
 _SHARP = 1e-7  # of its distance: a rise that is complete within this is a stair, and not a steep slope
 _FAR_BITS = 4096  # far out, the last bits of x and of a larger loss make stairs that say nothing of the centre
+_PUSH = 0.01  # a move by which the loss should change far more than by its rounding
 _FAR = 30.0  # a hinge loss that is met by a wider margin than this counts as constant
 
 
@@ -25,6 +26,7 @@ _FAR = 30.0  # a hinge loss that is met by a wider margin than this counts as co
 class Rounding:
     noise: float  # how far it moves one value of the loss
     precision: float  # of the arithmetic in the loss
+    response: float = math.inf  # how far the loss moves when every entry is pushed by a hundredth
 
     @property
     def single(self) -> bool:
@@ -58,7 +60,16 @@ def measure_rounding(problem: Problem, rng: np.random.Generator) -> Rounding:
     is_single = scatter > SINGLE * _NUDGE * abs(problem.centre) and _rounds_to_single(problem)
     precision = max(problem.loss_precision, SINGLE if is_single else EPSILON)
     size = max(_MARGIN * scatter, precision * abs(problem.centre))
-    return Rounding(size or EPSILON, precision)  # a loss of 0 is often a difference of numbers near 1
+    noise = size or EPSILON  # a loss of 0 is often a difference of numbers near 1
+    return Rounding(noise, precision) if precision >= SINGLE else Rounding(noise, precision, _response(problem))
+
+
+def _response(problem: Problem) -> float:
+    """The larger change for two pushes, since the terms of one may cancel. Infinite outside the domain."""
+    spans = np.maximum(sizes(problem.x), 1.0)
+    uneven = np.cos(np.arange(spans.size))
+    losses = np.array([problem.loss(problem.x + _PUSH * spans * push) for push in (uneven, 1.0)])
+    return float(np.nan_to_num(np.abs(losses - problem.centre), nan=math.inf).max())
 
 
 def _rounds_to_single(problem: Problem) -> bool:

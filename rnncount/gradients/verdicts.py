@@ -11,6 +11,7 @@ from rnncount.gradients.report import ParameterCheck
 COARSEST = 0.01  # a pass leaves no room for an error this large, as one entry that is 2% off
 _NEGLIGIBLE = 1e-6  # of the steepest slope: a saturated tanh beside live ones cannot be measured, and need not be
 _LEVEL = 1e-3  # of the slopes nearby: at a minimum, a slope has no size of its own to be judged by
+_CANCELLED = 16  # last bits of the steepest slope: what is left of terms that cancel, as for a bias before a softmax
 
 
 class Trouble(enum.Enum):
@@ -31,6 +32,7 @@ class Slope:
     swing: float = 0.0  # how steep the loss gets nearby: the scale on which a slope of zero is judged
     sides: tuple[float, float] | None = None  # at a kink, the range between the two one-sided slopes
     jump: float = 0.0  # and the slope ahead minus the slope behind
+    blur: float = 0.0  # near a minimum, how much the slope changes within the last bits of the point
     trouble: Trouble = Trouble.ROUNDING
 
 
@@ -116,6 +118,11 @@ class Standard:
         # The cap keeps one huge slope from excusing ordinary ones that its rounding has drowned.
         return COARSEST * self.steepest if self.single else _NEGLIGIBLE * min(self.steepest, 1.0)
 
+    def claims_zero(self, probe: Probe) -> bool:
+        """Whether the claim is zero but for rounding. Only such a claim can be verified without a relative error."""
+        leftover = _CANCELLED * probe.claim.precision * self.steepest
+        return self.single or probe.claim.size <= leftover + probe.claim.rounding + probe.slope.blur
+
     def judge(self, probe: Probe) -> Finding:
         claim = probe.claim
         slope = probe.slope
@@ -141,7 +148,9 @@ def judge_array(name: Any, size: int, masked: int, probes: list[Probe], standard
     for probe in probes:
         found[standard.judge(probe)].append(probe)
     wrong = found[Finding.WRONG]
-    verified = found[Finding.RIGHT] + found[Finding.NEGLIGIBLE]
+    zeros = [probe for probe in found[Finding.NEGLIGIBLE] if standard.claims_zero(probe)]
+    faint = [probe for probe in found[Finding.NEGLIGIBLE] if not standard.claims_zero(probe)]
+    verified = found[Finding.RIGHT] + zeros
     unknown = [probe for probe in found[Finding.UNKNOWN] if not probe.optional]
     checked = len(wrong) + len(verified)
     one_by_one = sum(probe.is_entry for probe in verified)
@@ -151,10 +160,14 @@ def judge_array(name: Any, size: int, masked: int, probes: list[Probe], standard
     reason = ""
     if unknown:
         reason = _why_unknown(unknown)
+    elif faint and len(faint) >= len(found[Finding.RIGHT]):
+        reason = _why_unknown(faint)
     elif checked < len(probes) - checked or one_by_one + together < on_kinks:
         reason = "most of its entries sit on kinks, where the loss has no slope; try another point"
 
-    candidates = [probe for probe in wrong if probe.is_entry] or wrong or unknown or verified  # an entry says most
+    candidates = (
+        [probe for probe in wrong if probe.is_entry] or wrong or unknown or verified or faint
+    )  # an entry says most
     worst = max(candidates, key=lambda probe: (probe.relative_error, probe.gap), default=None)
     return ParameterCheck(
         name=name,
@@ -169,7 +182,7 @@ def judge_array(name: Any, size: int, masked: int, probes: list[Probe], standard
         size=size,
         verified=one_by_one + masked,
         verified_together=0 if wrong else together,
-        negligible=sum(probe.is_entry for probe in found[Finding.NEGLIGIBLE]),
+        negligible=sum(probe.is_entry for probe in zeros),
         bound=max((probe.bound / probe.claim.scale(probe.slope.value) for probe in found[Finding.RIGHT]), default=0.0),
     )
 

@@ -1,5 +1,6 @@
 """A pass means that the gradient was tested, and "wrong" is never said of a right one."""
 
+import itertools
 import math
 import runpy
 
@@ -179,3 +180,35 @@ HARD_CASES = {
 def test_hard_cases(name):
     f, x, g, expected = HARD_CASES[name]
     assert outcome(f, x, g) == expected
+
+
+FAINT = {
+    "near a minimum": lambda s: (lambda x: np.sum(1 - np.cos(x)), s * V, np.sin(s * V)),
+    "near a saddle": lambda s: (lambda x: 1 + np.sum(x**3), s**0.5 * V, 3 * s * V**2),
+    "on an offset": lambda s: (lambda x: 1 + s * np.sin(x).sum(), V, s * np.cos(V)),
+}
+
+
+@pytest.mark.parametrize("slope", [1e-9, 1e-11, 1e-12, 1e-13, 2e-14])
+@pytest.mark.parametrize("kind", FAINT)
+def test_a_slope_that_is_too_small_to_measure_is_not_passed(kind, slope):
+    f, x, g = FAINT[kind](slope)
+    assert outcome(f, x, g) != "wrong" and outcome(f, x, 1.05 * g) != "right"
+
+
+def test_nor_is_it_passed_beside_a_steep_array_or_counted_as_verified_within_one():
+    def f(p):
+        return 100 + np.sin(p[0]).sum() + 1e-13 * np.sum(p[1])
+
+    report = rc.gradcheck(f, (V, V), (np.cos(V), np.full(3, 1.05e-13)))
+    assert [check.outcome for check in report.parameters.values()] == ["right", "cannot tell"]
+    within = rc.gradcheck(lambda x: f((x[:3], x[3])), np.append(V, 1), np.append(np.cos(V), 1.05e-13))
+    assert "verified 3 of 4 entries" in str(within)
+
+
+@pytest.mark.parametrize("offset", [1e13, 1e14, 1e16])
+@pytest.mark.parametrize("trend", [0, 1])
+def test_a_ripple_that_rounding_hides_raises_no_false_alarm(offset, trend):
+    for height, k in itertools.product([1, 1e-2, 1e-3, 1e-4], [1e2, 1e4, 1e6]):
+        g = height * k * np.cos(k * V) + trend * np.cos(V)
+        assert outcome(lambda x: offset + np.sum(height * np.sin(k * x) + trend * np.sin(x)), V, g) != "wrong"  # noqa: B023
