@@ -1,8 +1,9 @@
 """Prints the tables of docs/results.md, and draws its figure of the readings, from what train_readings.py saved.
 
-    python scripts/judge_readings.py FOLDER [--figure FILE] [--paper-like FILE]
+    python scripts/judge_readings.py FOLDER [--figure FILE] [--paper-like FILE] [--reference FILE]
 
 Each network's assessment is kept beside it as JSON. Delete those files to judge the networks again.
+Reports quote the default run's verdicts from rnncount/counting/analysis/reference.json, which --reference remakes.
 """
 
 import argparse
@@ -11,11 +12,12 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from train_readings import READINGS, model_path
+from train_readings import READINGS, RECIPE, model_path
 
 import rnncount as rc
 from rnncount.core.files import to_json, write_text
 from rnncount.counting.analysis.claims import CLAIMS
+from rnncount.counting.analysis.verdicts import KINDS
 from rnncount.plots.style import new_figure, save_figure, styled
 
 PATTERN = {
@@ -58,6 +60,16 @@ def spread(values: list) -> str:
         return "undefined"
     undefined = f", {len(values) - len(defined)} undefined" if len(defined) < len(values) else ""
     return f"{np.median(defined):.3g} ({min(defined):.3g} to {max(defined):.3g}{undefined})"
+
+
+def reference(runs: dict[int, dict]) -> dict:
+    """How often each claim had each verdict on the default run's seeds."""
+    missing = [seed for seed in READINGS["default"][1] if seed not in runs]
+    if missing:
+        raise SystemExit(f"the reference needs every seed of the default run, and these are missing: {missing}")
+    found = Counter((claim["key"], claim["verdict"]) for run in runs.values() for claim in run["claims"])
+    verdicts = {claim.key: {kind: found[claim.key, kind] for kind in KINDS} for claim in CLAIMS}
+    return {"recipe": RECIPE, "seeds": list(runs), "verdicts": verdicts}
 
 
 def print_default(runs: list[dict]) -> None:
@@ -108,7 +120,9 @@ def select_paper_like(folder: Path) -> rc.Network:
     return net.replace(provenance={**net.provenance, "selected": selected})
 
 
-def main(folder: Path, figure: Path | None, paper_like: Path | None) -> None:
+def main(folder: Path, figure: Path | None, paper_like: Path | None, reference_file: Path | None) -> None:
+    if reference_file:
+        write_text(reference_file, json.dumps(reference(assessments(folder, "default")), indent=1) + "\n")
     print_default(list(assessments(folder, "default").values()))
     met = {}
     for weights in ("best", "last"):
@@ -134,4 +148,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--figure", type=Path)
     parser.add_argument("--paper-like", type=Path, help="save the selected network here")
+    parser.add_argument(
+        "--reference", type=Path, dest="reference_file", help="write the reports' table of verdicts here"
+    )
     main(**vars(parser.parse_args()))

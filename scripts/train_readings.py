@@ -11,6 +11,7 @@ from pathlib import Path
 
 import rnncount as rc
 
+RECIPE = "paper"
 FRESH = range(20, 30)
 READINGS = {  # the changes to the default run, and the seeds
     "default": ({}, range(20, 40)),
@@ -31,7 +32,7 @@ def train_reading(folder: Path, reading: str) -> None:
         if model_path(folder, reading, seed).exists():
             continue
         began = time.process_time()
-        result = rc.train(rc.recipe("paper", seed=seed, **changes))
+        result = rc.train(rc.recipe(RECIPE, seed=seed, **changes))
         rc.save(result.last, model_path(folder, reading, seed, "last"))
         rc.save(result.network, model_path(folder, reading, seed))
         print(f"{reading}, seed {seed}: {time.process_time() - began:.0f} processor seconds", flush=True)

@@ -50,7 +50,7 @@ def no_rendering(monkeypatch):
             file.write(b"figure")
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", write_stand_in)
-    monkeypatch.setattr("rnncount.plots.page.panels_of", lambda figure: [])
+    monkeypatch.setattr("rnncount.plots.report.panels_of", lambda figure: [])
 
 
 @pytest.fixture

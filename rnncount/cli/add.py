@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from rnncount.cli import counting, options
+from rnncount.cli import options, tasks
 
 _BAR = 50
 _MAX_LINES = 80
@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("right", metavar="R", type=options.natural, help="the right operand")
     parser.add_argument("--model", default="paper", help="a file, or a shipped name such as steady (default: paper)")
     options.add_trial(parser)
-    counting.add_pause(parser)
+    tasks.add_pause(parser)
 
 
 def run(args: argparse.Namespace) -> int:

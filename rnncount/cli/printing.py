@@ -1,7 +1,7 @@
 """Plain-text output that several commands share."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -12,17 +12,6 @@ def print_table(rows: Iterable[Sequence[Any]], align: str = "<") -> None:
     for row in cells:
         padded = (f"{cell:{side}{width}}" for cell, side, width in zip(row, align.ljust(len(row), align[-1]), widths))
         print("  ".join(padded).rstrip())
-
-
-def accuracy_line(summary: Mapping[str, Any]) -> str:
-    return (
-        f"{summary['trained_correct']}/{summary['trained_total']} trained and "
-        f"{summary['held_out_correct']}/{summary['held_out_total']} held-out problems within 0.5"
-    )
-
-
-def print_verdicts(verdicts: Iterable[Any]) -> None:
-    print_table(("held" if verdict.held else "FAILED", verdict.title, verdict.measured) for verdict in verdicts)
 
 
 def warn(message: str) -> None:

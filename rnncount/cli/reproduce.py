@@ -4,7 +4,7 @@ import argparse
 import time
 
 from rnncount.cli import options
-from rnncount.cli.analyze import report
+from rnncount.cli.analyze import RESULTS, publish
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.settings import Settings
 
@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
     from rnncount.core.runs import open_run
     from rnncount.counting.analysis.findings import about_run
     from rnncount.counting.analysis.study import analyze, check_analysable
-    from rnncount.plots.report import RESULTS
+    from rnncount.plots.sections import counting_report
     from rnncount.training import plan_run, train
 
     began = time.monotonic()
@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
     with claim_folder(args.out) as folder:
         open_run(folder, args.resume, args.force, RESULTS)
         result = train(settings, out=folder, resume=args.resume, overwrite=args.force, progress=True)
-        report(analyze(result.network, progress=True), about_run(settings, result, recipe == "quick"), folder)
+        study = analyze(result.network, progress=True)
+        publish(counting_report(study, about_run(settings, result, recipe == "quick"), progress=True), folder)
     print(f"Wrote {folder / 'report.html'} in {format_seconds(time.monotonic() - began)}.")
     return 0

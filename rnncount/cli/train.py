@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 from typing import Any
 
-from rnncount.cli import counting, options, tasks
+from rnncount.cli import options, tasks
 from rnncount.core.errors import require
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.settings import Settings
@@ -48,10 +48,22 @@ def run(args: argparse.Namespace) -> int:
     )
     print(f"Wrote {args.out / MODEL}; final loss {result.losses[-1, -1]:.4g}.")
     if name == "counting":
-        counting.print_training(result)
+        _print_counting(result)
     else:
         print(score(result.network, task))
     return 0
+
+
+def _print_counting(result: Any) -> None:
+    from rnncount.counting.analysis.behaviour import accuracy_phrase, evaluate
+
+    practice = result.network.provenance.get("practice_losses")
+    when = f"Epoch {result.kept_epoch} of the last stage (kept)"
+    if practice:
+        when = f"After epoch {len(practice)} of practice"
+    print(f"{when}: {accuracy_phrase(evaluate(result.network).summary())}.")
+    if result.network is not result.last and result.kept_epoch != result.losses.shape[1]:
+        print(f"Last epoch: {accuracy_phrase(evaluate(result.last).summary())}.")
 
 
 def _task_of_run(saved: Mapping[str, Any], args: argparse.Namespace) -> str:

@@ -1,6 +1,5 @@
 """Activity in its principal components, with its fixed points and cycles, and the two pictures of Mante et al."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -29,9 +28,7 @@ from rnncount.rnn.analysis.cycles import LimitCycle
 from rnncount.rnn.analysis.fixed_points import FixedPoints
 from rnncount.tasks.context_decision import FEATURES
 from rnncount.tasks.selection import Context, Selection
-from rnncount.tasks.study import TaskStudy
 
-PICTURES = ("components", "fixed-points", "fixed-points-2", "cycle", "contexts", "selection")
 _MOST_TRIALS = 100
 _MARKS: dict[str, dict[str, Any]] = {
     "slow": {"marker": "o", "color": GREEN, "mfc": "none", "ms": 5},
@@ -40,46 +37,15 @@ _MARKS: dict[str, dict[str, Any]] = {
     "unstable": {"marker": "x", "color": VERMILION, "ms": 8, "mew": 1.5},
     "stable": {"marker": "o", "color": BLUE, "ms": 9},
 }
+_LINE: dict[str, Any] = {"color": GREEN, "lw": 3}  # a line attractor, in every figure
 _SHADES = ("Greys", "Blues")
 _COLOURS = ("k", BLUE)
 _DOT_EVERY = 3  # steps
 
 
-def study_figures(study: TaskStudy) -> Iterator[tuple[str, str, Figure]]:
-    """(file name without its ending, caption, figure) for a study's dynamics. Each name is one of `PICTURES`."""
-    caption = (
-        "The activity of all neurons, in the three directions along which it varies most (its principal components). "
-        "Each line is one trial."
-    )
-    groups = None if study.groups is None else np.char.add("right answer: ", study.groups)
-    yield "components", caption, trajectories(study.components, colour_by=groups)
-    for file, (name, points) in zip(("fixed-points", "fixed-points-2"), study.fixed_points.items()):
-        caption = (
-            f"Where the activity stands still (fixed points) or nearly so (slow points) with the input held at '{name}'"
-            ", among the trials' paths in grey. A multiplier is the factor by which one step scales a small nudge, so "
-            "a point is stable if all of its multipliers lie inside the circle."
-        )
-        yield file, caption, fixed_points(points, study.components, f"Input: {name}")
-    for name, cycle in [(name, cycle) for name, cycles in study.limit_cycles.items() for cycle in cycles][:1]:
-        caption = f"With the input held at '{name}', the activity settles on this closed path, a limit cycle."
-        yield "cycle", caption, limit_cycle(cycle, study.components)
-    if study.selection:
-        caption = (
-            "The mean activity during the stimulus, sorted by the motion shown (left) and by the colour (right). Both "
-            "kinds of evidence move the activity up or down. In a network that does the task, only the cued kind also "
-            "carries it sideways, along the slow points and toward a choice."
-        )
-        yield "contexts", caption, contexts(study.selection)
-        caption = (
-            "Evidence pushes the activity off the line attractor, and it falls back at right angles to the selection "
-            "vector. So a push counts only as far as it points along that vector, which changes with the cue."
-        )
-        yield "selection", caption, selection_vectors(study.selection)
-
-
 @styled
 def trajectories(components: PrincipalComponents, title: str = "", colour_by: Any = None) -> Figure:
-    """Each trial's path in pairs of the first three components, with a dot at its end. At most 100 are drawn.
+    """Each trial's path in pairs of the first three components, with a star at its end. At most 100 are drawn.
 
     `components` comes from `pca` of rates (T, B, N). `colour_by` is a number or a name for each trial, (B,).
 
@@ -95,19 +61,21 @@ def trajectories(components: PrincipalComponents, title: str = "", colour_by: An
         _label(axes, components, x, y)
         for path, colour in zip(paths, colours):
             axes.plot(path[:, x], path[:, y], color=colour, lw=0.8, alpha=0.7)
-            axes.plot(path[-1, x], path[-1, y], "o", color=colour, ms=5, mec="k", mew=0.5, zorder=3)
+            axes.plot(path[-1, x], path[-1, y], "*", color=colour, ms=9, mec="k", mew=0.5, zorder=3)
         axes.plot(paths[:, 0, x], paths[:, 0, y], "k^", ms=6, zorder=3)
     panels[-1].plot([], [], "k^", ms=6, label="start of a trial")
-    panels[-1].plot([], [], "o", color="0.7", mec="k", mew=0.5, label="end of a trial")
+    panels[-1].plot([], [], "*", color="0.7", ms=9, mec="k", mew=0.5, label="end of a trial")
     figure.legend(loc="outside lower center", ncols=2)
     return figure
 
 
 @styled
-def fixed_points(points: FixedPoints, components: PrincipalComponents, title: str = "") -> Figure:
+def fixed_points(
+    points: FixedPoints, components: PrincipalComponents, title: str = "", *, line: FixedPoints | None = None
+) -> Figure:
     """The points among the trials' paths, in pairs of the first three components, and the points' multipliers.
 
-    `components` comes from `pca` of the trials' `r`.
+    `components` comes from `pca` of the trials' `r`. The points of a `line` are joined, as a line attractor.
 
     >>> import rnncount as rc
     >>> net = rc.load("counter")
@@ -125,6 +93,9 @@ def fixed_points(points: FixedPoints, components: PrincipalComponents, title: st
         _label(axes, components, x, y)
         for path in _paths(components):
             axes.plot(path[:, x], path[:, y], color="0.8", lw=0.6, zorder=0)
+        if line is not None:
+            along = components.project(line.r)
+            axes.plot(along[:, x], along[:, y], label="line attractor" if axes is first else "", alpha=0.6, **_LINE)
     for kind, mark in _MARKS.items():
         chosen = points.kinds == kind
         if not chosen.any():
@@ -136,7 +107,7 @@ def fixed_points(points: FixedPoints, components: PrincipalComponents, title: st
         spectrum.plot(values.real, values.imag, ls="", **{**mark, "ms": 3, "mew": 0.8})
     _unit_circle(spectrum)
     spectrum.set_title("Multipliers")
-    if len(points):
+    if len(points) or line is not None:
         figure.legend(loc="outside lower center", ncols=3)
     else:
         figure.supxlabel("No fixed or slow point was found.")
@@ -233,17 +204,18 @@ def contexts(found: Selection, title: str = "") -> Figure:
             for coherence, path in zip(found.coherences, context.paths[feature]):
                 places = (path[::-_DOT_EVERY] - context.centre) @ context.axes.T
                 shade = colormaps[_SHADES[feature]](0.4 + 0.6 * abs(coherence) / strongest)
-                face = shade if coherence > 0 else "w"
-                axes.plot(places[:, 0], places[:, 1 + feature], "o-", color=shade, mfc=face, ms=4, lw=1)
-            axes.plot(line[:, 0], line[:, 1 + feature], "x", color=VERMILION, ms=5)
+                axes.plot(
+                    places[:, 0], places[:, 1 + feature], ">-" if coherence > 0 else "<-", color=shade, ms=4, lw=1
+                )
+            axes.plot(line[:, 0], line[:, 1 + feature], ls="", **_MARKS["slow"])
             axes.set(title=f"{FEATURES[context.cued].capitalize()} cued", ylabel=f"{FEATURES[feature]} axis")
     for axes in panels[2:]:
         axes.set_xlabel("choice 2 ← → choice 1")
     keys = {
-        "evidence for choice 1": Line2D([], [], color="k", marker="o"),
-        "evidence for choice 2": Line2D([], [], color="k", marker="o", mfc="w"),
+        "evidence for choice 1": Line2D([], [], color="k", marker=">"),
+        "evidence for choice 2": Line2D([], [], color="k", marker="<"),
         "darker: stronger evidence": Line2D([], [], color="0.6"),
-        "slow points": Line2D([], [], color=VERMILION, marker="x", ls=""),
+        "slow points": Line2D([], [], ls="", **_MARKS["slow"]),
     }
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=2)
     return figure
@@ -272,10 +244,10 @@ def selection_vectors(found: Selection, title: str = "") -> Figure:
         counts = f"counts {context.ratio:.1f} times as much" if context.ratio > 0 else "leads the wrong way"
         axes.set(title=f"{cued.capitalize()} cued: {cued} {counts}", xlabel="choice 2 ← along the line → choice 1")
     keys = {
-        "line attractor": Line2D([], [], color=VERMILION, lw=3),
-        "selection vector": Line2D([], [], color=GREEN, lw=3),
+        "line attractor": Line2D([], [], **_LINE),
+        "selection vector": Line2D([], [], color=ORANGE, lw=3),
         **{f"push of {feature}": Line2D([], [], color=colour, lw=2) for feature, colour in zip(FEATURES, _COLOURS)},
-        "falling back to the line": Line2D([], [], color="0.4", ls="--", marker="o", lw=1),
+        "falling back to the line": Line2D([], [], color="0.4", ls="--", marker="v", lw=1),
     }
     figure.legend(keys.values(), keys, loc="outside lower center", ncols=2)
     return figure
@@ -290,11 +262,11 @@ def _draw_selection(axes: Axes, context: Context) -> None:
     landings = context.taken / (context.selection @ context.direction)
     size = lengths.max()
 
-    axes.axhline(0, color=VERMILION, lw=3, zorder=0)
-    _arrow(axes, size * _towards(tilt), GREEN, 3)
+    axes.axhline(0, zorder=0, **_LINE)
+    _arrow(axes, size * _towards(tilt), ORANGE, 3)
     for push, landing, colour in zip(pushes, landings, _COLOURS):
         _arrow(axes, push, colour, 2)
-        axes.plot([push[0], landing], [push[1], 0], "--o", color=colour, lw=1, markevery=[1])
+        axes.plot([push[0], landing], [push[1], 0], "--v", color=colour, lw=1, markevery=[1])
     axes.update_datalim([(size, -size / 8)])
     axes.set_aspect("equal", "datalim")
     axes.spines[["left", "bottom"]].set_visible(False)

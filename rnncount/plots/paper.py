@@ -247,7 +247,7 @@ def eigenvalues(study: Study, title: str = "") -> Figure:
     figure, (spectrum, combined) = new_figure(2, 1, NARROW, 8.4, title)
     points = study.fixed_points
     trained = study.behaviour.grid.trained
-    for chosen, name, marker, colour in ((trained, "trained", "o", BLUE), (~trained, "held out", "x", VERMILION)):
+    for chosen, name, marker, colour in ((trained, "trained", "o", BLUE), (~trained, "held out", "+", VERMILION)):
         values = np.unique(points.eigenvalues[chosen & points.consistent].round(6))
         spectrum.plot(values.real, values.imag, marker, color=colour, mfc="none", label=name)
     radius = 1000 / study.network.dt_ms  # a step is stable if |1 + dt·eigenvalue| < 1
@@ -258,7 +258,7 @@ def eigenvalues(study: Study, title: str = "") -> Figure:
     spectrum.legend()
 
     pairs = study.superposition
-    combined.plot(pairs.predicted, pairs.actual, "x", color=VERMILION)
+    combined.plot(pairs.predicted, pairs.actual, "+", color=VERMILION)
     if pairs.problem.size:
         combined.axline((pairs.actual[0],) * 2, slope=1, color="0.6", lw=1, zorder=0)
     combined.set(xlabel="readout of the combined training states", ylabel="simulated final readout")

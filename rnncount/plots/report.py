@@ -1,157 +1,164 @@
-"""A study's figures, its metrics, and one self-contained page with the verdicts on the paper's claims."""
+"""The one writer of reports: it turns sections into figures, metrics.json and a self-contained page."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+import base64
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from html import escape
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
 from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
 from rnncount.core.stale import clear_report
-from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.findings import About, findings, introduction
-from rnncount.counting.analysis.study import Study
-from rnncount.counting.analysis.verdicts import Assessment, Control, Verdict
-from rnncount.plots import network, paper
-from rnncount.plots.page import Picture, definitions, elements, figure_html, page, picture_of, training_table
-from rnncount.plots.style import save_figure
+from rnncount.counting.analysis.verdicts import CONTROLS, Verdict
+from rnncount.plots.style import DPI, save_figure
 
-CAPTIONS = {
-    "figure1": "Figure 1. The task (A), each problem's final error (B) and reaction time (C), and example counts (D).",
-    "figure2": (
-        "Figure 2. The neurons' activity in its first two principal components, coloured by L, by R and by the answer "
-        "(A–C), and those three numbers as decoded from it (D–F). Solid lines are trained problems, and dashed ones "
-        "are held out. An arrow shows where a larger number takes the activity; for R, that is from the end of the "
-        "first count, which the dotted lines mark."
-    ),
-    "figure3": "Figure 3. Each problem's error (A), the regime that it ends in (B), and how unusual that is (C).",
-    "loss": "The training loss. Each stage lengthens the trials.",
-    "weights": "The trained weights. Red is positive, and blue is negative.",
-    "eigenvalues": "Stability of the fixed points, and the test of superposition.",
-}
-RESULTS = ("report.html", "metrics.json", *(f"{name}.{kind}" for name in CAPTIONS for kind in ("png", "pdf")))
-_CONTROLS = {"adder": "Adder", "untrained": "Untrained"}
+_PIXELS_AN_INCH = 52  # the fewest at which a figure's 12-point type can still be read
+_PHONE_INCHES = 7  # a wider figure is shown on a phone a panel at a time
+_MARGIN_INCHES = 0.06
 _CSS = """
-.held{color:#005a8c;font-weight:bold}.failed{color:#a33f00;font-weight:bold}.uninformative{color:#555}
-td small{display:block;color:#555;font-weight:normal}
+body{font:16px/1.5 system-ui,sans-serif;max-width:75rem;margin:2rem auto;padding:0 1rem;color:#222}
+h1{line-height:1.2}p,dl,ul,figcaption{max-width:50rem}dt{font-weight:bold}dd{margin:0 0 .6rem}
+table{border-collapse:collapse}
+td,th{border-bottom:1px solid #ccc;padding:.35rem .7rem;text-align:left;vertical-align:top}
+figure{margin:2rem 0}.picture{overflow-x:auto}svg{display:block;width:100%}.panel{display:none;margin-bottom:1rem}
+figure label{color:#555;padding:.6rem 0;display:inline-block}
+figure input:checked~.picture svg{max-width:none!important;min-width:calc(var(--width)*1.2)!important}
+.claim{max-width:50rem;margin:2rem 0}.claim h3,.claim p{margin:.2rem 0}.claim table{width:100%;table-layout:fixed}
+.claim th:first-child{width:40%}small{display:block;color:#555;font-weight:normal}
+.held,.met{color:#005a8c}.failed,.missed{color:#a33f00}.uninformative{color:#555}
 @media(max-width:50rem){
-.claims tr,.claims td{display:block;border:0;padding:.15rem 0}.claims tr:first-child{display:none}
-.claims tr{border-top:1px solid #ccc;padding:.7rem 0}
-.claims td[data-heading]::before{content:attr(data-heading) ": ";color:#222;font-weight:600}
-.claims td[data-heading] small{display:inline;margin-left:.3rem}}"""
-_WORDS = {
-    "Trained and held-out problems": "Those that the network was taught, and those that it never saw.",
-    "Reaction time": "The time from which the readout stays within 0.5 of its final value.",
-    "Gates": "A ReLU neuron is either active or silent, so it acts as a gate that is open or shut.",
-    "Regime": (
-        "The set of neurons that are active at the end of a trial. Within one regime the network is linear. The "
-        "dominant regime is the commonest among the trained problems, and a regime's distance from it is the number of "
-        "neurons that differ."
-    ),
-    "Fixed point": "A state in which the activity stands still. It is stable if the activity returns after a nudge.",
-    "Principal components": "The directions in which the activity of all the neurons varies most.",
-    "Correlation and rank correlation": "From −1 to 1: how closely two quantities follow a line, or rise together.",
-}
-_SOURCE = (
-    "<p>The claims are those of <i>Generalization in counting recurrent neural networks arises from emergent "
-    "number-line representations and stable drift dynamics</i>, by Strock, Tan and Menon, unless marked as ours. "
-    "The criteria are ours, and were set after seeds 0–19 of the default run were known.</p>"
-)
-_KEY = (
-    "The same code measures two controls that do not count: an adder, which was taught only the final sum, and an "
-    "untrained network. A claim held if this network meets its criterion and no control does. It is uninformative if "
-    "a control meets it too, since the criterion then cannot tell counting from its absence. The adder is no control "
-    "for accuracy. A measurement that is undefined meets no criterion."
-)
+body{margin:1rem auto;padding:0 .6rem}h1{font-size:1.5rem}
+td,th{padding:.35rem .2rem;font-size:.8rem;overflow-wrap:anywhere}.claim th:first-child{width:34%}
+.in-panels .whole{display:none}.panel{display:block}}"""
 
 
-def write_report(study: Study, assessment: Assessment, about: About, folder: Path, progress: bool = False) -> None:
-    """Write the files of RESULTS that apply to this network into `folder`, in place of any earlier report."""
+@dataclass(frozen=True)
+class Drawing:
+    name: str  # of its file, without the ending
+    caption: str
+    draw: Callable[[], Figure]
+
+
+@dataclass(frozen=True)
+class ReportSection:
+    """A part of a report. Whatever it has is shown in the order of these fields, and all of it is plain text."""
+
+    heading: str = ""
+    paragraphs: Sequence[str] = ()
+    words: Mapping[str, str] = field(default_factory=dict)  # each with its meaning
+    verdicts: Sequence[Verdict] = ()
+    drawings: Sequence[Drawing] = ()
+    settings: Sequence[Sequence[str]] = ()  # rows of a table, which is folded away
+    printed: bool = False  # a command also prints its paragraphs and verdicts
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    sections: Sequence[ReportSection]
+    metrics: Mapping[str, Any]
+    formats: Sequence[str] = ("png",)  # of each figure's files; the page shows the PNG
+
+
+def write_report(report: Report, folder: Path, progress: bool = False) -> None:
+    """Write report.html, metrics.json and the figures into `folder`, in place of any earlier report."""
     clear_report(folder)
-    settings = study.network.provenance.get("settings", {})
-    metrics = {
-        "label": about.label,
-        **about.metrics,
-        **assessment.as_dict(),
-        "grid": study.behaviour.tables(),
-        "settings": settings,
-    }
-    write_text(folder / "metrics.json", to_json(metrics) + "\n")
-
-    drawings = _drawings(study, assessment)
-    pictures = []
+    write_text(folder / "metrics.json", to_json({"label": report.title, **report.metrics}) + "\n")
+    drawings = [drawing for section in report.sections for drawing in section.drawings]
+    pictures = {}
     with Progress("drawing", len(drawings), show=progress) as bar:
-        for done, (name, draw) in enumerate(drawings.items(), start=1):
-            figure = draw(title=about.label)
-            save_figure(figure, folder / f"{name}.png")
-            save_figure(figure, folder / f"{name}.pdf")
-            pictures.append(picture_of(figure, (folder / f"{name}.png").read_bytes(), CAPTIONS[name]))
+        for done, drawing in enumerate(drawings, start=1):
+            figure = drawing.draw()
+            for kind in report.formats:
+                save_figure(figure, folder / f"{drawing.name}.{kind}")
+            pictures[drawing.name] = _picture(drawing, figure, (folder / f"{drawing.name}.png").read_bytes())
             bar.update(done)
-    write_text(folder / "report.html", render_page(study, assessment, about, pictures))
+    head = (
+        '<!doctype html><html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"{_elements('title', report.title)}<style>{_CSS}</style></head><body>{_elements('h1', report.title)}"
+    )
+    sections = (_section(section, pictures) for section in report.sections)
+    write_text(folder / "report.html", "\n".join([head, *sections, "</body></html>\n"]))
 
 
-def _drawings(study: Study, assessment: Assessment) -> dict[str, Callable[..., Figure]]:
-    net = study.network
-    drawings = {"figure1": partial(paper.figure1, study), "figure2": partial(paper.figure2, study)}
-    if net.activation == "relu":
-        drawings["figure3"] = partial(paper.figure3, study)
-    if "losses" in net.provenance:
-        drawings["loss"] = partial(network.loss_curve, net.provenance["losses"], net.provenance.get("kept_epoch"))
-    drawings["weights"] = partial(network.weights, net)
-    if "stable_fixed_points" not in assessment.not_judged:
-        drawings["eigenvalues"] = partial(paper.eigenvalues, study)
-    return dict(drawings)
+def _elements(tag: str, *texts: str) -> str:
+    """One element for each text that is not empty. The text is escaped."""
+    return "".join(f"<{tag}>{escape(text)}</{tag}>" for text in texts if text)
 
 
-def render_page(study: Study, assessment: Assessment, about: About, pictures: Sequence[Picture]) -> str:
-    """The first picture comes before the verdicts, and the rest follow them."""
-    first, *others = map(figure_html, pictures)
-    titles = {claim.key: claim.title for claim in CLAIMS}
-    left_out = [f"“{titles[key]}” was not judged: {why}." for key, why in assessment.not_judged.items()]
-    header = elements("th", "Claim", "Verdict", "This network", *_CONTROLS.values(), "Criterion")
-    parts = [
-        elements("p", introduction(study)),
-        elements("h2", "What was found"),
-        elements("p", " ".join(findings(assessment)), *about.notes),
-        first,
-        elements("h2", "Words used here"),
-        definitions(_WORDS),
-        elements("h2", assessment.headline),
-        elements("p", _KEY),
-        _SOURCE,
-        f'<table class="claims"><tr>{header}</tr>',
-        *map(_claim_row, assessment.verdicts),
-        "</table>",
-        elements("p", *left_out),
-        elements("h2", "More figures"),
-        *others,
-        training_table(study.network.provenance),
-    ]
-    return page(about.label, parts, _CSS)
+def _section(section: ReportSection, pictures: Mapping[str, str]) -> str:
+    parts = [_elements("h2", section.heading), _elements("p", *section.paragraphs)]
+    if section.words:
+        entries = (_elements("dt", word) + _elements("dd", meaning) for word, meaning in section.words.items())
+        parts += ["<dl>", *entries, "</dl>"]
+    parts += map(_claim, section.verdicts)
+    parts += [pictures[drawing.name] for drawing in section.drawings]
+    if section.settings:
+        rows = (f"<tr>{_elements('td', *row)}</tr>" for row in section.settings)
+        parts += ["<details><summary>Show them</summary><table>", *rows, "</table></details>"]
+    return "\n".join(parts)
 
 
-def _claim_row(claim: Verdict) -> str:
+def _claim(claim: Verdict) -> str:
+    """The verdict and its reason, over a table with a row for each condition and a column for each network."""
+    columns = {"this network": claim.checks, **{name: control.checks for name, control in claim.controls.items()}}
+    rows = [_elements("th", "condition", *columns)]
+    for checks in zip(*columns.values()):
+        row = f"<td>{escape(checks[0].name)}{_elements('small', 'needs: ' + checks[0].needs)}</td>"
+        for check in checks:
+            outcome = "met" if check.met else "missed"
+            row += f'<td>{escape(check.value)}<small class="{outcome}">{outcome}</small></td>'
+        rows.append(row)
     said = f"{'Ours' if claim.source == 'ours' else 'The paper'}: {claim.paper}"
-    cells = [
-        f"<td>{elements('b', claim.title)}{elements('small', said)}</td>",
-        f'<td class="{claim.verdict}">{claim.verdict}</td>',
-        _cell("This network", claim.measured),
-        *(_control_cell(heading, claim.controls.get(name)) for name, heading in _CONTROLS.items()),
-        _cell("Criterion", "", claim.criterion),
-    ]
-    return f"<tr>{''.join(cells)}</tr>"
+    exempt = [f"Here {CONTROLS[name]} is no control." for name, control in claim.controls.items() if not control.counts]
+    return (
+        f'<div class="claim">{_elements("h3", claim.title)}{_elements("small", " ".join([said, *exempt]))}'
+        f'<p><b class="{claim.verdict}">{claim.verdict.capitalize()}.</b> {escape(claim.reason)}</p>'
+        f"{_elements('p', claim.on_reference_seeds)}<table><tr>{'</tr><tr>'.join(rows)}</tr></table></div>"
+    )
 
 
-def _control_cell(heading: str, control: Control | None) -> str:
-    if control is None:
-        return _cell(heading, "its activity overflowed")
-    remark = "meets the criterion" if control.held else "does not meet it"
-    if not control.counts:
-        remark = "no control here"
-    return _cell(heading, control.measured, f"({remark})")
+def _picture(drawing: Drawing, figure: Figure, png: bytes) -> str:
+    """The image is in the page once. Each panel is a window onto it, and no script is needed."""
+    width, height = figure.get_size_inches()
+    panels = panels_of(figure) if width > _PHONE_INCHES else []
+    name = f"figure-{drawing.name}"
+    data = base64.b64encode(png).decode()
+    image = f'<image id="{name}" width="{width:g}" height="{height:g}" href="data:image/png;base64,{data}"/>'
+    views = [_view("whole", 0, 0, width, height, image)]
+    for box in panels:
+        views.append(_view("panel", box.x0, height - box.y1, box.width, box.height, f'<use href="#{name}"/>'))
+    return (
+        f'<figure class="{"in-panels" if panels else ""}">{_elements("figcaption", drawing.caption)}'
+        f'<input type="checkbox" id="{name}-large"><label for="{name}-large">&nbsp;Enlarge</label>'
+        f'<div class="picture" role="img" aria-label="{escape(drawing.caption)}">{"".join(views)}</div></figure>'
+    )
 
 
-def _cell(heading: str, text: str, remark: str = "") -> str:
-    """On a phone a claim is a block and not a row, so each cell carries its column's heading."""
-    return f'<td data-heading="{heading}">{elements("span", text)}{elements("small", remark)}</td>'
+def _view(kind: str, x: float, y: float, width: float, height: float, content: str) -> str:
+    sizes = f"--width:{width * DPI:.0f}px;max-width:var(--width);min-width:{width * _PIXELS_AN_INCH:.0f}px"
+    return f'<svg class="{kind}" viewBox="{x:.3f} {y:.3f} {width:.3f} {height:.3f}" style="{sizes}">{content}</svg>'
+
+
+def panels_of(figure: Figure) -> list[Bbox]:
+    """Where each panel lies with its labels and its colour bar. None are given if they cannot be read apart."""
+    bars = [axes for axes in figure.axes if axes.get_label() == "<colorbar>"]
+    panels = [axes for axes in figure.axes if axes not in bars]
+    shared = [group for axes in panels for group in (axes.get_shared_x_axes(), axes.get_shared_y_axes())]
+    if (
+        figure.legends
+        or len(panels) < 2
+        or any(len(group.get_siblings(axes)) > 1 for group in shared for axes in panels)
+    ):
+        return []
+    boxes: dict[Any, Any] = {axes: axes.get_tightbbox() for axes in panels}
+    for bar in bars:  # each stands to the right of its panel
+        beside = bar.get_position()
+        owner = min(panels, key=lambda axes: abs(axes.get_position().p1 - beside.p1).sum())  # noqa: B023
+        boxes[owner] = Bbox.union([boxes[owner], bar.get_tightbbox()])  # type: ignore[list-item]
+    return [box.transformed(figure.dpi_scale_trans.inverted()).padded(_MARGIN_INCHES) for box in boxes.values()]

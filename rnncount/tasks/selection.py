@@ -33,6 +33,7 @@ class Context:
     """What was found under one cue. Wherever there are two of something, motion's comes before colour's."""
 
     cued: int
+    u: Array  # (I,) the input under which the line was sought
     line: FixedPoints  # the longest unbroken row of slow points, from choice 2 to choice 1
     span: float  # the share of the way between the two choices that it covers
     change: float  # |ln| of the slow mode's factor over the stimulus, or of a faster growth; 0 is a perfect memory
@@ -92,6 +93,10 @@ class Selection:
     @property
     def reproduced(self) -> bool:
         return all(context.selects for context in self.contexts)
+
+    def line_under(self, u: Array) -> FixedPoints | None:
+        """The line attractor that the findings describe under this input, if there is one."""
+        return next((found.line for found in self.contexts if found.has_line and np.array_equal(found.u, u)), None)
 
     def findings(self) -> list[str]:
         verdict = "shows" if self.reproduced else "does not show"
@@ -164,6 +169,7 @@ def _context(
     where = line.state if len(line) else row.state
     return Context(
         cued=cued,
+        u=u,
         line=line,
         span=max(len(line) - 1, 0) / (_PLACES - 1),
         change=float(np.median(change)) if len(line) else math.inf,

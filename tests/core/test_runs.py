@@ -12,7 +12,7 @@ from helpers import DATA, ROOT, SMALL_FLAGS, TINY_FLAGS, assert_close, assert_id
 from surroundings import hold_open, posix_only
 
 import rnncount as rc
-from rnncount.core import runs, stale
+from rnncount.core import runs
 from rnncount.core.modelfile import FORMAT_VERSION, read_model
 
 COMMANDS = {
@@ -102,14 +102,6 @@ def test_a_forced_run_removes_our_report_but_not_the_users_files(cli, tmp_path, 
     assert {"model.npz", "report.html", "grid.csv"} <= set(os.listdir("run"))
     assert cli(f"train {SMALL_FLAGS} --out run --force").code == 0
     assert sorted(os.listdir("run")) == ["checkpoint.npz", "model.npz", "notes.txt"]
-
-
-def test_every_file_of_a_report_is_known_to_go_stale():
-    from rnncount.counting.analysis.study import EXPORTS
-    from rnncount.plots import report, task_report
-    from rnncount.tasks.study import EXPORT
-
-    assert {*report.RESULTS, *task_report.RESULTS, *EXPORTS, EXPORT} <= set(stale.REPORT)
 
 
 @every_trainer

@@ -1,15 +1,33 @@
 """Each claim both ways, on cases built by hand, and the verdicts against the controls."""
 
+import re
+import runpy
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from helpers import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, make_grid, settings_of
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.findings import about_model, findings
-from rnncount.counting.analysis.measures import counting_measures, error_trends, measure, representation_measures
+from rnncount.counting.analysis.findings import about_model, findings, key_to_verdicts
 from rnncount.counting.analysis.number_lines import number_lines, record
-from rnncount.counting.analysis.verdicts import assess, judge, measure_controls, untrained
+from rnncount.counting.analysis.verdicts import (
+    REFERENCE,
+    Assessment,
+    assess,
+    counting_measures,
+    error_trends,
+    judge,
+    measure,
+    measure_controls,
+    representation_measures,
+    untrained,
+)
 
 CLAIM = {claim.key: claim for claim in CLAIMS}
 SMALL = rc.Settings(n_neurons=10, dt_ms=10)
@@ -136,7 +154,58 @@ def test_each_claim_both_ways(claim):
     for case in misses:
         verdict = judge(claim, case(), {})
         assert verdict.verdict == "failed"
-        assert "undefined" not in verdict.measured
+        missed = [check for check in verdict.checks if not check.met]
+        assert missed and all(f"{check.value}, and must be {check.needs}" in verdict.reason for check in missed)
+
+
+@given(st.sampled_from([each for claim in CLAIMS for each in claim.conditions]), st.integers(1, 12), st.integers(-9, 9))
+def test_the_numbers_of_a_row_agree_with_its_outcome(condition, power, steps):
+    for bound in condition.bounds.values():
+        check = replace(condition, figure="x").check({"x": bound + steps * 10.0**-power})
+        value = float(check.value.rstrip("%"))
+        needs = [
+            (words, float(number)) for words, number in re.findall(r"(least|most|over|under) ([-.\d]+)", check.needs)
+        ]
+        read = [{"least": value >= n, "most": value <= n, "over": value > n, "under": value < n}[w] for w, n in needs]
+        assert len(read) == len(condition.bounds) and all(read) == check.met
+
+
+def test_a_failure_names_the_condition_that_was_missed():
+    near = judge(CLAIM["error_rises_with_distance"], {"error_distance_rho": 0.29996, "error_distance_change": 1}, {})
+    assert near.reason.endswith("is 0.29996, and must be at least 0.3.")
+    figures = {"held_out_time_r": 0.999, "held_out_ms_per_count": 16, "taught_ms_per_count": 100}
+    hasty = judge(CLAIM["linear_time_held_out"], figures, {})
+    assert "pace" in hasty.title and "taught time is 16%" in hasty.reason and "correlation" not in hasty.reason
+    assert "cannot be measured" in judge(CLAIM["two_components"], {"variance_explained": np.nan}, {}).reason
+
+
+def test_the_reference_is_the_table_of_the_results_page():
+    rows = re.findall(r"\| (\d+) \| (\d+) \| (\d+) \|$", (ROOT / "docs/results.md").read_text("utf-8"), re.MULTILINE)
+    shipped = [REFERENCE["verdicts"][key] for key in CLAIM]
+    assert [tuple(str(row[kind]) for kind in ("held", "uninformative", "failed")) for row in shipped] == rows
+    assert {sum(row.values()) for row in shipped} == {len(REFERENCE["seeds"])}
+
+
+def test_the_script_counts_the_verdicts_of_every_seed(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    reference = runpy.run_path(str(ROOT / "scripts/judge_readings.py"))["reference"]
+    runs = {seed: {"claims": []} for seed in REFERENCE["seeds"]}
+    for key, counts in REFERENCE["verdicts"].items():
+        for run, kind in zip(runs.values(), Counter(counts).elements()):
+            run["claims"].append({"key": key, "verdict": kind})
+    assert reference(runs) == REFERENCE
+    with pytest.raises(SystemExit, match="missing"):
+        reference({20: runs[20]})
+
+
+def test_a_usual_failure_is_told_from_an_unusual_one():
+    rare = {"held": 18, "failed": 2, "uninformative": 0}
+    common = {"held": 2, "failed": 18, "uninformative": 0}
+    failure = judge(CLAIM["same_pace"], relaxer(), {})
+    verdicts = [replace(failure, title="Rare", reference=rare), replace(failure, title="Common", reference=common)]
+    said = " ".join(key_to_verdicts(Assessment({}, {}, verdicts, {})))
+    assert "1 failed on most" in said and "likely cause for “Rare”." in said and "Common" not in said
+    assert verdicts[0].on_reference_seeds == "It held on 18 of the 20 reference seeds."
 
 
 @pytest.mark.parametrize("scale", [0.02, 1, 50])
@@ -227,7 +296,7 @@ def test_an_untrained_control_that_overflows_is_left_out():
 def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
     net = rc.load("paper-like")
     figures = measure(rc.analyze(net.replace(dt_ms=2)))
-    met = {claim.key for claim in CLAIMS if claim.test(figures)}
+    met = {claim.key for claim in CLAIMS if judge(claim, figures, {}).held}
     assert {"trained_accuracy", "generalises", "two_number_lines"} <= met
     assert {"error_rises_with_right", "error_falls_with_left", "error_rises_with_distance"} <= met
     assert "Of 10 seeds" in about_model(net, "paper-like").notes[0]

@@ -5,9 +5,9 @@ import re
 import subprocess
 import sys
 from contextlib import redirect_stdout
-from dataclasses import replace
 
 import matplotlib.image
+import matplotlib.text
 import numpy as np
 import pytest
 from helpers import SMALL, SMALL_FLAGS
@@ -15,11 +15,14 @@ from helpers import SMALL, SMALL_FLAGS
 import rnncount as rc
 from rnncount.cli.main import main
 from rnncount.core.files import claim_folder
+from rnncount.core.stale import REPORT
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.findings import About, about_run
-from rnncount.counting.analysis.verdicts import KINDS, assess, untrained
-from rnncount.plots.page import Picture, training_table
-from rnncount.plots.report import RESULTS, render_page
+from rnncount.counting.analysis.findings import about_run
+from rnncount.counting.analysis.verdicts import KINDS, untrained
+from rnncount.plots.report import Drawing, Report, ReportSection, write_report
+from rnncount.plots.sections import report_of
+from rnncount.plots.style import new_figure
+from rnncount.tasks.files import read_task
 
 HOSTILE = "<script>&$\\frac{$"
 
@@ -52,15 +55,30 @@ def analysed(tmp_path_factory):
 def test_a_tasks_report_says_what_was_run_and_no_more(analysed):
     folder, _ = analysed
     page = html.unescape(re.sub("<svg.*?</svg>", "", (folder / "report.html").read_text("utf-8")))
-    told = ["on the perceptual-decision task", "Two noisy inputs", "10 relu rate neurons", "trained on this task"]
-    told += ["has the larger mean", "On 8 trials", "stimulus_ms", "learning_rate"]
+    told = ["on the perceptual-decision task", "Two noisy inputs", "has the larger mean", "10 relu rate neurons"]
+    told += ["trained on this task", "On 8 trials", "stimulus_ms", "learning_rate"]
     assert [page.index(words) for words in told] == sorted(page.index(words) for words in told)
     assert len([*folder.glob("*.png")]) >= 6 and all(map(has_colour, folder.glob("*.png")))
+    assert {path.name for path in folder.iterdir()} <= {*REPORT, "model.npz", "checkpoint.npz"}
+    assert ">max_right<" not in page
 
-    of_an_old_file = training_table({"task": "flip-flop", "settings": rc.recipe("general").as_dict()})
-    for unused in ("trial_ms", "stages", "max_right", "target_shape", "check_every", "window", "carry_adam"):
-        assert f">{unused}<" not in page + of_an_old_file
-    assert ">max_right<" in training_table(rc.load("paper").provenance)
+
+@pytest.mark.parametrize("timeless", [True, False])
+def test_data_with_no_unit_of_time_are_reported_in_steps(no_rendering, tmp_path, timeless):
+    provenance = {"task": "custom", "timeless": timeless, "settings": {"dt_ms": 20, "tau_ms": 100, "seed": 0}}
+    arrays = ([[1.5, -2.0], [2.0, 1.5]], [[1.0], [0]], [[0.0], [0]], np.eye(1, 2))
+    ring = rc.Network(*arrays, activation="tanh", dt_ms=20).replace(provenance=provenance)
+    np.savez(tmp_path / "mine.npz", inputs=np.zeros((60, 2, 1)), targets=np.zeros((60, 2, 1)))
+    task = read_task(tmp_path / "mine.npz")
+    report = report_of(rc.analyze_task(ring, task, starts=4), task, "ring")
+    write_report(report, tmp_path)
+    figures = [drawing.draw() for section in report.sections for drawing in section.drawings]
+    labels = " ".join(text.get_text() for figure in figures for text in figure.findobj(matplotlib.text.Text))
+    page = (tmp_path / "report.html").read_text("utf-8")
+    for words in (page, labels):
+        assert "limit cycle" in words and bool(re.search(r"[ _(](ms|Hz)\b", words)) != timeless
+    per_step = rc.lyapunov(ring.replace(provenance={}), [0], [0, 0], 50) / 50
+    assert rc.lyapunov(ring, [0], [0, 0], 50) == pytest.approx(per_step * (1 if timeless else 50))
 
 
 @pytest.mark.parametrize("report", ["reproduced", "analysed"])
@@ -94,7 +112,10 @@ def test_the_arrows_of_figure_2_cross_at_the_angle_that_the_claim_gives():
 
 def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, reproduced):
     folder, printed = reproduced
-    assert {path.name for path in folder.iterdir()} == {*RESULTS, "model.npz", "checkpoint.npz"}
+    names = ("figure1", "figure2", "figure3", "eigenvalues", "loss", "weights")
+    written = {"report.html", "metrics.json", *(f"{name}.{kind}" for name in names for kind in ("png", "pdf"))}
+    assert {path.name for path in folder.iterdir()} == {*written, "model.npz", "checkpoint.npz"}
+    assert written <= set(REPORT)
     assert all(map(has_colour, folder.glob("*.png")))
 
     metrics = json.loads((folder / "metrics.json").read_text())
@@ -117,7 +138,14 @@ def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, repro
     )
     for claim in metrics["claims"]:
         assert claim["held"] == (claim["verdict"] != "failed")
-        assert all(html.escape(entry["measured"]) in page for entry in (claim, *claim["controls"].values()))
+        block = page.split(f"<h3>{claim['title']}</h3>")[1].split("</div>")[0]
+        for entry in (claim, *claim["controls"].values()):
+            assert all(f"<td>{check['value']}<" in block for check in entry["checks"])
+        for text in (html.unescape(block), " ".join(printed.split(claim["title"])[-1].split())):
+            assert f"held on {claim['reference']['held']} of the 20" in text and claim["reason"] in text
+    for text in (page, " ".join(printed.split())):
+        assert text.index("Strock") < text.index("two controls") < text.index("The network gets")
+        assert "recipe paper on seeds 20 to 39" in text
     for kind in KINDS:
         assert page.count(f'class="{kind}"') == metrics["tally"][kind]
     assert metrics["tally"]["failed"] > 0
@@ -149,14 +177,15 @@ def test_a_folder_with_another_writer_is_refused(command, tmp_path):
 def test_the_report_of_a_variant_says_what_it_leaves_out(cli, no_rendering, tmp_path):
     rc.save(untrained(SMALL.replace(strategy="down", show_ms=100, activation="tanh")), "net.npz")
     result = cli("analyze net.npz --out here")
-    assert "not judged: the network subtracts" in result.out
+    assert "not judged: the network subtracts" in " ".join(result.out.split())
     assert "was not judged: only ReLU" in (tmp_path / "here" / "report.html").read_text("utf-8")
     assert {path.stem for path in (tmp_path / "here").glob("*.png")} == {"figure1", "figure2", "weights"}
 
 
-def test_text_stays_text():
-    study = rc.analyze(untrained(SMALL))
-    hostile = replace(study, network=study.network.replace(provenance={"settings": {HOSTILE: HOSTILE}}))
-    page = render_page(hostile, assess(study), About(HOSTILE, [HOSTILE]), [Picture(b"", HOSTILE, (1, 1))])
+def test_text_stays_text(no_rendering, tmp_path):
+    drawing = Drawing("loss", HOSTILE, lambda: new_figure(1, 1, 1, 1)[0])
+    section = ReportSection(HOSTILE, [HOSTILE], {HOSTILE: HOSTILE}, drawings=[drawing], settings=[[HOSTILE]])
+    write_report(Report(HOSTILE, [section], {}), tmp_path)
+    page = (tmp_path / "report.html").read_text("utf-8")
     assert "<script>" not in page
-    assert page.count("&lt;script&gt;") == 7
+    assert page.count("&lt;script&gt;") == 9

@@ -6,7 +6,8 @@ from helpers import random_network
 
 import rnncount as rc
 from rnncount.core.stale import REPORT
-from rnncount.plots.dynamics import PICTURES, study_figures
+from rnncount.plots.dynamics import _MARKS
+from rnncount.plots.sections import task_drawings
 
 NET = random_network(np.random.default_rng(0), I=1, activation="tanh", dt_ms=50, noise_std=0)
 
@@ -56,7 +57,7 @@ def test_a_cell_is_studied_on_tokens_from_its_trials_own_starts(tmp_path):
     rest = rc.simulate(net, np.full((200, 1), 2), 200)
     np.testing.assert_allclose(study.fixed_points["token 2"].state, rest.state[-1], atol=1e-9)
     np.testing.assert_allclose(study.fixed_points["token 2"].y, rest.y[-1], atol=1e-9)
-    assert [name for name, _, _ in study_figures(study)] == ["components", "fixed-points"]
+    assert [drawing.name for drawing in task_drawings(study)] == ["trials", "components", "fixed-points"]
     with np.load(*rc.export(study, tmp_path)) as file:
         assert np.array_equal(file["inputs"], tokens) and file["points0_u"].tolist() == [0, 0, 1, 0]
 
@@ -97,11 +98,29 @@ def test_a_network_built_to_select_has_the_ratio_that_it_was_given():
     assert study.groups[:4].tolist() == ["choice 1", "choice 2"] * 2
     assert study.examples.targets[-1, :4, 0].tolist() == [1, 0, 1, 0]
 
-    figures = {name: figure for name, _, figure in study_figures(study)}
-    assert {"contexts", "selection"} <= figures.keys() <= set(PICTURES)
-    assert {f"{name}.png" for name in PICTURES} <= set(REPORT) and figures["components"].legends
+    figures = {drawing.name: drawing.draw() for drawing in task_drawings(study)}
+    assert {"contexts.png", "selection.png"} <= {f"{name}.png" for name in figures} <= set(REPORT)
+    assert figures["components"].legends
     landings = [line.get_xdata()[1] for line in figures["selection"].axes[0].lines[1:]]
     assert landings[0] / landings[1] == pytest.approx(21)
+
+
+def test_the_figures_show_the_line_that_the_findings_measure_and_use_each_marker_for_one_thing():
+    study = judged(selector())
+    figures = {drawing.name: drawing.draw() for drawing in task_drawings(study)}
+    for name, context in zip(("fixed-points", "fixed-points-2"), study.selection.contexts):
+        (line,) = (line for line in figures[name].axes[0].lines if line.get_label() == "line attractor")
+        np.testing.assert_allclose(line.get_xydata(), study.components.project(context.line.r)[:, :2])
+        assert context.span == 1 and len(context.line) == 21
+    assert judged(selector(memory=0.5)).selection.line_under(study.selection.contexts[0].u) is None
+
+    meanings = {(mark["marker"], mark.get("mfc") == "none"): kind for kind, mark in _MARKS.items()}
+    for name in ("components", "contexts", "selection"):
+        (legend,) = figures[name].legends
+        for key, text in zip(legend.legend_handles, legend.texts):
+            mark = (key.get_marker(), key.get_markerfacecolor() == "none")
+            meaning = text.get_text().removesuffix(" points")
+            assert mark[0] == "None" or meanings.setdefault(mark, meaning) == meaning
 
 
 def test_a_network_that_forgets_or_takes_both_features_or_is_untrained_fails():
@@ -111,4 +130,7 @@ def test_a_network_that_forgets_or_takes_both_features_or_is_untrained_fails():
     plan = rc.recipe("general", n_neurons=30, dt_ms=50, epochs=1, trials_per_epoch=32, learning_rate=1e-12)
     untrained = judged(rc.train(plan, "context-decision").network)
     assert not (forgets.reproduced or takes_both.reproduced or untrained.selection.reproduced)
-    assert "does not show" in untrained.findings()[-1] and len(list(study_figures(untrained))) >= 5
+    assert (
+        "does not show" in untrained.findings()[-1]
+        and len([drawing.draw() for drawing in task_drawings(untrained)]) >= 7
+    )

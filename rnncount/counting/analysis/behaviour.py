@@ -1,7 +1,7 @@
 """What the network answers, and when: final error and reaction time on a grid of problems."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -134,6 +134,13 @@ class Behaviour:
             figures[f"{name}_total"] = int(chosen.sum())
             figures[f"{name}_mean_error"] = mean(self.error[chosen])
         return figures
+
+
+def accuracy_phrase(summary: Mapping[str, Any]) -> str:
+    return (
+        f"{summary['trained_correct']}/{summary['trained_total']} trained and "
+        f"{summary['held_out_correct']}/{summary['held_out_total']} held-out problems within 0.5"
+    )
 
 
 def settings_of(net: AnyNetwork) -> Settings:

@@ -1,22 +1,29 @@
-"""What an assessment showed, in a few plain sentences."""
+"""The words of the counting report: what was run, what was found, and how to read the verdicts."""
 
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from rnncount.counting.analysis.behaviour import evaluate
-from rnncount.counting.analysis.claims import LEAST_CHANGE, Figures
+from rnncount.counting.analysis.behaviour import accuracy_phrase, evaluate
+from rnncount.counting.analysis.claims import CLAIMS, LEAST_CHANGE, Figures
 from rnncount.counting.analysis.study import Study
-from rnncount.counting.analysis.verdicts import Assessment
+from rnncount.counting.analysis.verdicts import REFERENCE, Assessment
 from rnncount.counting.recipes import RECIPES
 from rnncount.counting.settings import Settings
 from rnncount.rnn.network import Network
 from rnncount.rnn.trainer import TrainingResult
 
+_PAPER = (
+    "“The paper” is “Generalization in counting recurrent neural networks arises from emergent number-line "
+    "representations and stable drift dynamics”, by Strock, Tan and Menon. Its claims about such a network are tested "
+    "here, with two of ours. The same tests are run on two controls, which are networks that do not count: the adder, "
+    "which was taught only the final sum, and the untrained network, as it was before training."
+)
 
-def introduction(study: Study) -> str:
-    """What the network is, and what it was asked to do."""
+
+def introduction(study: Study) -> list[str]:
+    """What the network is and what it was asked to do, and then the paper and the controls."""
     net = study.network
     settings = study.behaviour.grid.settings
     verb, sign = ("subtract", "down") if settings.strategy == "down" else ("add", "up")
@@ -28,12 +35,36 @@ def introduction(study: Study) -> str:
             f"to {verb} by counting, as a child does: its readout must start at {start}, count {sign} by one every "
             f"{settings.count_ms:g} ms, as many times as {counts}, and then stop"
         )
-    return (
+    task = (
         f"This is a recurrent network of {net.n_neurons} neurons, which is shown two numbers, L and R. Its task is "
         f"{method}. An answer is right if the readout ends within 0.5 of L {settings.operator} R. The trained problems "
         f"have L from {settings.min_left} to {settings.max_left} and R up to {settings.max_right}; any others are held "
         "out, to see whether it has learned a procedure."
     )
+    return [task, _PAPER]
+
+
+def key_to_verdicts(assessment: Assessment) -> list[str]:
+    """What the verdicts mean, which failures are the usual ones, and which claims were left out."""
+    seeds = REFERENCE["seeds"]
+    paragraphs = [
+        "A claim has failed if the network misses one of its conditions. It is uninformative if a control meets them "
+        "all too, since they then cannot tell counting from its absence. Otherwise it has held. The conditions are "
+        "ours, and were set after seeds 0–19 were known.",
+        f"Verdicts vary with the seed. So each is compared with {len(seeds)} reference seeds: networks that were "
+        f"trained with the recipe {REFERENCE['recipe']} on seeds {seeds[0]} to {seeds[-1]}.",
+    ]
+    failed = [claim for claim in assessment.verdicts if not claim.held]
+    unusual = [f"“{claim.title}”" for claim in failed if 2 * claim.reference["failed"] <= len(seeds)]
+    if len(failed) > len(unusual):
+        paragraphs[-1] += (
+            f" Of the claims that failed here, {len(failed) - len(unusual)} failed on most of those too, which is a "
+            "finding about that recipe and not bad luck."
+        )
+    if unusual:
+        paragraphs[-1] += f" This network's own seed or settings are the likely cause for {', '.join(unusual)}."
+    left_out = [claim for claim in CLAIMS if claim.key in assessment.not_judged]
+    return paragraphs + [f"“{claim.title}” was not judged: {assessment.not_judged[claim.key]}." for claim in left_out]
 
 
 def findings(assessment: Assessment) -> list[str]:
@@ -56,13 +87,6 @@ def findings(assessment: Assessment) -> list[str]:
             "same neurons are made to be active as on most trained problems."
         )
     return sentences
-
-
-def accuracy_phrase(m: Figures) -> str:
-    return (
-        f"{m['trained_correct']}/{m['trained_total']} trained and "
-        f"{m['held_out_correct']}/{m['held_out_total']} held-out problems within 0.5"
-    )
 
 
 def _pace(m: Figures, verdict: dict[str, str]) -> str:

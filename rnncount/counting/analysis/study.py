@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -138,6 +139,7 @@ def _trajectory_rows(study: Study, progress: bool) -> Iterator[list[float]]:
             bar.update(k + 1)
 
 
-def require_memory_to_export(net: Network, grid: Grid) -> None:
-    """Refuse before the analysis an export that would be refused after it."""
+def require_memory_to_export(net: Network, **problems: Any) -> None:
+    """Refuse before the analysis an export that would be refused after it. `problems` go to `make_grid`."""
+    grid = make_grid(net, **problems)
     require_memory(study_bytes(net, grid) + rates_bytes(net, grid), f"exporting the rates of {len(grid.u):,} problems")

@@ -1,32 +1,41 @@
-"""Judging each claim on a network and, by the same code, on two controls that do not count.
+"""Measuring a network, and judging each claim on it and, by the same code, on two controls that do not count.
 
-A criterion that a control meets cannot show that another network counts.
+A criterion that a control meets cannot show that another network counts. docs/results.md explains the measurements.
 """
 
+import json
 import math
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import lru_cache
+from importlib import resources
 from typing import Any
 
+import numpy as np
+
+from rnncount.core.arrays import Array
 from rnncount.core.errors import DivergenceError, require
-from rnncount.counting.analysis.behaviour import Grid
-from rnncount.counting.analysis.claims import CLAIMS, Claim, Figures
-from rnncount.counting.analysis.measures import measure
+from rnncount.core.statistics import mean, median, pearson, slope, spearman
+from rnncount.counting.analysis.behaviour import Behaviour, Grid, jumpiness
+from rnncount.counting.analysis.claims import CLAIMS, Check, Claim, Figures
+from rnncount.counting.analysis.number_lines import NumberLines
 from rnncount.counting.analysis.study import Study, analyze
 from rnncount.counting.settings import Settings
+from rnncount.counting.task import TOLERANCE, counting_targets
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.storage import load_network
 
 KINDS = ("held", "failed", "uninformative")
+CONTROLS = {"adder": "the adder", "untrained": "the untrained network"}
+# The `recipe`, `seeds` and `verdicts` of the networks in docs/results.md. scripts/judge_readings.py writes it.
+REFERENCE = json.loads(resources.files(__package__).joinpath("reference.json").read_text("utf-8"))
 
 
 @dataclass(frozen=True)
 class Control:
-    measured: str
+    checks: list[Check]
     held: bool  # it met the criterion
     counts: bool  # it is a control for this claim
 
@@ -36,12 +45,19 @@ class Verdict:
     key: str
     title: str
     paper: str
-    criterion: str
-    measured: str
-    held: bool  # the network met the criterion
-    verdict: str  # "failed" if it did not; else "uninformative" if a control met it too; else "held"
+    checks: list[Check]  # one for each condition of the criterion
+    held: bool  # the network met them all
+    verdict: str  # "failed" if it did not; else "uninformative" if a control met them too; else "held"
+    reason: str
     source: str  # "paper" or "ours"
     controls: Mapping[str, Control]
+    reference: Mapping[str, int]  # on how many of the reference seeds it had each kind of verdict
+
+    @property
+    def on_reference_seeds(self) -> str:
+        text = f"It held on {self.reference['held']} of the {sum(self.reference.values())} reference seeds"
+        others = self.reference["uninformative"]
+        return f"{text}, and was uninformative on {others}." if others else f"{text}."
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,7 @@ class Assessment:
             "controls": self.controls,
             "claims": [asdict(verdict) for verdict in self.verdicts],
             "not_judged": self.not_judged,
+            "reference": {"recipe": REFERENCE["recipe"], "seeds": REFERENCE["seeds"]},
         }
 
 
@@ -110,23 +127,29 @@ def unmet_needs(study: Study) -> dict[str, str]:
 def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Verdict:
     judged = {}
     for name, theirs in controls.items():
+        checks = claim.checks(theirs)
         exempt = claim.about_accuracy and name == "adder"
-        judged[name] = Control(_measured(claim, theirs), bool(claim.test(theirs)), counts=not exempt)
+        judged[name] = Control(checks, all(check.met for check in checks), counts=not exempt)
+    rivals = [CONTROLS[name] for name, control in judged.items() if control.held and control.counts]
 
-    held = bool(claim.test(figures))
-    if not held:
+    checks = claim.checks(figures)
+    missed = [check for check in checks if not check.met]
+    if any(check.value == "undefined" for check in missed):
+        verdict, reason = "failed", f"It cannot be measured, as happens when {claim.undefined}."
+    elif missed:
         verdict = "failed"
-    elif any(control.held and control.counts for control in judged.values()):
-        verdict = "uninformative"
+        reason = " ".join(f"The {check.name} is {check.value}, and must be {check.needs}." for check in missed)
+    elif rivals:
+        verdict, reason = (
+            "uninformative",
+            f"The network meets every condition, but so does {' and so does '.join(rivals)}.",
+        )
     else:
-        verdict = "held"
-    measured = _measured(claim, figures)
-    return Verdict(claim.key, claim.title, claim.paper, claim.criterion, measured, held, verdict, claim.source, judged)
-
-
-def _measured(claim: Claim, figures: Figures) -> str:
-    measured = claim.template.format(**figures)
-    return f"undefined, as when {claim.undefined}" if re.search(r"\bnan\b", measured) else measured
+        verdict, reason = "held", "The network meets every condition, and no control does."
+    usual = REFERENCE["verdicts"][claim.key]
+    return Verdict(
+        claim.key, claim.title, claim.paper, checks, not missed, verdict, reason, claim.source, judged, usual
+    )
 
 
 def measure_controls(grid: Grid, progress: bool = False) -> dict[str, Figures]:
@@ -157,3 +180,98 @@ def _measure_on(net: Network, problems: tuple, progress: bool) -> Figures:
     lefts, rights, trial_ms = problems
     n_steps = math.ceil(round(trial_ms / net.dt_ms, 6))
     return measure(analyze(net, lefts, rights, n_steps * net.dt_ms, progress=progress))
+
+
+def measure(study: Study) -> dict[str, Any]:
+    """Every measurement by name. NaN marks one that is undefined for this network or grid."""
+    behaviour = study.behaviour
+    return {
+        **behaviour.summary(),
+        **counting_measures(behaviour),
+        **representation_measures(study.number_lines, behaviour.grid),
+        **error_trends(behaviour),
+        **_regimes(study),
+        **_fixed_points(study),
+    }
+
+
+def counting_measures(behaviour: Behaviour) -> dict[str, float]:
+    """The pace and the smoothness of the readout, and how closely it follows the count."""
+    grid = behaviour.grid
+    jumps = jumpiness(behaviour)
+    found = {"taught_ms_per_count": grid.count_ms}
+    for name, chosen in (("trained", grid.trained), ("held_out", ~grid.trained)):
+        counts, times = behaviour.reaction_by_count(chosen)
+        found[f"{name}_time_r"] = pearson(counts, times)
+        found[f"{name}_ms_per_count"] = slope(counts, times)
+        found[f"{name}_jumpiness"] = mean(jumps[chosen & ~np.isnan(jumps)])
+
+    # Every network is held to the same stairs, whatever target it was taught.
+    stairs = grid.settings.replace(target_shape="stairs", count_delay_ms=0, speed_weight=0)
+    count = counting_targets(grid.u, grid.n_steps, grid.count_ms / grid.steps_per_count, stairs)[..., 0]
+    under_way = grid.time_ms[:, None] <= grid.count_ms * (grid.counts + 1)
+    found["distance_from_count"] = mean(np.abs(behaviour.y - count)[under_way & grid.trained])
+    return found
+
+
+def representation_measures(lines: NumberLines, grid: Grid) -> dict[str, float]:
+    early_total = lines.total.decoded[grid.steps_per_count - 1]
+    return {
+        "variance_explained": float(lines.components.explained.sum()),
+        "sum_r": lines.total.correlation,
+        "left_share": lines.left_share,
+        "right_share": lines.right_share,
+        "whitened_degrees": lines.whitened_degrees,
+        "left_half_ms": lines.left_half_ms,
+        "right_half_ms": lines.right_half_ms,
+        "early_start_r": pearson(early_total, grid.starts),
+        "early_sum_r": pearson(early_total, grid.answers),
+    }
+
+
+def error_trends(behaviour: Behaviour) -> dict[str, float]:
+    """How held-out error goes with each operand, while the other is held fixed."""
+    grid = behaviour.grid
+    held_out = ~grid.trained
+    L, R = grid.u[held_out].T
+    error = behaviour.error[held_out]
+    found = {}
+    for name, operand, other in (("right", R, L), ("left", L, R)):
+        rows = [other == value for value in np.unique(other)]
+        found[f"error_{name}_within_rho"] = median(np.array([spearman(operand[row], error[row]) for row in rows]))
+        found[f"error_{name}_change"] = median(np.array([_change(operand[row], error[row]) for row in rows]))
+    return found
+
+
+def _change(x: Array, error: Array) -> float:
+    """How much the fitted line rises from the least x to the greatest."""
+    return slope(x, error) * float(np.ptp(x))
+
+
+def _regimes(study: Study) -> dict[str, float]:
+    regimes = study.regimes
+    error = study.behaviour.error
+    held_out = ~study.behaviour.grid.trained
+    return {
+        "error_distance_rho": spearman(regimes.distance, error),
+        "error_distance_change": _change(regimes.distance, error),
+        "regimes": int(regimes.label.max()) + 1,
+        "seen_regime_error": mean(error[held_out & regimes.seen_in_training]),
+        "new_regime_error": mean(error[held_out & ~regimes.seen_in_training]),
+    }
+
+
+def _fixed_points(study: Study) -> dict[str, float]:
+    points = study.fixed_points
+    combined = study.superposition
+    grid = study.behaviour.grid
+    final_y = study.behaviour.y[-1]
+    # Both sides of the causal test are at rest, so that it credits the gates with nothing that waiting would give.
+    compared = ~grid.trained & points.stable
+    return {
+        "settled_share": mean(points.stable & (np.abs(points.readout - final_y) < TOLERANCE)),
+        "superposition_problems": len(combined.problem),
+        "superposition_error": mean(combined.state_error),
+        "gates_free_error": mean(np.abs(points.readout - grid.answers)[compared]),
+        "gates_held_error": mean(np.abs(study.readout_with_gates_held - grid.answers)[compared]),
+    }

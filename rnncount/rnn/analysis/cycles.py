@@ -11,7 +11,7 @@ from rnncount.core.errors import require, whole_number
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.fixed_points import typical_length
 from rnncount.rnn.analysis.flow import Flow
-from rnncount.rnn.analysis.linear import checked_states, flow_of
+from rnncount.rnn.analysis.linear import checked_states, flow_of, time_step_ms
 from rnncount.rnn.checks import check_states
 from rnncount.rnn.kinds import AnyNetwork
 
@@ -35,7 +35,7 @@ class LimitCycle:
     """One turn of a cycle, in K steps. Its period need not be a whole number of them."""
 
     period_steps: float
-    period_ms: float | None  # None if the network has no time step
+    period_ms: float | None  # None if the network's data have no unit of time
     state: Array  # (K, S)
     r: Array  # (K, N)
     y: Array  # (K, O)
@@ -88,6 +88,7 @@ def limit_cycles(
     half = n_steps // 2
     check_states(half, 1, net.n_state, 64)
 
+    dt_ms = time_step_ms(net)
     cycles: list[LimitCycle] = []
     known: list[Array] = []
     with Progress("following", len(starts), show=progress) as bar, np.errstate(all="ignore"):
@@ -103,7 +104,7 @@ def limit_cycles(
                 continue
             known.append(path)
             turn, r, _ = flow.step(path[-math.ceil(round(period, 3)) :])
-            cycles.append(LimitCycle(period, net.dt_ms and period * net.dt_ms, turn, r, flow.net.read_out(r)))
+            cycles.append(LimitCycle(period, dt_ms and period * dt_ms, turn, r, flow.net.read_out(r)))
     return cycles
 
 

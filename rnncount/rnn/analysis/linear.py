@@ -57,7 +57,7 @@ def jacobians(net: AnyNetwork, u: Any, states: Any) -> Jacobians:
 def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, progress: bool = False) -> Array:
     """The k largest Lyapunov exponents, (k,), of the path without noise from the state `start`, (S,).
 
-    Each is the rate at which a nudge grows: per second, or per step if the network has no `dt_ms`. The largest is
+    Each is the rate at which a nudge grows: per second, or per step for data with no unit of time. The largest is
     below 0 on the way to a stable point, 0 on a cycle or a line attractor, and above 0 in chaos. The input u is (I,) or
     one token, or one of those for each step. The first and last tenths of the path are left out of the mean.
 
@@ -197,9 +197,15 @@ def _run_nudges(flow: Flow, state: Array, nudges: Array, n_steps: int) -> tuple[
     return float(lasting.max()), nudges[lasting.argmax()]
 
 
+def time_step_ms(net: AnyNetwork) -> float | None:
+    """None if time is counted in steps. A rate network needs a dt_ms even for data that have no unit of time."""
+    return None if net.provenance.get("timeless") else net.dt_ms
+
+
 def steps_per_second(net: AnyNetwork) -> float:
     """1 for a network without a time step, whose rates are given per step."""
-    return 1000 / net.dt_ms if net.dt_ms else 1.0
+    dt_ms = time_step_ms(net)
+    return 1000 / dt_ms if dt_ms else 1.0
 
 
 def flow_of(net: AnyNetwork, u: Any) -> Flow:
