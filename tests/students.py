@@ -252,7 +252,7 @@ def project(params, n_excitatory):
         ("w = params[name]", 'w = params[name].T if name == "W" else params[name]', "belongs to the column"),
         ('"W", "W_out"', '"W",', "W_out is left as it was"),
         ('"W_in", "W_fb"', '"W_in",', "W_fb is left as it was"),
-        ("[:, n_excitatory:] = np.minimum(w[:, n_excitatory:], 0)", "[0, 0] += 0", "neurons are excitatory here"),
+        ("[:, n_excitatory:] = np.minimum(w[:, n_excitatory:], 0)", "[0, 0] += 0", "excitatory neurons"),
     ),
     (3, "with_radius"): (
         "def with_radius(W, radius):\n    return radius / max(abs(np.linalg.eig(W)[0])) * W",
@@ -385,7 +385,7 @@ def local(trial):
         ("dc * old_c", "dc * c", "reads the new memory"),
         ("f * dc]", "dc]", "forget gate is missing"),
         ('"b"] +=', '"b"] =', "add each with +="),
-        ("(f - f * f)", "(f + f * f)", "rows that belong to a_f."),
+        ("(f - f * f)", "(f + f * f)", "share of W for a_f is"),
         ("dh = d_out + ", "dh = d_out\n            dh += ", "changes d_out in place"),
         ('            grads["W"]', '            da = da.clip(-50, 50)\n            grads["W"]', "something is clipped"),
     ),

@@ -58,16 +58,11 @@ def _check_our_own(args: argparse.Namespace) -> int:
     if args.model:
         subjects = {Path(args.model).name: _saved_subject(args)}
     else:
-        subjects = {
-            "tiny counting RNN": problems.tiny_problem(args.seed, tonic=True),
-            **problems.tiny_cells(args.seed),
-            **recursive.tiny_models(args.seed),
-        }
+        subjects = {**problems.tiny_problems(args.seed), **recursive.tiny_models(args.seed)}
 
-    of_an_rnn = (problems.FrozenProblem, problems.TaskProblem)
     reports = {}
     for name, subject in subjects.items():
-        if isinstance(subject, of_an_rnn):
+        if isinstance(subject, problems.TaskProblem):
             size = {"max_entries": _FULL_SIZE_ENTRIES} if args.model else {}
             for kind in problems.IMPLEMENTATIONS:
                 reports[f"{name}, {kind}"] = subject.check(
@@ -82,7 +77,7 @@ def _check_our_own(args: argparse.Namespace) -> int:
         from rnncount.plots.style import save_figure
 
         name, first = next(iter(subjects.items()))
-        if isinstance(first, of_an_rnn):
+        if isinstance(first, problems.TaskProblem):
             errors = errors_by_step(first.loss, first.net.params, first.gradients("kernel"))
         else:
             errors = errors_by_step(*recursive.loss_and_gradients(first))

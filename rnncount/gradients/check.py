@@ -14,13 +14,12 @@ import numpy as np
 from rnncount.core.arrays import Array, Seed, generator
 from rnncount.core.errors import require
 from rnncount.core.progress import Progress
-from rnncount.gradients import advice, trees
-from rnncount.gradients.diagnosis import find_faults, listed
-from rnncount.gradients.differences import EPSILON
+from rnncount.gradients import diagnosis, trees
+from rnncount.gradients.differences import EPSILON, SINGLE, Rounding
 from rnncount.gradients.probes import TIE, Prober, ties
 from rnncount.gradients.problem import Arguments, OutOfTime, Problem
 from rnncount.gradients.report import GradientReport, ParameterCheck
-from rnncount.gradients.rounding import SINGLE, Rounding, measure_rounding, reads_the_original, steepness_beyond
+from rnncount.gradients.rounding import measure_rounding, reads_the_original, steepness_beyond
 from rnncount.gradients.verdicts import VERIFIED, Finding, Standard, judge_array
 
 _QUIET_SECONDS = 2.0  # a shorter check shows no progress
@@ -167,7 +166,7 @@ class _Check:
 
     def wrong_so_far(self) -> str:
         wrong = [name for name, prober in self.probers.items() if prober.known_wrong and name not in self.ignored]
-        return f"wrong so far: {listed(wrong)}" if wrong else ""
+        return f"wrong so far: {diagnosis.listed(wrong)}" if wrong else ""
 
     def _standard(self) -> Standard:
         swings = [probe.slope.swing for prober in self.probers.values() for probe in prober.evidence()]
@@ -207,20 +206,20 @@ class _Check:
         axes = [pair for y in self.problem.upstream.values() for pair in enumerate(y.shape)]
         lengths = {length: f"the length of axis {axis} of the output" for axis, length in axes}
         claimed = self._by_name(self.problem.g)
-        faults = find_faults(claimed, self._by_name(measured), self._by_name(errors), lengths)
+        faults = diagnosis.find_faults(claimed, self._by_name(measured), self._by_name(errors), lengths)
         faults = {name: fault for name, fault in faults.items() if checks[name].failed}
 
         right = [name for name, check in checks.items() if check.ok and claimed[name].any()]
-        hints = [advice.about_factors(faults, right, claimed)]
+        hints = [diagnosis.about_factors(faults, right, claimed)]
         if shapeless := [name for name, fault in faults.items() if fault.shapeless]:
             experiment = (lambda changes: self._experiment(changes, shapeless)) if experiments else None
-            hints += advice.about_the_rest(shapeless, right, self._by_name(self.problem.x), experiment).splitlines()
+            hints += diagnosis.about_the_rest(shapeless, right, self._by_name(self.problem.x), experiment).split("\n")
             if experiments:
                 self.problem.at(self.problem.x)  # a model that keeps its gradient is left with that of its own weights
         words = {name: _unlocated(check) for name, check in checks.items() if check.failed}
-        words |= {name: fault.words for name, fault in faults.items()}
-        diagnosis = {name: f"The gradient of {name} {fault}." for name, fault in words.items()}
-        return replace(report, diagnosis=diagnosis, advice=tuple(filter(None, hints)))
+        words |= {name: str(fault) for name, fault in faults.items()}
+        sentences = {name: f"The gradient of {name} {fault}." for name, fault in words.items()}
+        return replace(report, diagnosis=sentences, advice=tuple(filter(None, hints)))
 
     def _experiment(self, changes: dict[Any, Array], wrong: list[Any]) -> float:
         x = self.problem.x.copy()
@@ -235,7 +234,7 @@ class _Check:
             if finding is Finding.WRONG:
                 return probe.gap
             gradients = [there.g[self.probers[name].entries] for name in wrong]
-            if finding is Finding.RIGHT and not advice.is_silenced(gradients):
+            if finding is Finding.RIGHT and not diagnosis.is_silenced(gradients):
                 return 0.0
         return math.nan
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 EPSILON = 2.0**-52
+SINGLE = 2.0**-23  # the precision of float32
 RATIO = 2.1371  # between neighbouring steps; no simple fraction, so that nothing periodic keeps time with the ladder
 _FIRST_STEP = 1e-5  # of the entry: near the cube root of ε, where truncation and rounding balance
 _WIDEST_FIRST_STEP = 1e-4  # a large entry may well sit in a narrow feature, as in sin x at 1e10
@@ -16,6 +17,17 @@ _CENTRAL_GAIN, _ONE_SIDED_GAIN = 2, 6  # how much the weights of each extrapolat
 _SAFETY = 3  # two stages of an extrapolation may lie closer to each other than to the slope
 
 Evaluate = Callable[[float], tuple[float, bool]]  # a distance → the loss there, and whether a gate was crossed
+
+
+@dataclass(frozen=True)
+class Rounding:
+    noise: float  # how far it moves one value of the loss
+    precision: float  # of the arithmetic in the loss
+    response: float = math.inf  # how far the loss moves when every entry is pushed by a hundredth
+
+    @property
+    def single(self) -> bool:
+        return self.precision >= SINGLE
 
 
 class Rung:
@@ -49,24 +61,13 @@ class Line:
     """The loss along one direction. The rung at `level` has the step first_step · RATIO**level."""
 
     def __init__(
-        self,
-        evaluate: Evaluate,
-        centre: float,
-        noise: float,
-        response: float,
-        origin: float,
-        size: float,
-        typical: float,
+        self, evaluate: Evaluate, centre: float, rounding: Rounding, origin: float, size: float, typical: float
     ) -> None:
-        """`noise` is how far rounding moves the loss, and `response` how far a small push of all entries does.
-
-        `origin` is the entry that moves, or 0 if many do. `size` is the scale of what moves, and `typical` that of the
-        entries of its array.
-        """
+        """`origin` is the entry that moves, or 0 if many do. `size` is its scale, and `typical` that of its array."""
         self.evaluate = evaluate
         self.centre = centre
-        self.noise = noise
-        self.response = response
+        self.noise = noise = rounding.noise
+        self.response = rounding.response
         # Near an exact fit the loss is r², with r rounded, so its noise grows as its square root.
         self._noise_of_root = noise / math.sqrt(max(abs(centre), noise)) if centre else 0.0
         self.origin = abs(origin)

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.gradients.differences import EPSILON, Line
+from rnncount.gradients.differences import EPSILON, Line, Rounding
 from rnncount.gradients.measuring import measure_slope
 from rnncount.gradients.problem import Problem
-from rnncount.gradients.rounding import Rounding, sizes, typical_size
+from rnncount.gradients.rounding import sizes, typical_size
 from rnncount.gradients.verdicts import COARSEST, VERIFIED, ClaimedSlope, Finding, Probe, Standard, Trouble
 
 TIE = "a tie"  # the label of a probe that moves entries on one kink together
@@ -141,9 +141,7 @@ class Prober:
         """`origin` is the value of the entry, if only one moves."""
         size = abs(origin) or (min(self.typical, 1.0) if isinstance(label, tuple) else self.typical)
         evaluate = self.problem.along(entries, direction)
-        line = Line(
-            evaluate, self.problem.centre, self.rounding.noise, self.rounding.response, origin, size, self.typical
-        )
+        line = Line(evaluate, self.problem.centre, self.rounding, origin, size, self.typical)
         terms = np.nan_to_num(self.problem.g[entries], posinf=0.0, neginf=0.0) * direction
         value = float(terms.sum())
         size = max(abs(value), float(np.hypot.reduce(np.abs(terms))))  # a plain sum of squares may overflow

@@ -134,8 +134,6 @@ class Problem:
         if vjp is not None:
             self._choose_upstream(rng)
         self.arguments.vary([*self._claimed()])  # integers may become floats by this
-        if not self.can_recompute:
-            self._stack_lists_if_needed()
         claimed = self._claimed()
         self.arguments.vary([*claimed])
         self.arguments.require_usable()
@@ -231,19 +229,6 @@ class Problem:
         if self.takes_cache:
             return self.arguments.call(lambda _: self.vjp(upstream, result[1]), copy.copy(x))
         return self.arguments.call(self.vjp, copy.copy(x), upstream)
-
-    def _stack_lists_if_needed(self) -> None:
-        """In a dict, a list of equal arrays may also stand for one array, if the loss cannot take it as a list."""
-        params, paths = self.arguments.params, self.arguments.leaves
-        if self.arguments.in_place or not isinstance(params, Mapping) or all(len(path) == 1 for path in paths):
-            return
-        try:
-            self.arguments.call(self.loss_fn)
-        except (TypeError, AttributeError):
-            shapes = {(path[0], len(path), shape) for path, shape in self.arguments.shapes.items()}
-            if len(shapes) != len(params) or any(isinstance(part, Mapping) for part in params.values()):
-                raise
-            self.arguments = Arguments({name: np.asarray(part) for name, part in params.items()}, in_place=False)
 
     def _output(self, result: Any) -> Any:
         return result[0] if self.returns_pair else result

@@ -31,17 +31,11 @@ class ParameterCheck:
     def outcome(self) -> str:
         if self.failed:
             return "wrong"
-        return "cannot tell" if self.reason or self.checked < self.skipped else "right"
+        return "cannot tell" if self.reason else "right"
 
     @property
     def ok(self) -> bool:
         return self.outcome == "right"
-
-    @property
-    def verdict(self) -> str:
-        if self.outcome == "cannot tell":
-            return "TOO FEW CHECKED" if self.checked < self.skipped else "CANNOT TELL"
-        return "ok" if self.ok else "WRONG"
 
 
 @dataclass(frozen=True)
@@ -132,7 +126,13 @@ def _cells(check: ParameterCheck) -> tuple[str, ...]:
     worst = ("-", "-", "-", "-")
     if check.worst is not None:
         worst = (str(check.worst), f"{check.analytic:.8e}", f"{check.numeric:.8e}", f"{check.error:.1e}")
-    return (str(check.name), str(check.checked), str(check.skipped), *worst, check.verdict)
+    return (
+        str(check.name),
+        str(check.checked),
+        str(check.skipped),
+        *worst,
+        "ok" if check.ok else check.outcome.upper(),
+    )
 
 
 def _coloured(text: str, outcome: str) -> str:

@@ -2,16 +2,14 @@
 
 import itertools
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.gradients.differences import EPSILON, Line, Rung
+from rnncount.gradients.differences import EPSILON, SINGLE, Line, Rounding, Rung
 from rnncount.gradients.problem import Problem
 from rnncount.gradients.trees import Path
 
-SINGLE = 2.0**-23  # the precision of float32
 _TICKS = np.array([1, 4, 9, 11, 18, 23, 26, 32, 37, 43])  # uneven, and to one side of any kink at the centre
 _REACHES = 301.0 ** np.arange(5)  # last bits to a tick: a float32 loss registers only the last of these
 _MARGIN = 2.5  # the largest scatter among thousands of values, over that among ten
@@ -20,17 +18,6 @@ _SHARP = 1e-7  # of its distance: a rise that is complete within this is a stair
 _FAR_BITS = 4096  # far out, the last bits of x and of a larger loss make stairs that say nothing of the centre
 _PUSH = 0.01  # a move by which the loss should change far more than by its rounding
 _FAR = 30.0  # a hinge loss that is met by a wider margin than this counts as constant
-
-
-@dataclass(frozen=True)
-class Rounding:
-    noise: float  # how far it moves one value of the loss
-    precision: float  # of the arithmetic in the loss
-    response: float = math.inf  # how far the loss moves when every entry is pushed by a hundredth
-
-    @property
-    def single(self) -> bool:
-        return self.precision >= SINGLE
 
 
 def typical_size(x: Array, default: float = 1.0) -> float:

@@ -7,15 +7,16 @@ thing that those before it lack, so the first that fails says which term to look
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, generator, real_array
 from rnncount.core.errors import require
-from rnncount.rnn import bptt
-from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
+from rnncount.teaching.course.checking import same
+from rnncount.teaching.course.notebooks import solution
 from rnncount.teaching.problems import FrozenProblem
 
 Backward = Callable[..., Any]
@@ -27,19 +28,15 @@ class Attempt:
     def __init__(self, backward: Backward, problem: FrozenProblem) -> None:
         self.problem = problem
         self.trace = problem.trace(problem.net.params)
+        self.arguments = (problem.net, problem.u, self.trace, problem.target)
         self.theirs = self.again(backward, problem.net)
-        self.adjoints = bptt.backward(problem.net, self.trace, squared_error(self.trace.y, problem.target)[1])
-        self.right = bptt.gradients(problem.net, problem.u, self.trace, self.adjoints)
-        self.wrong = [name for name in self.right if not agree(self.theirs[name], self.right[name])]
+        self.right = solution(2, "backward")(*self.arguments)
+        self.wrong = [name for name in self.right if not same(self.theirs[name], self.right[name])]
 
     def again(self, backward: Backward, net: Network) -> Params:
         """What `backward` gives for the same trace when it is handed `net`. It gets copies, which it may change."""
-        result = backward(*copy.deepcopy((net, self.problem.u, self.trace, self.problem.target)))
+        result = backward(*copy.deepcopy((net, *self.arguments[1:])))
         return checked_gradients(result, net.params)
-
-
-def agree(found: Array, expected: Array, tolerance: float = 1e-6) -> bool:
-    return bool(np.abs(found - expected).max() <= tolerance * np.abs(expected).max())
 
 
 def scaled(problem: FrozenProblem, factor: float) -> FrozenProblem:
@@ -104,88 +101,23 @@ class Case:
         return FrozenProblem(net, u, target, generator(0))
 
 
+_TWO_STEPS = partial(Case, steps=2)
+_EVERY_PATH = partial(Case, alpha=0.25, recurrence=True, feedback=True)
 CASES = (
-    Case(
-        "one step, with alpha = 1",
-        "Nothing travels through time here. Follow the error from the loss to y, r and h, and check what each weight "
-        "reads: before the first step, r and y are zero.",
-    ),
-    Case("one step, with alpha = 0.25", "What is new is alpha. By what does r[t] multiply relu(h[t])?", alpha=0.25),
-    Case("one step, with closed gates", "What is new is h < 0. What is the slope of the ReLU there?", closed_at=0),
-    Case(
-        "one step, with two trials",
-        "What is new is a second trial. Do you add up the trials, and divide once by their number?",
-        trials=2,
-    ),
-    Case(
-        "one step, with two outputs",
-        "What is new is a second output. Is the loss a mean over the outputs too, and does each reach r?",
-        outputs=2,
-    ),
-    Case(
-        "two steps, with no leak, recurrence or feedback",
-        "Nothing should pass between the steps here: is your leak zero when alpha is 1? Then look at the sum over "
-        "time: are both shares added, is the loss a mean over the steps, and does each weight read the right step?",
-        steps=2,
-    ),
-    Case(
-        "two steps, joined by the leak alone",
-        "What is new is the leak. r[0] feeds r[1] directly: by what factor, and does that reach dL_dr of step 0?",
-        steps=2,
-        alpha=0.25,
-    ),
-    Case(
-        "two steps, joined by W alone (no leak, no feedback)",
-        "What is new is W. r[0] feeds h[1] through it: which adjoint comes back that way, and through W or W.T?",
-        steps=2,
-        recurrence=True,
-    ),
-    Case(
-        "two steps, joined by the feedback alone (no leak, W = 0)",
-        "What is new is the feedback. y[0] feeds h[1] through W_fb: does that reach dL_dy of step 0, and from there "
-        "both W_out and r[0]?",
-        steps=2,
-        feedback=True,
-    ),
-    Case(
-        "two steps, with a leak and the gates closed at step 1",
-        "What is new is a gate that closes. It belongs to the h of its own step, and the leak goes round it.",
-        steps=2,
-        alpha=0.25,
-        closed_at=1,
-    ),
-    Case(
-        "two steps, with leak, recurrence and feedback",
-        "Each path is right alone, but not all together. Are they added, and does alpha enter each as often as it "
-        "does in the forward pass?",
-        steps=2,
-        alpha=0.25,
-        recurrence=True,
-        feedback=True,
-    ),
-    Case(
-        "three steps, with every path, and the gates closed at step 1",
-        "Credit goes back one step rightly, but not two. Do you hand on the whole adjoint of step t + 1, with all "
-        "that it collected from later steps, and is each path gated where the forward pass is?",
-        steps=3,
-        alpha=0.25,
-        recurrence=True,
-        feedback=True,
-        closed_at=1,
-    ),
-    Case(
-        "two steps and two trials",
-        "What is new is several trials of several steps. Does each trial start afresh, and keep its adjoints apart?",
-        steps=2,
-        trials=2,
-        alpha=0.25,
-    ),
-    Case(
-        "one step, with noise",
-        "What is new is the noise in h. You are not handed it, so take h, the gates and the rates from the trace.",
-        closed_at=0,
-        noise_std=30.0,
-    ),
+    Case("one step, with alpha = 1", "Nothing travels through time here. How does the error reach y, r and h?"),
+    Case("one step, with alpha = 0.25", "By what does r[t] multiply relu(h[t])?", alpha=0.25),
+    Case("one step, with closed gates", "What is the slope of the ReLU where h < 0?", closed_at=0),
+    Case("one step, with two trials", "Do you add up the trials, and divide once by their number?", trials=2),
+    Case("one step, with two outputs", "Is your loss a mean over the outputs, and does each reach r?", outputs=2),
+    _TWO_STEPS("two steps, with no leak, recurrence or feedback", "Are both shares added, with nothing between them?"),
+    _TWO_STEPS("two steps, joined by the leak alone", "By what factor does r[0] feed r[1]?", alpha=0.25),
+    _TWO_STEPS("two steps, joined by W alone", "Which adjoint comes back through W to r[0]?", recurrence=True),
+    _TWO_STEPS("two steps, joined by the feedback alone", "What comes back through W_fb to y[0]?", feedback=True),
+    _TWO_STEPS("two steps, with gates closed at step 1", "Does the leak go round the gate?", alpha=0.25, closed_at=1),
+    _EVERY_PATH("two steps, with leak, recurrence and feedback", "Each path is right alone. Are they added?", steps=2),
+    _EVERY_PATH("three steps, with gates closed at step 1", "Is the whole adjoint handed on?", steps=3, closed_at=1),
+    _TWO_STEPS("two steps and two trials", "Does each trial keep its own adjoints?", trials=2, alpha=0.25),
+    Case("one step, with noise", "h has noise. Do you take the gates from the trace?", closed_at=0, noise_std=30.0),
 )
 
 
@@ -199,7 +131,7 @@ class SmallestCase:
 
     def __str__(self) -> str:
         indented = [f"  {line}" for line in self.numbers]
-        return "\n".join([f"Smallest case that fails: {self.title}.", *indented, self.question])
+        return "\n".join([f"Smallest case that fails: {self.title}.", *indented])
 
 
 def smallest_failing_case(backward: Backward) -> SmallestCase | None:

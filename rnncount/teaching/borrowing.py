@@ -20,8 +20,7 @@ SOLUTIONS = (
     "rnn/fast",
     "rnn/learning",
     "rnn/cells",
-    "counting/bptt.py",
-    "teaching/mistakes.py",
+    "teaching/course/slips.py",
     "teaching/course/notebooks.py",  # it gives the text of the solved exercise
 )
 INTERFACE = ("rnn/cells/cell.py", "rnn/cells/check.py", "rnn/cells/network.py")

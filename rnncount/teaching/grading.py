@@ -7,18 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import flatten, stream
+from rnncount.core.arrays import flatten, generator, stream
 from rnncount.core.errors import require
 from rnncount.gradients.check import GradientReport
-from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, agree, scaled, smallest_failing_case
+from rnncount.gradients.diagnosis import listed, pattern_in
+from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, scaled, smallest_failing_case
 from rnncount.teaching.borrowing import calls_into_solutions
-from rnncount.teaching.clues import NO_MATCH, explain_failure
-from rnncount.teaching.mistakes import Mistake
+from rnncount.teaching.course.checking import SAME, Exercise, same
+from rnncount.teaching.course.slips import MISTAKES, SHARES, Mistake
 from rnncount.teaching.problems import FrozenProblem, graded_problems, random_problem
 
 LOUD = 2.0**20  # adjoints of a million and gradients of 10¹², which any clipping cuts
 _LONG = 120  # steps, for a loop that stops short; with alpha = 0.02, an adjoint lasts them all
 FAR = 1e-3  # a thousand times what float32 loses
+_TOO_SMALL_TO_CLIP = 2.0**-40  # it more than undoes the scale of the loud problem
+_BACKWARD = Exercise(2, "backward", MISTAKES)
+_ALPHA_WRITTEN_IN = Mistake("alpha written in", "alpha differs from network to network; read it from net.alpha")
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,13 +63,16 @@ class Grade:
             yield f"FLAGGED: it imports and runs our solution, {self.borrowed}. Write the backward pass yourself."
         elif self.ok:
             yield "The gradient is right on every network."
+        elif not (self.mistakes or self.clues):
+            wrong = [name for name, check in self.report.parameters.items() if not check.ok]
+            yield f"The gradient of {listed(wrong)} is wrong, and matches none of the classic mistakes."
         for mistake in self.mistakes:
             yield f"This matches a classic mistake: {mistake.name}.\n  Hint: {mistake.hint}."
         yield from self.clues
         if self.smallest_case:
-            is_named = not any(clue.startswith(NO_MATCH) for clue in self.clues)
-            # Once the mistake is named, a question about the case could only lead away from it.
-            yield str(replace(self.smallest_case, question="") if is_named else self.smallest_case).rstrip()
+            yield str(self.smallest_case)
+        if not (self.ok or self.borrowed or self.mistakes or self.clues):  # else a question would lead away from them
+            yield self.smallest_case.question if self.smallest_case else "The table shows its worst entry."
 
     @property
     def table(self) -> str:
@@ -95,8 +102,8 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
     raises reaches the caller; `rnncount grade` gives each file a process and a time limit.
 
     >>> import rnncount as rc
-    >>> print(rc.grade(lambda net, u, trace, target: {name: 0 * w for name, w in net.params.items()}).clues[1])
-    The gradient of W_in and W_out is zero everywhere: nothing is added to it.
+    >>> print(rc.grade(lambda net, u, trace, target: {name: 0 * w for name, w in net.params.items()}).clues[0])
+    The gradient of W, W_in, W_fb and W_out is zero everywhere. Is nothing added to it, or is = used for +=?
     """
     require(callable(backward), f"grade takes the function itself, not {type(backward).__name__}")
     problems = graded_problems()
@@ -116,7 +123,10 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
         network = str(attempt.problem)
         if report.ok or borrowed:
             return Grade(report, (), network, borrowed=borrowed[0] if borrowed else "")
-        mistakes, clues = explain_failure(backward, attempt, report, problems[0])
+        if not same(attempt.again(backward, attempt.problem.net), attempt.theirs):
+            return Grade(report, (), network, ("Two calls with the same arguments differ. Start from zero in each.",))
+        mistakes = _mistakes(backward, attempt, problems[0])
+        clues = () if mistakes else tuple(_clues(backward, attempt, problems[0]))
         return Grade(report, mistakes, network, clues, smallest_failing_case(backward))
 
 
@@ -130,5 +140,55 @@ def _attempts_to_check(backward: Backward, problems: list[FrozenProblem], seed: 
     long = random_problem(stream(0, "long"), T=_LONG, B=1, N=2, I=1, O=1, dt_ms=2.0, tau_ms=100.0)
     for problem in [loud, long, *graded_problems(seed)]:
         attempt = Attempt(backward, problem)
-        if not agree(flatten(attempt.theirs), flatten(attempt.right), FAR):
+        if not same(flatten(attempt.theirs), flatten(attempt.right), FAR):
             yield attempt
+
+
+def _mistakes(backward: Backward, attempt: Attempt, first: FrozenProblem) -> tuple[Mistake, ...]:
+    """The classic mistakes that give the wrong gradient. All of them but one show on the `first` problem."""
+    if attempt.problem is first:
+        return _BACKWARD.slips_of(backward, [attempt.arguments])
+    net = attempt.problem.net
+    other_alpha = FrozenProblem(
+        first.net.replace(dt_ms=net.dt_ms, tau_ms=net.tau_ms), first.u, first.target, generator(0)
+    )
+    is_written_in = Attempt(backward, scaled(other_alpha, _TOO_SMALL_TO_CLIP)).wrong
+    return (_ALPHA_WRITTEN_IN,) if is_written_in else ()
+
+
+def _clues(backward: Backward, attempt: Attempt, first: FrozenProblem) -> Iterator[str]:
+    """What can be told about a wrong gradient that no classic mistake gives."""
+    problem = attempt.problem
+    if attempt.wrong and not Attempt(backward, scaled(problem, _TOO_SMALL_TO_CLIP)).wrong:
+        yield (
+            "The gradient is right while it is small, and wrong when it is large, so an array or an adjoint is "
+            "clipped. Return the gradient as it is: clipping belongs to the training loop."
+        )
+    elif problem is not first:
+        advice = "Take every size from the arrays, and go back through all the steps, however many there are."
+        yield f"It is right with {first}, but wrong with {problem}. {advice}"
+    else:
+        yield from _slips_in_shares(attempt)
+        yield from _unread(backward, attempt)
+
+
+def _slips_in_shares(attempt: Attempt) -> Iterator[str]:
+    """Each wrong array is compared alone, so that a slip is recognised in whichever of the four lines it stands."""
+    slipped = [(slip, _BACKWARD.solved(change)(*attempt.arguments)) for slip in SHARES for change in SHARES[slip]]
+    arrays: dict[str, list[str]] = {}  # those of which the same is said share one sentence
+    for name in attempt.wrong:
+        found = [slip for slip, grads in slipped if same(attempt.theirs[name], grads[name])]
+        pattern = pattern_in(attempt.theirs[name], attempt.right[name], SAME)
+        if found or pattern:
+            arrays.setdefault(found[0] if found else f"{pattern}.", []).append(name)
+    yield from (f"The gradient of {listed(names)} {fault}" for fault, names in arrays.items())
+
+
+def _unread(backward: Backward, attempt: Attempt) -> Iterator[str]:
+    """Names each part of the network that can change without changing the student's gradient."""
+    if not all(np.isfinite(gradient).all() and gradient.any() for gradient in attempt.theirs.values()):
+        return
+    net = attempt.problem.net
+    for name, attribute in {"alpha": "dt_ms", "W": "W", "W_fb": "W_fb", "W_out": "W_out"}.items():
+        if same(attempt.again(backward, net.replace(**{attribute: getattr(net, attribute) / 2})), attempt.theirs):
+            yield f"Your gradient stays the same when net.{name} changes. Is it left out, or written in as a number?"

@@ -18,8 +18,8 @@ from rnncount.rnn.task import Task
 
 IMPLEMENTATIONS = {"readable": "readable", "kernel": "bptt"}  # the method of each
 FULL_SIZE_TRIALS = 3
-_FULL_SIZE_STEPS = 600
-_CELL_STEPS = 40  # random inputs can make a trained cell chaotic, and then no finite difference settles over hundreds
+_ADDITION_STEPS = 600
+_RANDOM_STEPS = 40  # random inputs can make a trained cell chaotic, and then no finite difference settles over hundreds
 
 
 class FrozenProblem:
@@ -30,25 +30,15 @@ class FrozenProblem:
         self.u = u
         self.target = target
         self.noise = draw_noise(self.net, len(u), u.shape[1], rng)
-        self._latest: tuple[bytes, bptt.Trace] | None = None
 
     def trace(self, params: Params) -> bptt.Trace:
-        key = b"".join(array.tobytes() for array in params.values())
-        if self._latest is None or self._latest[0] != key:  # the loss and the gates are asked for in turn
-            self._latest = key, bptt.forward(self.net.replace(**params), self.u, self.noise)
-        return self._latest[1]
+        return bptt.forward(self.net.replace(**params), self.u, self.noise)
 
     def loss(self, params: Params) -> float:
         return squared_error(self.trace(params).y, self.target)[0]
 
-    def gradients(self, implementation: str) -> Params:
-        from rnncount.rnn.gradient import loss_and_gradients  # it loads SciPy, which grading a file need not wait for
-
-        method = IMPLEMENTATIONS[implementation]
-        return loss_and_gradients(self.net, self.u, self.target, noise=self.noise, method=method)[1]
-
-    def check(self, grads: Params, **options: Any) -> GradientReport:
-        return inner_check(self.loss, self.net.params, grads, gates_fn=lambda p: self.trace(p).gate, **options)
+    def check(self, grads: Params) -> GradientReport:
+        return inner_check(self.loss, self.net.params, grads)
 
     def __str__(self) -> str:
         T, B, I = self.u.shape
@@ -57,43 +47,29 @@ class FrozenProblem:
         )
 
 
-def random_problem(
-    rng: np.random.Generator, T: int, B: int, N: int, I: int, O: int, tonic: bool = False, **constants: Any
-) -> FrozenProblem:
-    shapes = shapes_of(N, I, O)
-    names = (*MATRICES, "b") if tonic else MATRICES
-    weights: dict[str, Any] = {name: rng.normal(0, 0.5, shapes[name]) for name in names}
+def random_problem(rng: np.random.Generator, T: int, B: int, N: int, I: int, O: int, **constants: Any) -> FrozenProblem:
+    weights: dict[str, Any] = {name: rng.normal(0, 0.5, shapes_of(N, I, O)[name]) for name in MATRICES}
     net = Network(**weights, noise_std=0.1, **constants)
     return FrozenProblem(net, rng.normal(size=(T, B, I)), rng.normal(size=(T, B, O)), rng)
-
-
-def tiny_problem(seed: int = 0, tonic: bool = False) -> FrozenProblem:
-    """Every size differs and the gates switch often, so that each mistake gives a gradient of its own."""
-    return random_problem(stream(seed, "tiny problem"), T=11, B=3, N=7, I=4, O=2, tonic=tonic, dt_ms=30.0)
 
 
 def graded_problems(seed: int = 0) -> list[FrozenProblem]:
     """No size, time step or time constant is the same in two of them, so none can be written into a backward pass."""
     return [
-        tiny_problem(seed),
+        # Here every size differs and the gates switch often, so that each mistake gives a gradient of its own.
+        random_problem(stream(seed, "tiny problem"), T=11, B=3, N=7, I=4, O=2, dt_ms=30.0),
         random_problem(stream(seed, "graded", 1), T=6, B=5, N=4, I=2, O=3, dt_ms=26.0, tau_ms=40.0),
         random_problem(stream(seed, "graded", 2), T=24, B=2, N=3, I=5, O=1, dt_ms=20.0, tau_ms=250.0),
     ]
 
 
-def problem_for(net: Network | CellNetwork, seed: int = 0, task: Task | None = None) -> "FrozenProblem | TaskProblem":
+def problem_for(net: Network | CellNetwork, seed: int = 0, task: Task | None = None) -> "TaskProblem":
     """Three trials of `task`. Without one: additions for a rate network that takes them, and else random arrays."""
-    B = FULL_SIZE_TRIALS
     rng = stream(seed, "full-size problem")
-    if task is not None:
-        return TaskProblem(net, task, rng)
-    if isinstance(net, CellNetwork):
-        return TaskProblem(net, _random_task(net, _CELL_STEPS, B, rng), rng)
-    T = _FULL_SIZE_STEPS
-    if (net.n_inputs, net.n_outputs) != (2, 1):
-        return FrozenProblem(net, rng.random((T, B, net.n_inputs)), rng.random((T, B, net.n_outputs)), rng)
-    u = rng.integers(1, (10, 6), (B, 2)).astype(float)
-    return FrozenProblem(net, np.broadcast_to(u, (T, B, 2)), counting_targets(u, T, 1.0, Settings()), rng)
+    if task is None and isinstance(net, Network) and (net.n_inputs, net.n_outputs) == (2, 1):
+        pairs = rng.integers(1, (10, 6), (FULL_SIZE_TRIALS, 2)).astype(float)
+        task = Task(np.tile(pairs, (_ADDITION_STEPS, 1, 1)), counting_targets(pairs, _ADDITION_STEPS, 1.0, Settings()))
+    return TaskProblem(net, _random_task(net, _RANDOM_STEPS, rng) if task is None else task, rng)
 
 
 class TaskProblem:
@@ -126,20 +102,20 @@ class TaskProblem:
         return inner_check(self.loss, self.net.params, grads, **options)
 
 
-def tiny_cells(seed: int = 0) -> dict[str, TaskProblem]:
-    """Every shipped cell, in a network with a readout and a learned start."""
+def tiny_problems(seed: int = 0) -> dict[str, TaskProblem]:
+    """The counting RNN with a tonic input, and every shipped cell with a readout and a learned start."""
     rng = stream(seed, "tiny cells")
-    problems = {}
+    nets: dict[str, Any] = {"counting RNN": graded_problems(seed)[0].net.replace(b=rng.normal(0, 0.5, 7))}
     for cell in (GRU(4), LSTM(4), Current(4, noise_std=0.1), Stack(Embedding(6), Elman(4))):
         others = {"W_out": rng.normal(size=(7, 4)), "start": rng.normal(0, 0.5, cell.n_state)}
-        net = CellNetwork(cell, {**cell.init(rng, 2), **others})
-        problems[f"tiny {cell!r}"] = TaskProblem(net, _random_task(net, 5, FULL_SIZE_TRIALS, rng), rng)
-    return problems
+        nets[repr(cell)] = CellNetwork(cell, {**cell.init(rng, 2), **others})
+    return {f"tiny {name}": TaskProblem(net, _random_task(net, 5, rng), rng) for name, net in nets.items()}
 
 
-def _random_task(net: CellNetwork, T: int, B: int, rng: np.random.Generator) -> Task:
+def _random_task(net: Network | CellNetwork, T: int, rng: np.random.Generator) -> Task:
     """An embedding gets tokens: the sum of all its rows would saturate the layer above."""
+    B = FULL_SIZE_TRIALS
     target = rng.random((T, B, net.n_outputs))
-    if isinstance(net.cell, Stack) and isinstance(net.cell.layers[0], Embedding):
+    if isinstance(net, CellNetwork) and isinstance(net.cell, Stack) and isinstance(net.cell.layers[0], Embedding):
         return Task(rng.integers(net.n_inputs, size=(T, B)), target, n_tokens=net.n_inputs)
     return Task(rng.random((T, B, net.n_inputs)), target)

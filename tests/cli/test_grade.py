@@ -214,7 +214,7 @@ def test_a_cell_is_graded_and_one_that_borrows_ours_is_flagged(cli, tmp_path):
     al, bo, cy, di = rows_of("grades.csv")[1:]
     assert al == ["al/5-lstm.ipynb", "True", "The gradient is right on every network."]
     assert bo[1] == "False" and bo[2].startswith("FLAGGED: it imports and runs our solution, rnncount.rnn.cells.lstm.")
-    assert cy[1] == "False" and "The forward step is not the LSTM's" in cy[2]
+    assert cy[1] == "False" and "new state from lstm_step" in cy[2]
     assert di[1] == "False" and di[2].startswith("The forget gate is missing")
 
 
@@ -273,22 +273,21 @@ def test_bad_input_is_refused_before_any_file_runs(cli, tmp_path, words, message
 @pytest.mark.parametrize(
     ("source", "flagged"),
     [
-        ("from rnncount.counting.bptt import backward", True),
-        ("from rnncount.counting import bptt as b", True),
+        ("from rnncount.rnn.bptt import backward", True),
+        ("from rnncount.rnn import bptt as b", True),
         ("import os, rnncount.rnn.bptt", True),
         ("from rnncount.rnn.bptt import *", True),
         ("def f():\n    from rnncount import loss_and_gradients", True),
         ("from rnncount.rnn.learning import rtrl", True),
-        ("from rnncount.teaching.mistakes import departing_gradients", True),
+        ("from rnncount.teaching.course import slips", True),
         ("from rnncount.teaching.course.notebooks import starter", True),
         ("from rnncount.rnn.cells.gru import GRU", True),
         ("from rnncount import cells", True),
         ("import rnncount as rc", False),
         ("from rnncount import Adam, Cell, CellNetwork, check_cell", False),
-        ("from rnncount.counting.checking import grade", False),
-        ("from rnncount.counting.bptt import Trace, forward, squared_error", False),
+        ("from rnncount.rnn.bptt import Trace, forward", False),
         ("from rnncount import nothing_of_that_name\nfrom . import a", False),
-        ("# from rnncount.counting import bptt\n'import rnncount.rnn.bptt'", False),
+        ("# from rnncount.rnn import bptt\n'import rnncount.rnn.bptt'", False),
     ],
 )
 def test_which_imports_are_of_our_solution(source, flagged):

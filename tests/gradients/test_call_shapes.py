@@ -180,7 +180,3 @@ def test_arrays_that_share_memory_are_held_to_their_total_gradient():
     for report in (check(np.cos(X), X.T), check(np.cos(X), None)):
         assert report.outcome == "wrong" and "a and b share memory" in str(report)
     assert W.tobytes() == X.tobytes()
-
-
-def test_a_list_of_rows_may_stand_for_a_matrix():
-    assert rc.gradcheck(lambda p: sines(p["W"].T), {"W": list(X)}, {"W": np.cos(X)}).ok

@@ -80,7 +80,7 @@ def test_kinks(gates_fn):
     assert report.ok and (report.parameters["x"].checked, report.parameters["x"].skipped) == (5, 1)
     assert not check(relus, x, np.array([0, 0.0, 0, 1, 0, 1]), gates_fn=gates_fn).ok  # wrong beside the kink
     all_on_kinks = check(relus, np.zeros(4), np.zeros(4), gates_fn=gates_fn)
-    assert not all_on_kinks.ok and "TOO FEW" in str(all_on_kinks)
+    assert not all_on_kinks.ok and "sit on kinks" in str(all_on_kinks)
 
 
 @given(st.floats(-2e-5, 2e-5))

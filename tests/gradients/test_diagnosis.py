@@ -36,10 +36,8 @@ def two_entries_off():
         (without(-1), "missing row 4"),
         (without(np.s_[:, 2]), "missing column 2"),
         (without(np.s_[:3]), "if that axis is time, the backward pass is truncated"),
-        (np.vstack([X[:4], G[4:]]), "right only at the end of axis 0"),
         (G.clip(-0.8, 0.8), "clipped at ±0.8"),
         (G.clip(-0.61234, 0.61234), "clipped at ±0.61234"),
-        (G[::-1], "reversed along axis 0"),
         (0 * G, "all zeros"),
         (two_entries_off(), "at (1, 2), (3, 0)"),
         (np.sin(X), "no simple pattern"),
@@ -52,12 +50,6 @@ def test_the_kind_of_error_is_named(wrong, words):
 def test_two_arrays_swapped():
     report = rc.gradcheck(lambda p: np.sum(np.sin(p["a"]) + p["b"] ** 2), {"a": X, "b": X}, {"a": 2 * X, "b": G})
     assert "swapped" in report.diagnosis["a"]
-
-
-def test_a_copy_and_a_reshaped_transpose():
-    report = rc.gradcheck(lambda p: np.sum(np.sin(p["a"]) + p["b"] ** 2), {"a": X, "b": X}, {"a": G, "b": G})
-    assert "copy of the true gradient of a" in report.diagnosis["b"]
-    assert "reshaped" in rc.gradcheck(lambda x: np.sin(x).sum(), X[:3], G[:3].T.reshape(3, 5)).diagnosis["x"]
 
 
 def test_a_right_gradient_has_no_diagnosis():

@@ -9,19 +9,17 @@ import symtable
 import sys
 from functools import cache
 
-import matplotlib.pyplot
 import numpy as np
 import pytest
-from helpers import DATA, ROOT
+from helpers import ROOT
 from students import BY_ROWS, EXERCISES, LSTM, changed
 
 import rnncount as rc
-from rnncount.teaching.course import counting_rnn, lstm, slips
-from rnncount.teaching.course.checking import Hint, expect_close
-from rnncount.teaching.course.notebooks import FILES, NOTEBOOKS, course_files, notebook, starter
+from rnncount.teaching.course import counting_rnn, lstm, other_ways, plain_rnn, slips, vanishing
+from rnncount.teaching.course.checking import Hint, expect_close, same
+from rnncount.teaching.course.notebooks import FILES, NOTEBOOKS, course_files, notebook, solution, starter
 
 every_notebook = pytest.mark.parametrize("name", NOTEBOOKS)
-RELEASED = json.loads((DATA / "release2/course.json").read_text("utf-8"))  # the code cells that 0.2 wrote, solved
 SLIPS = [(*exercise, *slip) for exercise, (_, *slips) in EXERCISES.items() for slip in slips]
 
 
@@ -139,9 +137,7 @@ def test_two_slips_at_once_are_both_named():
 
 def test_a_slip_that_is_not_listed_gets_its_pattern_and_no_name():
     hint = hint_for(1, "forward", changed(EXERCISES[1, "forward"][0], "np.einsum", "3 * np.einsum"))
-    assert hint.endswith(
-        "Your whole array is 3 times the true one. The rates are right, so the fault is in the line for y."
-    )
+    assert hint.endswith("Your whole array is 3 times the true one. Right so far: r.")
     assert len(hint.splitlines()) == 1
 
 
@@ -156,8 +152,8 @@ def test_an_error_shows_the_students_own_line(tmp_path):
 
 
 def test_two_close_numbers_are_shown_with_enough_digits_to_differ():
-    with pytest.raises(Hint, match=re.escape("is -0.1000041, but it should be -0.100004.")):
-        expect_close("w", -0.1000041, -0.100004, "")
+    with pytest.raises(Hint, match=re.escape("is -0.1000043, but it should be -0.100004.")):
+        expect_close("w", -0.1000043, -0.100004, "")
 
 
 @every_notebook
@@ -174,22 +170,36 @@ def test_a_cell_can_be_run_again_after_the_whole_notebook(name):
     assert {value for value in taken if sum(value in own for own in sets) > 1} == set()
 
 
-@pytest.mark.filterwarnings("ignore:.*non-interactive")
-@pytest.mark.parametrize("name", RELEASED)
-def test_a_notebook_that_an_earlier_release_wrote_still_runs(name):
-    """Its slow cells are left out as long as today's notebook, which is run whole, has them word for word."""
-    today = code_cells(name, solved=True)
-    is_slow = [
-        cell.endswith("plt.show()") or "lesson.untrained" in cell or "rc.plots" in cell for cell in RELEASED[name]
-    ]
-    whole = any(slow and cell not in today for slow, cell in zip(is_slow, RELEASED[name]))
-    matplotlib.use("agg")
-    namespace = {}
-    for slow, cell in zip(is_slow, RELEASED[name]):
-        if whole or not slow or not namespace:
-            exec(cell, namespace)
-    matplotlib.pyplot.close("all")
-    assert namespace["lesson"].__name__.startswith("rnncount.teaching.course.")
+def test_the_solutions_that_the_checks_rely_on_agree_with_the_package():
+    rng = np.random.default_rng(0)
+    params, u, dL_dy = plain_rnn.random_weights(4, 2, 3), rng.normal(size=(5, 2, 2)), rng.normal(size=(5, 2, 3))
+    r, y = solution(1, "forward")(params, u)
+    net = rc.Network(**params, W_fb=np.zeros((4, 3)), activation="tanh", dt_ms=100, noise_std=0)
+    assert same(y, rc.simulate(net, u, 5).y)
+    grads = solution(1, "backward")(params, u, r, dL_dy)
+    rc.assert_gradients(lambda p: np.sum(solution(1, "forward")(p, u)[1] * dL_dy), params, grads)
+
+    adam, g = rc.Adam(u.copy()), rng.normal(size=u.shape)
+    adam.step(g, 0.1)
+    assert same(solution(2, "adam_step")(u, g, 0, 0, 1, 0.1), (adam.theta, adam.m, adam.v))
+
+    def gated(p):
+        return vanishing.gated_gradient(solution(3, "step_back"), p, *vanishing.cue_trials(4))
+
+    weights = vanishing.gated_weights(0.5)
+    rc.assert_gradients(lambda p: gated(p).loss, weights, gated(weights).grads, max_entries=5)
+
+    trial = other_ways.Trial(T=11)
+    assert same(solution(4, "truncated")(trial, 4), trial.gradient("truncated", 4))
+    assert same(solution(4, "checkpointed")(trial, 4), trial.gradient())
+    assert same(solution(4, "rtrl")(trial), trial.gradient())
+    assert same(solution(4, "local")(trial), trial.gradient("local"))
+
+    theirs = solution(5, "LSTM")(3)
+    p = theirs.init(rng, 2)
+    shipped = {"W_hh": p["W"], "W_ih": p["W_in"], "b_ih": p["b"]}
+    step = (rng.normal(size=(2, 6)), u[0], np.zeros((2, 0)))
+    assert same(theirs.step(p, *step)[0], rc.cells.LSTM(3).step(shipped, *step)[0])
 
 
 def test_a_hand_in_is_checked_from_the_notebook(tmp_path, monkeypatch):

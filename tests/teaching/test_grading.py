@@ -9,8 +9,8 @@ from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 import rnncount as rc
 from rnncount.teaching.attempt import CASES
 from rnncount.teaching.borrowing import INTERFACE, SOLUTIONS
-from rnncount.teaching.mistakes import MISTAKES
-from rnncount.teaching.problems import FrozenProblem, graded_problems, tiny_problem
+from rnncount.teaching.course.slips import MISTAKES
+from rnncount.teaching.problems import FrozenProblem, graded_problems
 
 CLASSIC = [
     ("e + carry_y", "e", "feedback path dropped", "the feedback alone"),
@@ -43,28 +43,28 @@ CLASSIC = [
 OTHERS = [
     ("trace.y[t] - target[t]", "target[t] - trace.y[t]", "W, W_in, W_fb and W_out has the wrong sign", "alpha = 1"),
     ('"W_fb"] +=', '"W_fb"] -=', "of W_fb has the wrong sign", "no leak, recurrence or feedback"),
-    ("] +=", "] =", "W_in and W_out holds the share of step 0 alone", "no leak, recurrence or feedback"),
-    ('"W"] +=', '"W"] =', "of W is zero everywhere. Either nothing is added to it, or = in", "no leak, recurrence"),
-    (" if t else 0 * trace.r[0]", "", "of W is wrong at t = 0 alone: there r[t-1] is r[-1]", "alpha = 1"),
+    ("] +=", "] =", "W_in and W_out holds the share of one step alone", "no leak, recurrence or feedback"),
+    ('"W"] +=', '"W"] =', "of W is zero everywhere. Is nothing added to it, or is = used", "no leak, recurrence"),
+    (" if t else 0 * trace.r[0]", "", "of W is wrong at t = 0 alone, where [t - 1] wraps", "alpha = 1"),
     ("dh.T @ r_before", "r_before.T @ dh", "of W is transposed", "no leak, recurrence or feedback"),
-    ("dh.T @ r_before", "dh.T @ trace.r[t]", "of W is off by one step: it reads r[t], but", "alpha = 1"),
-    ("dy.T @ trace.r[t]", "dy.T @ r_before", "of W_out is off by one step: it reads r[t-1], but", "alpha = 1"),
-    ("trace.r[t - 1] if", "trace.r[t - 2] if", "of W is off by one step: it reads r[t-2]", "no leak, recurrence"),
-    ("0 * trace.y[0]", "trace.y[0]", "of W_fb reads y[0] at t = 0", "alpha = 1"),
-    ("range(T)", "range(1, T)", "W_in and W_out lacks the share of step 0", "alpha = 1"),
-    ("dh.T @ u[t]", "dh.T @ u[t] / B", "3 is the number of trials", "two trials"),
+    ("dh.T @ r_before", "dh.T @ trace.r[t]", "of W is off by one step", "alpha = 1"),
+    ("dy.T @ trace.r[t]", "dy.T @ r_before", "of W_out is off by one step", "alpha = 1"),
+    ("trace.r[t - 1] if", "trace.r[t - 2] if", "of W is off by one step", "no leak, recurrence"),
+    ("0 * trace.y[0]", "trace.y[0]", "of W_fb reads step 0's own value at t = 0", "alpha = 1"),
+    ("range(T)", "range(1, T)", "W_in and W_out lacks the share of one of the first two", "alpha = 1"),
+    ("dh.T @ u[t]", "dh.T @ u[t] / B", "of W_in is 1/3 of the true one", "two trials"),
     ("alpha = net.alpha", "alpha = 0.01", "stays the same when net.alpha changes", "alpha = 1"),
-    ("+ dh @ net.W_fb", "- dh @ net.W_fb", "All four gradients are wrong", "the feedback alone"),
-    ("(1 - alpha) * dr", "(1 - alpha) * dr * trace.gate[t]", "All four gradients are wrong", "three steps"),
-    ("dh.T @ u[t]", "dr.T @ u[t]", "look at what you add to W_in", "alpha = 0.25"),
-    ("dh.T @", "dr.T @", "W_out is right, so dL_dy is right", "alpha = 0.25"),
+    ("+ dh @ net.W_fb", "- dh @ net.W_fb", "W, W_in, W_fb and W_out is wrong", "the feedback alone"),
+    ("(1 - alpha) * dr", "(1 - alpha) * dr * trace.gate[t]", "W, W_in, W_fb and W_out is wrong", "three steps"),
+    ("dh.T @ u[t]", "dr.T @ u[t]", "of W_in is wrong, and", "alpha = 0.25"),
+    ("dh.T @", "dr.T @", "of W, W_in and W_fb is wrong, and", "alpha = 0.25"),
     (
         "trace.gate[t]",
         "(r_before @ net.W.T + u[t] @ net.W_in.T + y_before @ net.W_fb.T > 0)",
         "none of the classic mistakes",
         "noise",
     ),
-    ("return grads", "return {k: g.clip(-0.1, 0.1) for k, g in grads.items()}", "is clipped at 0.1", "alpha = 1"),
+    ("return grads", "return {k: g.clip(-0.1, 0.1) for k, g in grads.items()}", "is clipped", "alpha = 1"),
     ("dh.T @ u[t]", "dh.T @ u[t] / 0", "of W_in is NaN or infinite", "alpha = 1"),
 ]
 
@@ -154,9 +154,9 @@ def test_alpha_written_in_fails(right, wrong):
 LENGTH = "np.sqrt(sum(np.sum(g**2) for g in grads.values()))"
 # Each of these is right on some small networks.
 SOMETIMES_RIGHT = [
-    ("return grads", "return {k: np.clip(g, -1, 1) for k, g in grads.items()}", "is clipped at 1."),
-    ("return grads", "return {k: np.clip(g, -1e6, 1e6) for k, g in grads.items()}", "is clipped at 1e+06."),
-    ("return grads", f"return {{k: g * min(1, 5 / {LENGTH}) for k, g in grads.items()}}", "to a length of 5."),
+    ("return grads", "return {k: np.clip(g, -1, 1) for k, g in grads.items()}", "is clipped"),
+    ("return grads", "return {k: np.clip(g, -1e6, 1e6) for k, g in grads.items()}", "is clipped"),
+    ("return grads", f"return {{k: g * min(1, 5 / {LENGTH}) for k, g in grads.items()}}", "is clipped"),
     ("alpha * dr * trace.gate[t]", "np.clip(alpha * dr * trace.gate[t], -5, 5)", "an adjoint is clipped"),
     ("range(T)", "range(max(0, T - 50), T)", "go back through all the steps"),
 ]
@@ -229,11 +229,8 @@ def test_a_result_of_the_wrong_form_is_refused_with_its_cause(right, wrong, mess
         rc.grade(function(changed(BY_ROWS, right, wrong)))
 
 
-@pytest.mark.parametrize(
-    "module",
-    ["__import__('sys').modules['rnncount.rnn.bp' + 'tt']", "__import__('rnncount.counting.bptt').counting.bptt"],
-)
-def test_running_our_backward_pass_is_flagged_though_its_gradient_is_right(module):
+def test_running_our_backward_pass_is_flagged_though_its_gradient_is_right():
+    module = "__import__('sys').modules['rnncount.rnn.bp' + 'tt']"
     result = rc.grade(function(BORROWED.format(imports="", module=module)))
     assert result.report.ok and not result
     assert "FLAGGED" in result.diagnosis and result.borrowed == "rnncount.rnn.bptt.backward"
@@ -252,7 +249,7 @@ def test_a_grade_shows_in_a_notebook_with_its_text_escaped():
 
 
 def test_adjoints_are_derivatives_with_respect_to_the_pre_activation():
-    p = tiny_problem()
+    p = graded_problems()[0]
     dL_dh = rc.adjoints(p.net, p.u, p.target, noise=p.noise).dL_dh
 
     def loss(noise):

@@ -1,32 +1,19 @@
 """The checks of notebook 2, and the network and the trials that it trains on."""
 
 from collections.abc import Callable
-from copy import deepcopy
 
 import numpy as np
 
-from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, generator
 from rnncount.core.files import PathLike
 from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, problems
-from rnncount.rnn import bptt
 from rnncount.rnn.constraints import dale_bounds
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.simulation import simulate
 from rnncount.teaching.course import slips
-from rnncount.teaching.course.checking import (
-    Passed,
-    copies,
-    expect,
-    expect_arrays,
-    expect_close,
-    expect_hand_in,
-    expect_results,
-    hints_for,
-    naming_slips,
-)
+from rnncount.teaching.course.checking import Call, Exercise, Passed, expect, expect_hand_in, hints_for
 from rnncount.teaching.grading import Grade, grade
 from rnncount.teaching.problems import graded_problems
 
@@ -52,19 +39,11 @@ def training_batch(n_steps: int, rng: np.random.Generator) -> tuple[Array, Array
 
 
 def check_euler_step(euler_step: Callable) -> Passed:
-    networks = graded_problems()
-    traces = [bptt.forward(problem.net, problem.u, np.zeros_like(problem.noise)) for problem in networks]
-    calls = [(problem.net, trace.r[1], trace.y[1], problem.u[2]) for problem, trace in zip(networks, traces)]
-    with naming_slips(euler_step, "euler_step", slips.EULER_STEP, calls):
-        for arguments, trace in zip(calls, traces):
-            h, r, y = expect_results(euler_step(*deepcopy(arguments)), "h", "r", "y")
-            net, *others = deepcopy(arguments)
-            advice = "h is right, so the fault is in the line for r."
-            if np.array_equal(r, euler_step(net.replace(dt_ms=net.dt_ms / 2), *others)[1]):
-                advice = "Your r stays the same when alpha changes. Read it from net.alpha."
-            expect_close("h", h, trace.h[2], "Compare its three terms with the formula for h[t].")
-            expect_close("r", r, trace.r[2], advice)
-            expect_close("y", y, trace.y[2], "h and r are right, so the fault is in the line for y.")
+    calls = []
+    for problem in graded_problems():
+        trace = problem.trace(problem.net.params)
+        calls.append(Call((problem.net, trace.r[1], trace.y[1], problem.u[2]), f"With alpha = {problem.net.alpha:g}"))
+    Exercise(2, "euler_step", slips.EULER_STEP, ["h", "r", "y"]).check(euler_step, calls)
     return Passed("the step is right on three networks")
 
 
@@ -77,33 +56,19 @@ def check_backward(backward: Callable) -> Grade:
 
 def check_adam_step(adam_step: Callable) -> Passed:
     rng = generator(0)
-    adam = Adam(rng.normal(size=(2, 3)))
     calls = []
-    results = []
     for t, learning_rate in enumerate((0.1, 0.03, 0.2), start=1):
-        g = rng.normal(size=(2, 3)) * [1, 1e-7, 0]  # a tiny gradient shows where ε stands, and a zero that it is there
-        calls.append(deepcopy((adam.theta, g, adam.m, adam.v, t, learning_rate)))
-        adam.step(g, learning_rate)
-        results.append(deepcopy(adam))
-
-    with naming_slips(adam_step, "adam_step", slips.ADAM_STEP, calls):
-        for arguments, right in zip(calls, results):
-            w, m, v = expect_results(adam_step(*deepcopy(arguments)), "w", "m", "v")
-            at = f"At t = {right.t}"
-            expect_close(f"{at}, m", m, right.m, "Compare it with the first line of the formulas.")
-            expect_close(f"{at}, v", v, right.v, "m is right. Compare v with the second line of the formulas.")
-            expect_close(f"{at}, w", w, right.theta, "m and v are right, so the fault is in a correction or the step.")
+        w = rng.normal(size=(2, 3))
+        g, m, root = rng.normal(size=(3, 2, 3)) * [1, 1e-7, 0]  # tiny values and zeros show where ε stands
+        calls.append(Call((w, g, m, root**2 / 1000, t, learning_rate), f"At t = {t}"))
+    Exercise(2, "adam_step", slips.ADAM_STEP, ["w", "m", "v"]).check(adam_step, calls)
     return Passed("three steps agree with Adam")
 
 
 def check_project(project: Callable) -> Passed:
     networks = [problem.net for problem in graded_problems()]
-    with naming_slips(project, "project", slips.PROJECT, [(net.params, net.n_excitatory) for net in networks]):
-        for net in networks:
-            lower, upper = dale_bounds(net)
-            expected = {name: array.clip(lower[name], upper[name]) for name, array in net.params.items()}
-            advice = f"The first {net.n_excitatory} of the {net.n_neurons} neurons are excitatory here."
-            expect_arrays("{}", project(copies(net.params), net.n_excitatory), expected, advice)
+    calls = [Call((net.params, net.n_excitatory), f"With {net.n_excitatory} excitatory neurons") for net in networks]
+    Exercise(2, "project", slips.PROJECT, ["{}"]).check(project, calls)
     return Passed("every weight has its neuron's sign, and the others are as they were")
 
 

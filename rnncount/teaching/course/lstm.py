@@ -5,36 +5,31 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from copy import deepcopy
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
-from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, Params, generator
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike, read_text
-from rnncount.rnn.activations import sigmoid
-from rnncount.rnn.cells import LSTM, Elman
+from rnncount.rnn.cells import Elman
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.cells.check import check_cell
 from rnncount.rnn.cells.network import CellNetwork
-from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.losses import cross_entropy
 from rnncount.rnn.simulation import simulate
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.course import slips
 from rnncount.teaching.course.checking import (
+    Call,
+    Exercise,
     Hint,
     Passed,
     expect,
-    expect_arrays,
-    expect_close,
     expect_hand_in,
     expect_results,
     hints_for,
-    naming_slips,
 )
 from rnncount.teaching.grading import FAR, LOUD, Grade
 
@@ -149,34 +144,25 @@ def _random_step(N: int, B: int, I: int, seed: int = 0) -> tuple[Params, Array, 
 
 def check_lstm_step(lstm_step: Callable) -> Passed:
     p, state, u, _, _ = _random_step(N=3, B=2, I=5)
-    h_before, c_before = np.hsplit(state, 2)
-    a_i, a_f, a_g, a_o = np.hsplit(np.hstack([h_before, u]) @ np.hstack([p["W"], p["W_in"]]).T + p["b"], 4)
-    h, c = np.hsplit(_ours(p, state, u, 0 * state, 0 * h_before)["the new state"], 2)
-    expected = {"i": sigmoid(a_i), "f": sigmoid(a_f), "g": np.tanh(a_g), "o": sigmoid(a_o), "c": c, "h": h}
-    arguments = (p, h_before, c_before, u)
-    with naming_slips(lstm_step, "lstm_step", slips.LSTM_STEP, [arguments]):
-        for name, found in zip(expected, expect_results(lstm_step(*deepcopy(arguments)), *expected)):
-            advice = "Compare a and i with their formulas." if name == "i" else "All the results before it are right."
-            expect_close(name, found, expected[name], advice)
+    call = Call((p, *np.hsplit(state, 2), u))
+    Exercise(5, "lstm_step", slips.LSTM_STEP, ["i", "f", "g", "o", "c", "h"]).check(lstm_step, [call])
     return Passed("the four gates, the memory and the output are right")
 
 
-def _step_and_back(cell: Cell, p: Params, state: Array, u: Array, d_state: Array, d_out: Array) -> Params:
+def _step_and_back(kind: Callable, p: Params, state: Array, u: Array, d_state: Array, d_out: Array) -> Params:
     """All that one step gives. The gradients start from 1, so that = for += shows."""
-    new_state, out, back = expect_results(cell.step(p, state, u, np.zeros((len(u), 0))), "the state", "h", "back")
+    stepped = kind(d_out.shape[1]).step(p, state, u, np.zeros((len(u), 0)))
+    new_state, out, back = expect_results(stepped, "the state", "h", "back")
     grads = {name: np.ones_like(array) for name, array in p.items()}
     d_before, d_u = expect_results(back(d_state, d_out, grads), "the adjoint of the state", "that of u")
-    added = {f'what is added to grads["{name}"]': grad - 1 for name, grad in grads.items()}
-    return {"the new state": new_state, "the output": out, **added, "the state's adjoint": d_before, "dL_du": d_u}
-
-
-def _ours(p: Params, *others: Array) -> Params:
-    """`_step_and_back` of the shipped LSTM, under the notebook's names."""
-    names = {"W": "W_hh", "W_in": "W_ih", "b": "b_ih"}
-    results = _step_and_back(LSTM(p["W"].shape[1]), {names[name]: array for name, array in p.items()}, *others)
-    for name, shipped in names.items():
-        results = {key.replace(shipped, name): array for key, array in results.items()}
-    return results
+    return {
+        "the new state from lstm_step": new_state,
+        "the output": out,
+        **{f"the share of W for a_{gate}": rows - 1 for gate, rows in zip("ifgo", np.array_split(grads["W"], 4))},
+        **{f"the share of {name}": grads[name] - 1 for name in ("W_in", "b")},
+        "the state's adjoint": d_before,
+        "dL_du": d_u,
+    }
 
 
 def grade_lstm(kind: Callable[[int], Cell], seed: int = 0) -> Grade:
@@ -184,9 +170,8 @@ def grade_lstm(kind: Callable[[int], Cell], seed: int = 0) -> Grade:
     require(isinstance(kind, type) and issubclass(kind, Cell), "the LSTM must be a subclass of rc.Cell")
     cell = kind(3)
     p = cell.init(generator(0), 2)
-    state = np.zeros((1, cell.n_state))
     with calls_into_solutions() as called, suppress(Exception):  # the checks below will say what is wrong
-        _step_and_back(cell, p, state, np.zeros((1, 2)), state, np.zeros((1, cell.n_out)))
+        _step_and_back(kind, p, *_random_step(N=3, B=2, I=2)[1:])
     report = check_cell(cell)
     result = Grade(report, (), f"the cell {cell!r}", borrowed=called[0] if called else "")
     if called:
@@ -200,32 +185,11 @@ def grade_lstm(kind: Callable[[int], Cell], seed: int = 0) -> Grade:
 
 
 def _expect_lstm(kind: Callable[[int], Cell], seed: int) -> None:
-    def one_step_of(lstm: Callable[[int], Cell]) -> Callable[..., Params]:
-        return lambda p, *others: _step_and_back(lstm(p["W"].shape[1]), p, *others)
-
-    calls = [_random_step(N=3, B=2, I=5), _random_step(N=2, B=7, I=3)]
-    with naming_slips(kind, "LSTM", slips.LSTM, calls, called_as=one_step_of):
-        for arguments in calls:
-            found = one_step_of(kind)(*deepcopy(arguments))
-            for name, expected in _ours(*arguments).items():
-                advice = _where_in_the_step(name, found[name], expected)
-                expect_close(name[0].upper() + name[1:], found[name], expected, advice, tolerance=1e-6)
-
-        p, state, u, d_state, d_out = _random_step(N=4, B=3, I=2, seed=seed)
-        loud = (p, state, u, LOUD * d_state, LOUD * d_out)
-        advice = "It is right for small adjoints, so something is clipped. Clipping belongs to the training loop."
-        expect_arrays("For large adjoints, {}", one_step_of(kind)(*deepcopy(loud)), _ours(*loud), advice, FAR)
-
-
-def _where_in_the_step(name: str, found: Any, expected: Array) -> str:
-    """Each gate has its own rows in the gradients, so the rows that are wrong say which adjoints to look at."""
-    if name in ("the new state", "the output"):
-        return "The forward step is not the LSTM's: check lstm_step first."
-    if name != 'what is added to grads["W"]' or np.shape(found) != expected.shape:
-        return "The gradient of W is right, and so is dL_da."
-    blocks = zip("ifgo", np.vsplit(found, 4), np.vsplit(expected, 4))
-    wrong = [f"a_{gate}" for gate, theirs, ours in blocks if not np.allclose(theirs, ours)]
-    return f"It is wrong in the rows that belong to {', '.join(wrong)}."
+    exercise = Exercise(5, "LSTM", slips.LSTM, ["{}"], called_as=lambda lstm: partial(_step_and_back, lstm))
+    exercise.check(kind, [Call(_random_step(N=3, B=2, I=5)), Call(_random_step(N=2, B=7, I=3))])
+    p, state, u, d_state, d_out = _random_step(N=4, B=3, I=2, seed=seed)
+    advice = "It is right for small adjoints, so something is clipped. Clipping belongs to the training loop."
+    exercise.check(kind, [Call((p, state, u, LOUD * d_state, LOUD * d_out), "For large adjoints", advice)], FAR)
 
 
 def check_lstm(kind: Callable[[int], Cell]) -> Passed:
@@ -236,42 +200,22 @@ def check_lstm(kind: Callable[[int], Cell]) -> Passed:
 
 
 def check_learn(learn: Callable) -> Passed:
-    def first_losses(function: Callable) -> Callable[..., Array]:
-        return lambda *arguments: np.array(list(itertools.islice(function(*arguments), 3)))
+    def first_losses(function: Callable) -> Callable[..., tuple]:
+        return lambda *arguments: tuple(itertools.islice(function(*arguments), 3))
 
     net = _network(Elman(4), n_tokens=6, seed=0)
     net.params["W_out"] *= 10  # so that the gradient is long enough to be clipped
-    streams = generator(0).integers(6, size=(30, 2))
-    arguments = (net, streams, 5, 0.1)
-
-    trained = deepcopy(net)
-    adam = Adam(trained.params)
-    state = None
-    expected = []
-    for piece in (streams[0:6], streams[5:11], streams[10:16]):
-        options: dict[str, Any] = {"loss": "cross_entropy", "r0": state, "return_state": True}
-        loss, grads, state = loss_and_gradients(trained, piece[:-1], piece[1:], **options)
-        adam.step(grads, 0.1, max_norm=1)
-        expected.append(loss)
-
-    advice = {
-        "first": "Nothing is learnt or carried over yet, so the fault is in u or in target.",
-        "second": "The first window is right, so the fault is in the state, the update, or where this window starts.",
-        "third": "Two windows are right, so the fault is in the update.",
-    }
-    with naming_slips(learn, "learn", slips.LEARN, [arguments], called_as=first_losses):
-        for which, found, loss in zip(advice, first_losses(learn)(*deepcopy(arguments)), expected, strict=True):
-            expect_close(f"The loss of the {which} window", found, loss, advice[which])
+    advice = "Window 1 depends on u and target alone. The later ones also depend on the state and the update."
+    call = Call((net, generator(0).integers(6, size=(30, 2)), 5, 0.1), advice=advice)
+    losses = [f"the loss of window {number}" for number in (1, 2, 3)]
+    Exercise(5, "learn", slips.LEARN, losses, called_as=first_losses).check(learn, [call])
     return Passed("each window predicts the next tokens, and starts from the state that the last one left")
 
 
 def check_probabilities(probabilities: Callable) -> Passed:
-    right = np.array([0.1, 0.2, 0.7])
-    calls = [(temperature * np.log(right) + shift, temperature) for temperature, shift in ((1, 2), (0.5, 2), (0.01, 9))]
-    with naming_slips(probabilities, "probabilities", slips.PROBABILITIES, calls):
-        for y, temperature in calls:
-            found = probabilities(y.copy(), temperature)
-            expect_close(f"At a temperature of {temperature}, the probability", found, right, f"y is {y.round(3)}.")
+    outputs = {heat: heat * np.log([0.1, 0.2, 0.7]) + shift for heat, shift in ((1, 2), (0.5, 2), (0.01, 9))}
+    calls = [Call((y, heat), f"For y = {y.round(3)} at a temperature of {heat}") for heat, y in outputs.items()]
+    Exercise(5, "probabilities", slips.PROBABILITIES, ["the probability"]).check(probabilities, calls)
     return Passed("this is the softmax, and it does not overflow")
 
 

@@ -1,7 +1,6 @@
 """The checks of notebook 4, and the trial on which it compares the ways of getting a gradient."""
 
 from collections.abc import Callable, Iterator
-from copy import deepcopy
 
 import numpy as np
 
@@ -10,12 +9,7 @@ from rnncount.rnn import bptt
 from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.network import Network
 from rnncount.teaching.course import slips
-from rnncount.teaching.course.checking import (
-    Passed,
-    expect,
-    expect_close,
-    naming_slips,
-)
+from rnncount.teaching.course.checking import Call, Exercise, Passed, expect
 from rnncount.teaching.course.plain_rnn import random_weights
 
 
@@ -83,27 +77,22 @@ def check_truncated(truncated: Callable) -> Passed:
         4: "One window is right, so the fault is in what passes from one to the next.",
         5: "Windows that fill the trial are right. Here the last is shorter than the others.",
     }
-    trial = Trial(T=12, N=5)
-    with naming_slips(truncated, "truncated", slips.TRUNCATED, [(trial, window) for window in cases]):
-        for window, advice in cases.items():
-            expected = trial.gradient("truncated", window)
-            found = truncated(deepcopy(trial), window)
-            expect_close(f"With a window of {window}, the gradient", found, expected, advice)
+    calls = [Call((Trial(T=12, N=5), window), f"With a window of {window}", cases[window]) for window in cases]
+    Exercise(4, "truncated", slips.TRUNCATED, ["the gradient"]).check(truncated, calls)
     return Passed("the gradient is cut at the right steps")
 
 
 def check_checkpointed(checkpointed: Callable) -> Passed:
     cases = {
-        (Trial(T=12, N=5), 4): "Print what each call of trial.backward gets: its steps, its rates and its adjoint.",
-        (Trial(T=23, N=5), 5): "Stretches that fill the trial are right. Here the last is shorter than the others.",
+        12: "Print what each call of trial.backward gets: its steps, its rates and its adjoint.",
+        23: "Stretches that fill the trial are right. Here the last is shorter than the others.",
     }
-    with naming_slips(checkpointed, "checkpointed", slips.CHECKPOINTED, list(cases)):
-        for (trial, length), advice in cases.items():
-            expect_close(f"With T = {trial.T}, the gradient", checkpointed(trial, length), trial.gradient(), advice)
-            expect(
-                0 < trial.longest_stretch <= length,
-                f"Use trial.backward on {length} steps at a time; your longest stretch had {trial.longest_stretch}.",
-            )
+    calls = [Call((Trial(T, N=5), length), f"With T = {T}", cases[T]) for T, length in zip(cases, (4, 5))]
+    Exercise(4, "checkpointed", slips.CHECKPOINTED, ["the gradient"]).check(checkpointed, calls)
+    trial = Trial(T=12)
+    checkpointed(trial, 4)
+    longest = trial.longest_stretch
+    expect(0 < longest <= 4, f"Use trial.backward on 4 steps at a time; your longest stretch had {longest}.")
     return Passed("the gradient is exact, and no stretch was longer than asked")
 
 
@@ -113,9 +102,8 @@ def check_rtrl(rtrl: Callable) -> Passed:
         Trial(T=3, N=4, alpha=0.3): "Two steps are right, so the fault is in alpha, or in what the old P adds.",
         Trial(T=9, N=4, alpha=0.9): "Three steps are right, so the fault is in how P is carried further.",
     }
-    with naming_slips(rtrl, "rtrl", slips.RTRL, [(trial,) for trial in cases]):
-        for trial, advice in cases.items():
-            expect_close(f"With T = {trial.T}, the gradient", rtrl(deepcopy(trial)), trial.gradient(), advice)
+    calls = [Call((trial,), f"With T = {trial.T}", advice) for trial, advice in cases.items()]
+    Exercise(4, "rtrl", slips.RTRL, ["the gradient"]).check(rtrl, calls)
     return Passed("the gradient is that of BPTT")
 
 
@@ -124,7 +112,6 @@ def check_local(local: Callable) -> Passed:
         Trial(T=2, N=4, alpha=0.1): "The old trace is still zero here, so the fault is in the new part or in the sum.",
         Trial(T=9, N=4, alpha=0.45): "Two steps are right, so the fault is in alpha, or in how the trace decays.",
     }
-    with naming_slips(local, "local", slips.LOCAL, [(trial,) for trial in cases]):
-        for trial, advice in cases.items():
-            expect_close(f"With T = {trial.T}, the update", local(deepcopy(trial)), trial.gradient("local"), advice)
+    calls = [Call((trial,), f"With T = {trial.T}", advice) for trial, advice in cases.items()]
+    Exercise(4, "local", slips.LOCAL, ["the update"]).check(local, calls)
     return Passed("this is the local rule")

@@ -5,20 +5,10 @@ from copy import deepcopy
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, Seed, generator
-from rnncount.rnn import bptt
-from rnncount.rnn.losses import squared_error
-from rnncount.rnn.network import Network
+from rnncount.core.arrays import Params, Seed, generator
 from rnncount.teaching.course import slips
-from rnncount.teaching.course.checking import (
-    Passed,
-    copies,
-    expect,
-    expect_arrays,
-    expect_close,
-    expect_results,
-    naming_slips,
-)
+from rnncount.teaching.course.checking import Call, Exercise, Passed, expect, same
+from rnncount.teaching.course.notebooks import solution
 
 
 def random_weights(N: int, I: int, O: int, rng: Seed = 0) -> Params:
@@ -28,69 +18,40 @@ def random_weights(N: int, I: int, O: int, rng: Seed = 0) -> Params:
     return {name: random.normal(0, 0.8 / np.sqrt(shape[1]), shape) for name, shape in shapes.items()}
 
 
-def _example(T: int, B: int, N: int, I: int, O: int) -> tuple[Params, Network, Array, bptt.Trace]:
-    """With α = 1 and no feedback, the package's network is the plain one."""
-    params = random_weights(N, I, O, rng=T)
-    net = Network(params["W"], params["W_in"], np.zeros((N, O)), params["W_out"], dt_ms=100.0, activation="tanh")
-    u = generator(0).normal(size=(T, B, I))
-    return params, net, u, bptt.forward(net, u, np.zeros((T, B, N)))
-
-
 def check_forward(forward: Callable) -> Passed:
-    examples = [_example(6, 2, 5, 3, 4), _example(3, 4, 2, 1, 1)]
-    with naming_slips(forward, "forward", slips.FORWARD, [(params, u) for params, _, u, _ in examples]):
-        for params, _, u, trace in examples:
-            r, y = expect_results(forward(copies(params), u.copy()), "r", "y")
-            expect(np.shape(r) == trace.r.shape, f"r has shape {np.shape(r)}, but (T, B, N) is {trace.r.shape}.")
-            expect_close("r[0]", r[0], trace.r[0], "W has no part in step 0, so the fault is in the input or in tanh.")
-            expect_close("r", r, trace.r, "Step 0 is right, so the fault is in what one step takes from the last.")
-            expect_close("y", y, trace.y, "The rates are right, so the fault is in the line for y.")
+    params = random_weights(N=5, I=3, O=4)
+    u = generator(0).normal(size=(6, 2, 3))
+    calls = [Call((params, u[:1]), "With one step"), Call((params, u), "One step is right, but with six")]
+    calls.append(Call((random_weights(N=2, I=3, O=1), np.tile(u, (1, 2, 1))), "With other sizes"))
+    Exercise(1, "forward", slips.FORWARD, ["r", "y"]).check(forward, calls)
     return Passed("the rates and the readout are right")
 
 
 def check_squared_error(function: Callable) -> Passed:
-    calls = [tuple(generator(0).normal(size=(2, *shape))) for shape in ((5, 3, 2), (2, 4, 7))]
-    with naming_slips(function, "squared_error", slips.SQUARED_ERROR, calls):
-        for y, target in calls:
-            loss, dL_dy = expect_results(function(y.copy(), target.copy()), "loss", "dL_dy")
-            right_loss, right_slope = squared_error(y, target)
-            expect_close("The loss", loss, right_loss, "It is the mean of the squared errors, over all three axes.")
-            expect_close("dL_dy", dL_dy, right_slope, "The loss is right. Differentiate it by one entry of y.")
+    calls = [Call(tuple(generator(0).normal(size=(2, *shape)))) for shape in ((5, 3, 2), (2, 4, 7))]
+    Exercise(1, "squared_error", slips.SQUARED_ERROR, ["the loss", "dL_dy"]).check(function, calls)
     return Passed("the loss and its derivative are right")
 
 
 def check_finite_differences(function: Callable) -> Passed:
-    """The loss is a cubic, for which the central difference is known exactly at any step."""
-    params = {"a": np.array([1.0, -2.0]), "b": np.array([[0.5, 3.0, -1.0], [2.0, 0.0, 1.5]])}
-
     def loss_of(at: Params) -> float:
         return float(np.sum(at["a"] ** 3) + at["a"].sum() * np.sum(at["b"] ** 2))
 
-    calls = [(loss_of, params, step) for step in (0.25, 1e-4)]
-    with naming_slips(function, "finite_differences", slips.FINITE_DIFFERENCES, calls):
-        for _, _, step in calls:
-            expected = {
-                "a": 3 * params["a"] ** 2 + step**2 + np.sum(params["b"] ** 2),
-                "b": 2 * params["a"].sum() * params["b"],
-            }
-            handed = copies(params)
-            found = function(loss_of, handed, step)
-            advice = "Compare your lines with the formula for the central difference."
-            expect_arrays(f"With a step of {step}, the slope for {{}}", found, expected, advice)
-            expect_arrays("After the call, {}", handed, params, "Leave the weights as you found them.")
+    params = {"a": np.array([1.0, -2.0]), "b": np.array([[0.5, 3.0, -1.0], [2.0, 0.0, 1.5]])}
+    calls = [Call((loss_of, params, step), f"With a step of {step}") for step in (0.25, 1e-4)]
+    Exercise(1, "finite_differences", slips.FINITE_DIFFERENCES, ["the slope for {}"]).check(function, calls)
+    handed = deepcopy(params)
+    function(loss_of, handed, 0.25)
+    expect(same(handed, params), "The weights have changed after the call. Leave them as you found them.")
     return Passed("these are central differences")
 
 
 def check_orders(function: Callable) -> Passed:
-    """The orders are measured here, on the exponential, and not looked up."""
-    steps = np.array([1e-2, 1e-3])
-    slopes = {"forward": np.expm1(steps) / steps, "central": np.sinh(steps) / steps}
+    """The usual hint would show the right numbers, which here are the whole answer."""
+    exercise = Exercise(1, "orders", slips.ORDERS)
     advice = "On the right arm, by how many powers of ten does the error fall when the step falls by one?"
-    with naming_slips(function, "orders", slips.ORDERS, [()]):
-        orders = expect_results(function(), "the order of the forward difference", "that of the central difference")
-        for order, (name, slope) in zip(orders, slopes.items()):
-            measured = np.log10((slope[0] - 1) / (slope[1] - 1))
-            expect(abs(order - measured) < 0.2, f"The order of the {name} difference is not {order}.", advice)
+    with exercise.naming_slips(function, [()]):
+        expect(same(function(), exercise.solved()(), 0.1), f"The two orders are not {function()}.", advice)
     return Passed("both orders are right")
 
 
@@ -101,17 +62,12 @@ def check_backward(backward: Callable) -> Passed:
         (2, 3): "One step is right, so the fault is in what step 0 takes from step 1, or in the sum of their shares.",
         (7, 3): "Two steps are right, so the fault is in what a step hands on from the steps after it.",
     }
+    rng = generator(0)
     calls = []
-    gradients = []
-    for T, B in cases:
-        params, net, u, trace = _example(T, B, N=4 + T, I=2, O=4)
-        dL_dy = generator(1).normal(size=trace.y.shape)
-        right = bptt.gradients(net, u, trace, bptt.backward(net, trace, dL_dy))
-        calls.append((params, u, trace.r, dL_dy))
-        gradients.append({name: right[name] for name in ("W_out", "W_in", "W")})
-
-    with naming_slips(backward, "backward", slips.BACKWARD, calls):
-        for ((T, B), advice), arguments, expected in zip(cases.items(), calls, gradients):
-            found = backward(*deepcopy(arguments))
-            expect_arrays(f"With T = {T} and B = {B}, the gradient of {{}}", found, expected, advice)
+    for (T, B), advice in cases.items():
+        params = random_weights(N=4 + T, I=2, O=4, rng=rng)
+        u = rng.normal(size=(T, B, 2))
+        r, y = solution(1, "forward")(params, u)
+        calls.append(Call((params, u, r, rng.normal(size=y.shape)), f"With T = {T} and B = {B}", advice))
+    Exercise(1, "backward", slips.BACKWARD, ["the gradient of {}"]).check(backward, calls)
     return Passed("the gradients are right for one step, for two, and for seven")

@@ -4,25 +4,67 @@ Each entry is what the student is told, and then each form of the slip: {a part 
 instead}. `checking.py` runs these wrong solutions, so students need not spell anything as they are spelt here.
 """
 
-Change = dict[str, str]
-Slips = dict[str, list[Change]]
+from itertools import product
+from typing import Any, NamedTuple
 
-_ROWS = "Each trial is a row, so M·x is written x @ M.T."
-_BACK = "The forward pass multiplies a row by M.T, so the way back multiplies by M itself."
+Slips = dict[Any, list[dict[str, str]]]
+
+
+class Mistake(NamedTuple):
+    """A classic slip in the backward pass of notebook 2."""
+
+    name: str
+    hint: str
+
+
 _ADD = "Every step has a share in the gradient, so add each with += where = would overwrite the one before."
-_TANH = "The slope of tanh at h is 1 - tanh(h)**2"
+_BACK = "W is transposed on the way back. The forward pass multiplies a row by W.T, so the way back multiplies by W."
+
+
+def _not_transposed(spelling: str, *names: str) -> Slips:
+    """`spelling` is how the solution spells a matrix, with {} for its name."""
+    rows = "Each trial is a row, so M·x is written x @ M.T."
+    return {f"{M} is not transposed. {rows}": [{spelling.format(M) + ".T": spelling.format(M)}] for M in names}
+
+
+def _share_transposed(name: str, adjoint: str, read: str) -> Slips:
+    advice = f"Its rows belong to what {name} feeds, so the adjoint comes first in the product."
+    return {f"The gradient of {name} is transposed. {advice}": [{f"{adjoint}.T @ {read}": f"{read}.T @ {adjoint}"}]}
+
+
+def _slope_of_tanh(out: str, of: str) -> Slips:
+    """The solution has (1 - out ** 2), where `out` is the tanh of `of`."""
+    slope = f"(1 - {out} ** 2)" if out[1:] else f"(1 - {out}**2)"
+    rule = f"The slope of tanh at {of} is 1 - tanh({of})**2"
+    return {
+        f"The slope of tanh is missing on the way back to {of}. {rule}.": [{slope: "1"}],
+        f"The slope of tanh has its square missing or in the wrong place. {rule}.": [
+            {slope: f"(1 - {out}) ** {power}"} for power in (1, 2)
+        ],
+        f"tanh is taken twice. {rule}, and {out} is tanh({of}) already.": [{slope: f"(1 - np.tanh({out}) ** 2)"}],
+        f"That is the slope of the sigmoid. {rule}.": [{slope: f"{out} * (1 - {out})"}],
+    }
+
+
+def _euler_step(alpha: str, new: str) -> Slips:
+    """The solution has (1 - alpha) * old + alpha * new."""
+    return {
+        "The leak is missing: a share 1 - alpha of the old value is kept.": [{f"(1 - {alpha})": "0"}],
+        "The old value does not decay: the leak keeps only a share 1 - alpha of it.": [{f"(1 - {alpha})": "1"}],
+        f"alpha is missing from the new part: {new} enters the rates times alpha.": [{f"+ {alpha} * ": "+ "}],
+        "alpha and 1 - alpha are swapped. alpha is the share that is new.": [{alpha: f"(1 - {alpha})"}],
+    }
+
 
 # Notebook 1
 
-FORWARD = {
+FORWARD: Slips = {
     "tanh is missing: the rates are tanh(h), not h itself.": [{"np.tanh(h)": "h"}],
     "tanh goes round one term of h alone. Add both terms first, and take tanh of the sum.": [
         {"np.tanh(h)": 'np.tanh(r_before @ params["W"].T) + u[t] @ params["W_in"].T'},
         {"np.tanh(h)": 'r_before @ params["W"].T + np.tanh(u[t] @ params["W_in"].T)'},
     ],
-    f"W is not transposed. {_ROWS}": [{'"W"].T': '"W"]'}],
-    f"W_in is not transposed. {_ROWS}": [{'"W_in"].T': '"W_in"]'}],
-    f"W_out is not transposed. {_ROWS}": [{'"W_out"].T': '"W_out"]'}],
+    **_not_transposed('"{}"]', "W", "W_in", "W_out"),
     "The rates of the step before do not reach h. They are in r_before; r[t] is still zero at that point.": [
         {'r_before @ params["W"].T + ': ""}
     ],
@@ -74,39 +116,24 @@ FINITE_DIFFERENCES = {
 }
 ORDERS = {
     "The two orders are swapped. The forward difference comes first, and has the gentler line.": [{"1, 2": "2, 1"}],
-    "That is the left arm, where rounding rules. Read the right arm, where the error grows with the step.": [
-        {"1, 2": "-1, -1"}
-    ],
+    "That is the left arm, where rounding rules. Read the right arm, which rises.": [{"1, 2": "-1, -1"}],
     "The orders are positive: on the right arm, a larger step gives a larger error.": [{"1, 2": "-1, -2"}],
     "The two orders are not equal: on the right arm, one line is steeper.": [{"1, 2": "1, 1"}, {"1, 2": "2, 2"}],
-    "Those are the orders of the error in the difference of the losses. The division by the step takes one off.": [
-        {"1, 2": "2, 3"}
-    ],
+    "Those are the orders before the division by the step, which takes one off.": [{"1, 2": "2, 3"}],
 }
 BACKWARD = {
-    f"W is transposed on the way back. {_BACK}": [{'dL_dh @ params["W"]': 'dL_dh @ params["W"].T'}],
-    f"W_out is transposed on the way back. {_BACK}": [{'@ params["W_out"]': '@ params["W_out"].T'}],
-    "The gradient of W is transposed. Its rows belong to what W feeds, so the adjoint comes first in the product.": [
-        {"dL_dh.T @ r_before": "r_before.T @ dL_dh"}
-    ],
-    "The gradient of W_in is transposed. Its rows belong to what W_in feeds, so the adjoint comes first.": [
-        {"dL_dh.T @ u[t]": "u[t].T @ dL_dh"}
-    ],
-    "The gradient of W_out is transposed. Its rows belong to what W_out feeds, so the adjoint comes first.": [
-        {"dL_dy[t].T @ r[t]": "r[t].T @ dL_dy[t]"}
-    ],
+    _BACK: [{'dL_dh @ params["W"]': 'dL_dh @ params["W"].T'}],
+    _BACK.replace("W", "W_out"): [{'@ params["W_out"]': '@ params["W_out"].T'}],
+    **_share_transposed("W", "dL_dh", "r_before"),
+    **_share_transposed("W_in", "dL_dh", "u[t]"),
+    **_share_transposed("W_out", "dL_dy[t]", "r[t]"),
     "Nothing comes back through W. r[t] feeds h[t+1] as well as y[t], so its adjoint has two terms.": [
         {' + dL_dh @ params["W"]': ""}
     ],
     "What comes back through W is the adjoint of r[t+1]. It should be that of h[t+1], after the slope of tanh.": [
         {"    dL_dh = np.": "    dL_dr = np.", "+ dL_dh @": "+ dL_dr @"}
     ],
-    f"The slope of tanh is missing between r and h. {_TANH}.": [{" * (1 - r[t] ** 2)": ""}],
-    f"The slope of tanh has its square missing or in the wrong place. {_TANH}.": [
-        {"(1 - r[t] ** 2)": slope} for slope in ("(1 - r[t])", "(1 - r[t]) ** 2")
-    ],
-    f"tanh is taken twice. {_TANH}, and r[t] is tanh(h[t]) already.": [{"r[t] ** 2": "np.tanh(r[t]) ** 2"}],
-    f"That is the slope of the sigmoid. {_TANH}.": [{"(1 - r[t] ** 2)": "r[t] * (1 - r[t])"}],
+    **_slope_of_tanh("r[t]", "h[t]"),
     "The slope of tanh is that of the wrong step. h[t] made r[t], so take it from r[t].": [
         {"r[t] ** 2": "r_before**2"},
         {"r[t] ** 2": "r[t - 1] ** 2"},
@@ -126,25 +153,94 @@ BACKWARD = {
     _ADD: [{f"{name}] +=": f"{name}] ="} for name in ("", '"W"', '"W_in"', '"W_out"')],
 }
 
-# Notebook 2. The slips of its backward pass are the grader's, in teaching/mistakes.py.
+# Notebook 2
 
 EULER_STEP = {
-    f"W is not transposed. {_ROWS}": [{"net.W.T": "net.W"}],
-    f"W_in is not transposed. {_ROWS}": [{"net.W_in.T": "net.W_in"}],
-    f"W_fb is not transposed. {_ROWS}": [{"net.W_fb.T": "net.W_fb"}],
-    f"W_out is not transposed. {_ROWS}": [{"net.W_out.T": "net.W_out"}],
+    **_not_transposed("net.{}", "W", "W_in", "W_fb", "W_out"),
     "The feedback is missing from h: the readout y comes back through W_fb.": [{" + y @ net.W_fb.T": ""}],
-    "alpha is missing from the new part: relu(h) enters the rates times net.alpha.": [{"+ net.alpha * ": "+ "}],
-    "The old rates do not leak: only a share 1 - alpha of them is kept.": [{"(1 - net.alpha) * r": "r"}],
-    "The leak is missing: a share 1 - alpha of the old rates is kept.": [{"(1 - net.alpha) * r + ": ""}],
-    "alpha and 1 - alpha are swapped. alpha is the share that is new.": [
-        {"(1 - net.alpha) * r + net.alpha": "net.alpha * r + (1 - net.alpha)"}
-    ],
+    **_euler_step("net.alpha", "relu(h)"),
+    "alpha is written in as a number. Read it from net.alpha.": [{"net.alpha": a} for a in ("0.1", "0.2", "0.3")],
     "The ReLU is missing: the rates move towards max(h, 0), not towards h.": [{"np.maximum(h, 0)": "h"}],
     "np.max(h, 0) is the largest entry along axis 0. The ReLU is np.maximum(h, 0).": [{"np.maximum": "np.max"}],
     "This network has a ReLU, not tanh.": [{"np.maximum(h, 0)": "np.tanh(h)"}],
     "The readout reads the old rates. It should read the new rates.": [
         {"    h = ": "    old = r\n    h = ", "r, r @": "r, old @"}
+    ],
+}
+_SHIFTED_GATES = [
+    f"(trace.gate[t + {shift}] if 0 <= t + {shift} < T else {at_the_end})"
+    for shift in (-1, 1)
+    for at_the_end in (f"trace.gate[(t + {shift}) % T]", "trace.gate[t]", 0, 1)
+]
+MISTAKES = {
+    Mistake("W_out's path through the feedback missed", "W_out needs all of dL_dy, with what returns through W_fb"): [
+        {"dL_dy = ": "returned = dL_dh @ net.W_fb; dL_dy = ", "dL_dy.T": "(dL_dy - returned).T"}
+    ],
+    Mistake("feedback path dropped", "y[t] also feeds h[t+1] through W_fb"): [{"net.W_fb": "(0 * net.W_fb)"}],
+    Mistake("leak dropped", "r[t] also feeds r[t+1] directly, times (1 - alpha)"): [{"(1 - net.alpha)": "0"}],
+    Mistake("leak of the wrong size", "r[t+1] keeps a share 1 - alpha of r[t]"): [
+        {"(1 - net.alpha)": leak} for leak in ("1", "net.alpha")
+    ],
+    Mistake("recurrent path dropped", "r[t] also feeds h[t+1] through W"): [{"net.W\n": "net.W * 0\n"}],
+    Mistake("ReLU gate dropped", "dL_dh is zero wherever h <= 0; multiply by trace.gate[t]"): [{"trace.gate[t]": "1"}],
+    Mistake("ReLU gate taken from the rate", "a silent neuron's r stays above 0; use trace.gate[t]"): [
+        {"trace.gate[t]": "(trace.r[t] > 0)"}
+    ],
+    Mistake("ReLU gate off by one step", "trace.gate[t] belongs to the step that made trace.r[t]"): [
+        {"trace.gate[t]": gate} for gate in _SHIFTED_GATES
+    ],
+    Mistake("dt/tau missing", "relu(h) enters r times alpha = dt/tau"): [
+        {"= net.alpha * ": "= "},
+        {"+ dL_dh": "+ dL_dh / net.alpha"},
+        {"dL_dh.T": "dL_dh.T / net.alpha"},
+    ],
+    Mistake("dt/tau applied twice", "dL_dh holds alpha already, so it goes back through W as it is"): [
+        {"dL_dr + ": "dL_dr + net.alpha * "}
+    ],
+    Mistake("slope of tanh", "this network has a ReLU, whose slope is trace.gate[t], and not 1 - r**2"): [
+        {"trace.gate[t]": "(1 - trace.r[t] ** 2)"}
+    ],
+    Mistake("W not transposed", "the forward pass has r @ W.T, so the way back has W"): [{"net.W\n": "net.W.T\n"}],
+    Mistake("sum for mean", "the loss is a mean over steps, trials and outputs; divide by all three"): [
+        {"target.size": f"np.prod(target.shape, where={kept})"} for kept in list(product((False, True), repeat=3))[:-1]
+    ],
+    Mistake("factor 2 missing", "the derivative of error**2 is 2 * error"): [{"2 * (": "("}],
+    Mistake("state off by one step", "h[t] reads r[t-1] and y[t-1], not r[t] and y[t]"): [
+        {"@ r_before": "@ trace.r[t]", "@ y_before": "@ trace.y[t]"}
+    ],
+    Mistake("loop runs forward", "step t needs the adjoint of step t + 1, so go from last to first"): [
+        {"reversed(range(T))": "range(T)"}
+    ],
+    Mistake("no path through time", "carry dL_dr and dL_dh back from step t + 1, through the leak, W and W_fb"): [
+        {"dL_dy = ": "dL_dr = dL_dh = 0 * dL_dh; dL_dy = "}
+    ],
+}
+
+
+def _shares_only_if(*conditions: str) -> list[dict[str, str]]:
+    """Each condition is on the step t and the trial b."""
+    return [{".T @": f".T * [{condition} for b in range(B)] @"} for condition in conditions]
+
+
+_LOOP = "The loop must visit every t from T - 1 down to 0."
+# Slips in the four lines that add up the gradients, each of which may be made in any of them. "The gradient of W ..."
+SHARES = {
+    "is zero everywhere. Is nothing added to it, or is = used for +=?": _shares_only_if("0"),
+    f"holds the share of one step alone. {_ADD}": _shares_only_if(
+        *(f"t == {step}{trial}" for step in (0, 1, "T - 1") for trial in ("", " and b == B - 1"))
+    ),
+    "holds the shares of one trial alone. Add up all the trials.": _shares_only_if("b == 0", "b == B - 1"),
+    f"lacks the share of one of the first two steps. {_LOOP}": _shares_only_if("t != 0", "t != 1"),
+    f"lacks the share of the last step. {_LOOP}": _shares_only_if("t != T - 1"),
+    "is wrong at t = 0 alone, where [t - 1] wraps round to the last step. Before the first step, r and y are zero.": [
+        {" if t else": " if True else"}
+    ],
+    "reads step 0's own value at t = 0, but before the first step r and y are zero.": [{"np.zeros_like(t": "(t"}],
+    "is off by one step. W and W_fb multiply r[t-1] and y[t-1], while W_in and W_out multiply u[t] and r[t].": [
+        {"[t - 1] if t": f"[{before}] if {when}", "u[t]": f"u[{now}]", "@ trace.r[t]": f"@ trace.r[{now}]", **only}
+        for before, now in (("t", "(t + 1) % T"), ("t - 2", "t - 1"))
+        for when in ("True", "t > 1")
+        for only in _shares_only_if("1", "t > 0", "t < T - 1")
     ],
 }
 ADAM_STEP = {
@@ -253,12 +349,8 @@ CLIP = {
     ],
 }
 STEP_BACK = {
-    f"W is transposed on the way back. {_BACK}": [{"dL_dh @ W": "dL_dh @ W.T"}],
-    f"The slope of tanh is missing between c and h. {_TANH}.": [{" * (1 - c**2)": ""}],
-    f"The slope of tanh has its square missing or in the wrong place. {_TANH}.": [
-        {"(1 - c**2)": slope} for slope in ("(1 - c)", "(1 - c) ** 2")
-    ],
-    f"tanh is taken twice. {_TANH}, and c is tanh(h) already.": [{"c**2": "np.tanh(c) ** 2"}],
+    _BACK: [{"dL_dh @ W": "dL_dh @ W.T"}],
+    **_slope_of_tanh("c", "h"),
     "dL_dh lacks the factor 1 - z, with which c enters r.": [{"dL_dr * (1 - z)": "dL_dr"}],
     "dL_dh has the factor z, but c enters r times 1 - z.": [{"dL_dr * (1 - z)": "dL_dr * z"}],
     "dL_da lacks the slope of the sigmoid, z * (1 - z).": [{" * z * (1 - z)": ""}],
@@ -320,12 +412,7 @@ CHECKPOINTED = {
     "Only one stretch's share is kept. Add each with +=.": [{"total += ": "total = "}],
 }
 _TRACE_SLIPS = {
-    "The leak is missing: a share 1 - alpha of the old value is kept.": [
-        {"(1 - trial.alpha) * P + ": "", "(1 - trial.alpha) * e + ": ""}
-    ],
-    "The old value does not decay: the leak keeps only a share 1 - alpha of it.": [{"(1 - trial.alpha) * ": ""}],
-    "alpha is missing from the new part: tanh(h) enters the rates times alpha.": [{"+ trial.alpha * ": "+ "}],
-    "alpha and 1 - alpha are swapped. alpha is the share that is new.": [{"trial.alpha": "(1 - trial.alpha)"}],
+    **_euler_step("trial.alpha", "tanh(h)"),
     "The slope of tanh is missing from the new part.": [{"steps():\n": "steps():\n        slope = 1 + 0 * slope\n"}],
     "`slope` is the slope of tanh already. Use it as it is.": [
         {"steps():\n": f"steps():\n        slope = {slope}\n"} for slope in ("1 - slope**2", "1 - np.tanh(slope) ** 2")
@@ -369,8 +456,7 @@ LOCAL = {
 # Notebook 5
 
 LSTM_STEP = {
-    f"W is not transposed. {_ROWS}": [{'"W"].T': '"W"]'}],
-    f"W_in is not transposed. {_ROWS}": [{'"W_in"].T': '"W_in"]'}],
+    **_not_transposed('"{}"]', "W", "W_in"),
     "The bias b is missing from a.": [{' + p["b"]': ""}],
     "W reads the memory. It should read the last output, h_before.": [{"a = h_before": "a = c_before"}],
     "The four parts of a are taken in another order. Here it is i, f, g, o.": [
@@ -396,8 +482,8 @@ LSTM = {
         {" + dL_dh * o * (1 - np.tanh(c) ** 2)": ""}
     ],
     "The gate o is missing on the way from h back to c.": [{"dL_dh * o * ": "dL_dh * "}],
-    f"The slope of tanh is missing on the way from h back to c. {_TANH}.": [{" * (1 - np.tanh(c) ** 2)": ""}],
-    f"The slope on the way from h back to c needs tanh(c), and neither c nor h is that. {_TANH}.": [
+    **_slope_of_tanh("np.tanh(c)", "c"),
+    "The slope of tanh at c is 1 - tanh(c)**2, and neither c nor h is tanh(c).": [
         {"np.tanh(c) ** 2": square} for square in ("c**2", "h**2")
     ],
     "The slope of a sigmoid, s * (1 - s), is missing from a gate's adjoint.": [
@@ -417,10 +503,8 @@ LSTM = {
         {"[dL_da_i, dL_da_f": "[dL_da_f, dL_da_i"},
     ],
     "The gradient of W reads the new h, but W multiplies h_before.": [{"@ h_before": "@ h"}],
-    "The gradient of W is transposed. Its rows belong to what W feeds, so the adjoint comes first in the product.": [
-        {"dL_da.T @ h_before": "h_before.T @ dL_da"}
-    ],
-    f"W is transposed on the way back. {_BACK}": [{'dL_da @ p["W"]': 'dL_da @ p["W"].T'}],
+    **_share_transposed("W", "dL_da", "h_before"),
+    _BACK: [{'dL_da @ p["W"]': 'dL_da @ p["W"].T'}],
     "The gradient of b is a mean over the trials. It should be their sum.": [{"dL_da.sum": "dL_da.mean"}],
     "The forget gate is missing from the memory path: c_before enters c times f.": [{"dL_dc * f\n": "dL_dc\n"}],
     _ADD: [{f"{name}] +=": f"{name}] ="} for name in ("", '"W"', '"W_in"', '"b"')],
@@ -431,6 +515,9 @@ LEARN = {
     ],
     "The target is the input itself. It should be the token that comes next.": [
         {"start + 1 : start + window + 1": "start : start + window"}
+    ],
+    "The target is one step short. It needs a token for each of u's, so it ends one token later too.": [
+        {"start + window + 1": "start + window"}
     ],
     "The input and the target are swapped: the target is the later of the two.": [{"net, u, target": "net, target, u"}],
     "The target is the next window. It should be this window, moved on by one token.": [

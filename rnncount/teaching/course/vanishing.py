@@ -1,26 +1,16 @@
 """The checks of notebook 3, and the gated network that it trains."""
 
 from collections.abc import Callable
-from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
 
-from rnncount.core.adam import Adam, clip_norm
-from rnncount.core.arrays import Array, Params, Seed, flatten, generator, named_views
-from rnncount.rnn import bptt
+from rnncount.core.adam import Adam
+from rnncount.core.arrays import Array, Params, Seed, generator
+from rnncount.rnn.activations import sigmoid
 from rnncount.rnn.losses import squared_error
-from rnncount.rnn.network import Network
 from rnncount.teaching.course import slips
-from rnncount.teaching.course.checking import (
-    Passed,
-    copies,
-    expect,
-    expect_arrays,
-    expect_close,
-    expect_results,
-    naming_slips,
-)
+from rnncount.teaching.course.checking import Call, Exercise, Passed
 from rnncount.teaching.course.plain_rnn import random_weights
 
 _NEURONS = 16
@@ -31,77 +21,36 @@ _LEARNING_RATE = 0.02
 def check_with_radius(with_radius: Callable) -> Passed:
     # The first has complex eigenvalues, 3 ± 4i; the second has 1, −4 and 2, and a larger singular value.
     matrices = {5: np.array([[3.0, -8.0], [2.0, 3.0]]), 4: np.array([[1.0, 9, 0], [0, -4, 0], [0, 0, 2]])}
-    with naming_slips(with_radius, "with_radius", slips.WITH_RADIUS, [(W, 1.5) for W in matrices.values()]):
-        for own_radius, W in matrices.items():
-            found = with_radius(W.copy(), 1.5)
-            advice = f"W is {W.tolist()}, whose spectral radius is {own_radius}."
-            expect_close("For a radius of 1.5, the matrix", found, W * 1.5 / own_radius, advice)
+    calls = [Call((W, 1.5), f"For W = {W.tolist()}, whose radius is {own}") for own, W in matrices.items()]
+    Exercise(3, "with_radius", slips.WITH_RADIUS, ["the matrix with a radius of 1.5"]).check(with_radius, calls)
     return Passed("the matrices have the spectral radius that was asked for")
 
 
 def check_sizes_by_lag(sizes_by_lag: Callable) -> Passed:
-    calls = []
-    sizes = []
-    for T, N in ((6, 4), (3, 5)):
-        params = random_weights(N, 2, 1, rng=T)
-        net = Network(params["W"], params["W_in"], np.zeros((N, 1)), params["W_out"], dt_ms=100.0, activation="tanh")
-        trace = bptt.forward(net, generator(0).normal(size=(T, 1, 2)), np.zeros((T, 1, N)))
-        last_only = np.zeros((T, 1, 1))
-        last_only[-1] = 1
-        dL_dr = bptt.backward(net, trace, last_only).dL_dr[:, 0]
-        calls.append((net.W, trace.gate[:, 0], dL_dr[-1]))
-        sizes.append(np.linalg.norm(dL_dr[::-1], axis=1))
-
+    rng = generator(0)
     advice = "Lag 0 is dL_dr_last itself. From step t to t - 1, the adjoint meets slopes[t], and then W.T."
-    with naming_slips(sizes_by_lag, "sizes_by_lag", slips.SIZES_BY_LAG, calls):
-        for arguments, expected in zip(calls, sizes):
-            expect_close("The size", sizes_by_lag(*deepcopy(arguments)), expected, advice)
+    calls = [
+        Call((rng.normal(size=(N, N)), rng.random((T, N)), rng.normal(size=N)), f"With T = {T}", advice)
+        for T, N in ((6, 4), (3, 5))
+    ]
+    Exercise(3, "sizes_by_lag", slips.SIZES_BY_LAG, ["the size"]).check(sizes_by_lag, calls)
     return Passed("the sizes are those of the adjoints of BPTT")
 
 
 def check_clip(clip: Callable) -> Passed:
-    grads = {"a": np.array([3.0, -4.0]), "b": np.array([[4.0, 8.0], [0.0, -8.0]])}  # of length 13
-    halved = {name: grad / 2 for name, grad in grads.items()}
-    zeros = {"a": np.zeros(2)}
-    with naming_slips(clip, "clip", slips.CLIP, [(grads, 6.5), (grads, 20.0)]):
-        expect_arrays("With a limit of 6.5, {}", clip(copies(grads), 6.5), halved, "This gradient's length is 13.")
-        expect_arrays("With a limit of 20, {}", clip(copies(grads), 20.0), grads, "A shorter gradient stays as it is.")
-        found = clip(copies(zeros), 1.0)["a"]
-        expect(np.array_equal(found, zeros["a"]), "A gradient of zero should stay zero. Do not divide by its length.")
+    grads = {"a": np.array([3.0, -4.0]), "b": np.array([[4.0, 8.0], [0.0, -8.0]])}
+    exercise = Exercise(3, "clip", slips.CLIP, ["{}"])
+    exercise.check(clip, [Call((grads, limit), f"With a length of 13 and a limit of {limit}") for limit in (6.5, 20.0)])
+    exercise.check(clip, [Call(({"a": np.zeros(2)}, 1.0), "For a gradient of zero", "Do not divide by its length.")])
     return Passed("a long gradient is shortened, and keeps its direction")
 
 
-def _sigmoid(a: Array) -> Array:
-    return (1 + np.tanh(a / 2)) / 2  # cannot overflow
-
-
-def _gated_step(W: Array, r: Array, into_h: Array, a: Array) -> tuple[Array, Array, Array]:
-    """The new rates, the gate z and the candidate c."""
-    z = _sigmoid(a)
-    c = np.tanh(r @ W.T + into_h)
-    return z * r + (1 - z) * c, z, c
-
-
 def check_step_back(step_back: Callable) -> Passed:
-    """Against central differences, so that the answer is written nowhere in the package's code."""
     rng = generator(0)
-    W = rng.normal(0, 0.5, (4, 4))
-    point = rng.normal(size=(3, 2, 4))  # the rates before, the input to h, and a
-    dL_dr = rng.normal(size=(2, 4))
-
-    def loss_at(at: Array) -> float:
-        return float(np.sum(dL_dr * _gated_step(W, *at)[0]))
-
-    moves = 1e-6 * np.eye(point.size).reshape(-1, *point.shape)
-    slopes = np.reshape([(loss_at(point + move) - loss_at(point - move)) / 2e-6 for move in moves], point.shape)
-    _, z, c = _gated_step(W, *point)
-    arguments = (W, point[0], z, c, dL_dr)
-    with naming_slips(step_back, "step_back", slips.STEP_BACK, [arguments]):
-        dL_dr_before, dL_dh, dL_da = expect_results(step_back(*deepcopy(arguments)), "dL_dr_before", "dL_dh", "dL_da")
-        expect_close("dL_dh", dL_dh, slopes[1], "Follow the way from h to c, and from c to r.")
-        expect_close("dL_da", dL_da, slopes[2], "dL_dh is right. Follow the way from a to z, and from z to r.")
-        expect_close("dL_dr_before", dL_dr_before, slopes[0], "The other two are right. What do the old rates feed?")
-    return Passed("all three adjoints agree with finite differences")
+    r_before, c, dL_dr = rng.uniform(-1, 1, (3, 2, 4))
+    call = Call((rng.normal(0, 0.5, (4, 4)), r_before, rng.random((2, 4)), c, dL_dr))
+    Exercise(3, "step_back", slips.STEP_BACK, ["dL_dr_before", "dL_dh", "dL_da"]).check(step_back, [call])
+    return Passed("all three adjoints are right")
 
 
 @dataclass(frozen=True)
@@ -130,7 +79,9 @@ def gated_gradient(step_back: Callable, params: Params, u: Array, target: Array)
     steps = []
     for u_now in u:
         r_before = r
-        r, z, c = _gated_step(params["W"], r, u_now @ params["W_in"].T, u_now @ params["W_gate"].T + params["b_gate"])
+        z = sigmoid(u_now @ params["W_gate"].T + params["b_gate"])
+        c = np.tanh(r @ params["W"].T + u_now @ params["W_in"].T)
+        r = z * r + (1 - z) * c
         steps.append((u_now, r_before, z, c))
     loss, dL_dy = squared_error(r @ params["W_out"].T, target)
 
@@ -151,15 +102,11 @@ def gated_gradient(step_back: Callable, params: Params, u: Array, target: Array)
 def train_gated(step_back: Callable, gate_bias: float, n_steps: int, n_updates: int, seed: int) -> Array:
     """The loss of each update by Adam, on fresh trials, with the gradient clipped to a length of 1."""
     rng = generator(seed)
-    start = gated_weights(gate_bias, rng)
-    theta = flatten(start)
-    params = named_views(theta, start)
-    adam = Adam(theta)
+    params = gated_weights(gate_bias, rng)
+    adam = Adam(params)
     losses = []
     for _ in range(n_updates):
         result = gated_gradient(step_back, params, *cue_trials(n_steps, rng))
-        g = flatten(result.grads)
-        clip_norm(g, 1.0)
-        adam.step(g, _LEARNING_RATE)
+        adam.step(result.grads, _LEARNING_RATE, max_norm=1.0)
         losses.append(result.loss)
     return np.array(losses)
