@@ -50,5 +50,6 @@ def publish(report: Any, folder: Path) -> None:
             print(textwrap.fill(paragraph, _WIDTH, break_on_hyphens=False), end="\n\n")
         for claim in section.verdicts:
             print(f"{claim.verdict:{_VERDICT_WIDTH}}{claim.title}{' (ours)' if claim.source == 'ours' else ''}")
-            for remark in (claim.reason, claim.on_reference_seeds):
-                print(textwrap.indent(textwrap.fill(remark, _WIDTH - _VERDICT_WIDTH), " " * _VERDICT_WIDTH))
+            reason = "" if claim.verdict == "held" else f"{claim.reason} "
+            remarks = textwrap.fill(reason + claim.on_reference_seeds, _WIDTH - _VERDICT_WIDTH, break_on_hyphens=False)
+            print(textwrap.indent(remarks, " " * _VERDICT_WIDTH))

@@ -102,7 +102,7 @@ def psychometric(
             stimulus = np.linspace(curve.levels[0], curve.levels[-1], 300)
             axes.plot(stimulus, 100 * curve.fitted(stimulus), color=BLUE, lw=1, label="fit")
         if ideal and name in ideal:
-            axes.plot(ideal[name].levels, 100 * ideal[name].share, "k+", label="ideal observer")
+            axes.plot(ideal[name].levels, 100 * ideal[name].share, "k+", ms=13, label="ideal observer")
         axes.set(title=name, xlabel=curve.stimulus_name, ylabel=f"{curve.choice_name} (%)", ylim=(-4, 104))
     panels[0].legend(loc="best")
     return figure

@@ -13,7 +13,7 @@ from matplotlib.transforms import Bbox
 from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
 from rnncount.core.stale import clear_report
-from rnncount.counting.analysis.verdicts import CONTROLS, Verdict
+from rnncount.counting.analysis.verdicts import Verdict
 from rnncount.plots.style import DPI, save_figure
 
 _PIXELS_AN_INCH = 52  # the fewest at which a figure's 12-point type can still be read
@@ -32,7 +32,8 @@ figure input:checked~.picture svg{max-width:none!important;min-width:calc(var(--
 .held,.met{color:#005a8c}.failed,.missed{color:#a33f00}.uninformative{color:#555}
 @media(max-width:50rem){
 body{margin:1rem auto;padding:0 .6rem}h1{font-size:1.5rem}
-td,th{padding:.35rem .2rem;font-size:.8rem;overflow-wrap:anywhere}.claim th:first-child{width:34%}
+td,th{padding:.35rem .2rem;font-size:.8rem;overflow-wrap:anywhere}
+.claim th{font-size:.7rem}.claim th:first-child{width:35%}
 .in-panels .whole{display:none}.panel{display:block}}"""
 
 
@@ -115,9 +116,8 @@ def _claim(claim: Verdict) -> str:
             row += f'<td>{escape(check.value)}<small class="{outcome}">{outcome}</small></td>'
         rows.append(row)
     said = f"{'Ours' if claim.source == 'ours' else 'The paper'}: {claim.paper}"
-    exempt = [f"Here {CONTROLS[name]} is no control." for name, control in claim.controls.items() if not control.counts]
     return (
-        f'<div class="claim">{_elements("h3", claim.title)}{_elements("small", " ".join([said, *exempt]))}'
+        f'<div class="claim">{_elements("h3", claim.title)}{_elements("small", said)}'
         f'<p><b class="{claim.verdict}">{claim.verdict.capitalize()}.</b> {escape(claim.reason)}</p>'
         f"{_elements('p', claim.on_reference_seeds)}<table><tr>{'</tr><tr>'.join(rows)}</tr></table></div>"
     )

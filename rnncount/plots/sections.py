@@ -63,6 +63,7 @@ _CAPTIONS = {
 _WORDS = {
     "Readout": "The network's output.",
     "Reaction time": "The time from which the readout stays within 0.5 of its final value.",
+    "Fastest fifth": "It holds all of a count's movement if the readout jumps, and 20% if it drifts steadily.",
     "Gates": "A ReLU neuron is either active or silent, so it acts as a gate that is open or shut.",
     "Regime": (
         "The set of neurons that are active at the end of a trial. Within one regime the network is linear. The "

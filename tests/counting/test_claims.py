@@ -175,7 +175,7 @@ def test_a_failure_names_the_condition_that_was_missed():
     assert near.reason.endswith("is 0.29996, and must be at least 0.3.")
     figures = {"held_out_time_r": 0.999, "held_out_ms_per_count": 16, "taught_ms_per_count": 100}
     hasty = judge(CLAIM["linear_time_held_out"], figures, {})
-    assert "pace" in hasty.title and "taught time is 16%" in hasty.reason and "correlation" not in hasty.reason
+    assert "pace" in hasty.title and "count takes is 16%" in hasty.reason and "correlation" not in hasty.reason
     assert "cannot be measured" in judge(CLAIM["two_components"], {"variance_explained": np.nan}, {}).reason
 
 
@@ -199,13 +199,13 @@ def test_the_script_counts_the_verdicts_of_every_seed(monkeypatch):
 
 
 def test_a_usual_failure_is_told_from_an_unusual_one():
-    rare = {"held": 18, "failed": 2, "uninformative": 0}
+    rare = {"held": 9, "failed": 11, "uninformative": 0}
     common = {"held": 2, "failed": 18, "uninformative": 0}
     failure = judge(CLAIM["same_pace"], relaxer(), {})
     verdicts = [replace(failure, title="Rare", reference=rare), replace(failure, title="Common", reference=common)]
     said = " ".join(key_to_verdicts(Assessment({}, {}, verdicts, {})))
-    assert "1 failed on most" in said and "likely cause for “Rare”." in said and "Common" not in said
-    assert verdicts[0].on_reference_seeds == "It held on 18 of the 20 reference seeds."
+    assert "1 also failed on at least 75%" in said and "likely cause for “Rare”." in said and "Common" not in said
+    assert verdicts[0].on_reference_seeds == "It held on 9 of the 20 reference seeds."
 
 
 @pytest.mark.parametrize("scale", [0.02, 1, 50])
@@ -238,7 +238,8 @@ def test_a_control_that_meets_a_criterion_makes_it_uninformative():
 
 
 def test_the_adder_is_no_control_for_accuracy():
-    assert judge(CLAIM["generalises"], counter(), {"adder": relaxer()}).verdict == "held"
+    verdict = judge(CLAIM["generalises"], counter(), {"adder": relaxer()})
+    assert verdict.verdict == "held" and "no control here" in verdict.reason
     assert judge(CLAIM["generalises"], counter(), {"untrained": relaxer()}).verdict == "uninformative"
 
 

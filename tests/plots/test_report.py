@@ -142,7 +142,8 @@ def test_reproduce_writes_everything_and_shows_three_kinds_of_verdict(cli, repro
         for entry in (claim, *claim["controls"].values()):
             assert all(f"<td>{check['value']}<" in block for check in entry["checks"])
         for text in (html.unescape(block), " ".join(printed.split(claim["title"])[-1].split())):
-            assert f"held on {claim['reference']['held']} of the 20" in text and claim["reason"] in text
+            assert f"held on {claim['reference']['held']} of the 20" in text
+            assert claim["reason"] in text or claim["verdict"] == "held"
     for text in (page, " ".join(printed.split())):
         assert text.index("Strock") < text.index("two controls") < text.index("The network gets")
         assert "recipe paper on seeds 20 to 39" in text

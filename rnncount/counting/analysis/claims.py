@@ -37,7 +37,7 @@ class Condition:
         value = figures[self.figure] if isinstance(self.figure, str) else self.figure(figures)
         met = _within(value, self.bounds)
         scale, unit = (100, "%") if self.percent else (1, "")
-        for decimals in range(1 if self.percent else 3, 18):
+        for decimals in range(1 if self.percent or value > 10 else 3, 18):
             shown = round(float(scale * value), decimals) + 0.0  # adding 0 turns −0 into 0
             bounds = {relation: round(scale * bound, decimals) for relation, bound in self.bounds.items()}
             if _within(shown, bounds) == met:
@@ -75,7 +75,7 @@ def _difference(first: str, second: str) -> Callable[[Figures], float]:
 
 def _pace(problems: str, factor: float) -> Condition:
     """A count of the trained or held-out problems takes the taught time, to within a factor."""
-    name = f"time that a {problems.replace('_', '-')} count takes, as a share of the taught time"
+    name = f"share of the taught time that a {problems.replace('_', '-')} count takes"
     pace = _ratio(f"{problems}_ms_per_count", "taught_ms_per_count")
     return Condition(name, pace, {"at least": 1 / factor, "at most": factor}, percent=True)
 
@@ -163,7 +163,7 @@ CLAIMS = (
     Claim(
         "two_speeds", "They are travelled at two speeds",
         "Retrieving L is fast, and counting R is slow.",
-        [Condition("time for R to have half of its effect, divided by L's time",
+        [Condition("ratio of the times that R and L take to have half their effect",
                    _ratio("right_half_ms", "left_half_ms"), {"at least": 2})],
         needs=("counts R",),
         undefined="the activity does not vary with both operands",
@@ -173,7 +173,7 @@ CLAIMS = (
         "A diagonal axis follows the running total, and ends on the sum.",
         [
             Condition("axis's correlation with the sum at the end", "sum_r", {"at least": 0.9}),
-            Condition("axis's early correlation with L, less that with the sum",
+            Condition("margin by which the axis first follows L better than the sum",
                       _difference("early_start_r", "early_sum_r"), {"over": 0}),
         ],
         needs=("counts R", "adds"),
@@ -183,7 +183,7 @@ CLAIMS = (
         "error_rises_with_right", "Error rises with R",
         "Held-out problems are harder for larger R.",
         [
-            Condition("rank correlation of the error with R", "error_right_within_rho", {"at least": 0.5}),
+            Condition("rank correlation of the error with R at a fixed L", "error_right_within_rho", {"at least": 0.5}),
             Condition("change in the error over the held-out R", "error_right_change", {"at least": LEAST_CHANGE}),
         ],
         needs=("held out", "counts R"),
@@ -193,7 +193,7 @@ CLAIMS = (
         "error_falls_with_left", "Error falls with L",
         "Held-out problems are easier for larger L.",
         [
-            Condition("rank correlation of the error with L", "error_left_within_rho", {"at most": -0.5}),
+            Condition("rank correlation of the error with L at a fixed R", "error_left_within_rho", {"at most": -0.5}),
             Condition("change in the error over L", "error_left_change", {"at most": -LEAST_CHANGE}),
         ],
         needs=("held out", "counts R", "adds"),

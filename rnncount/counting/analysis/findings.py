@@ -14,6 +14,7 @@ from rnncount.counting.settings import Settings
 from rnncount.rnn.network import Network
 from rnncount.rnn.trainer import TrainingResult
 
+_USUAL = 0.75  # a claim that fails on half of the seeds is a matter of luck
 _PAPER = (
     "“The paper” is “Generalization in counting recurrent neural networks arises from emergent number-line "
     "representations and stable drift dynamics”, by Strock, Tan and Menon. Its claims about such a network are tested "
@@ -55,11 +56,11 @@ def key_to_verdicts(assessment: Assessment) -> list[str]:
         f"trained with the recipe {REFERENCE['recipe']} on seeds {seeds[0]} to {seeds[-1]}.",
     ]
     failed = [claim for claim in assessment.verdicts if not claim.held]
-    unusual = [f"“{claim.title}”" for claim in failed if 2 * claim.reference["failed"] <= len(seeds)]
+    unusual = [f"“{claim.title}”" for claim in failed if claim.reference["failed"] < _USUAL * len(seeds)]
     if len(failed) > len(unusual):
         paragraphs[-1] += (
-            f" Of the claims that failed here, {len(failed) - len(unusual)} failed on most of those too, which is a "
-            "finding about that recipe and not bad luck."
+            f" Of the claims that failed here, {len(failed) - len(unusual)} also failed on at least {_USUAL:.0%} of "
+            "those. Such a failure is a finding about the recipe, and not bad luck."
         )
     if unusual:
         paragraphs[-1] += f" This network's own seed or settings are the likely cause for {', '.join(unusual)}."

@@ -28,7 +28,7 @@ from rnncount.rnn.network import Network
 from rnncount.rnn.storage import load_network
 
 KINDS = ("held", "failed", "uninformative")
-CONTROLS = {"adder": "the adder", "untrained": "the untrained network"}
+_CONTROLS = {"adder": "the adder", "untrained": "the untrained network"}
 # The `recipe`, `seeds` and `verdicts` of the networks in docs/results.md. scripts/judge_readings.py writes it.
 REFERENCE = json.loads(resources.files(__package__).joinpath("reference.json").read_text("utf-8"))
 
@@ -130,7 +130,7 @@ def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Ve
         checks = claim.checks(theirs)
         exempt = claim.about_accuracy and name == "adder"
         judged[name] = Control(checks, all(check.met for check in checks), counts=not exempt)
-    rivals = [CONTROLS[name] for name, control in judged.items() if control.held and control.counts]
+    rivals = [_CONTROLS[name] for name, control in judged.items() if control.held and control.counts]
 
     checks = claim.checks(figures)
     missed = [check for check in checks if not check.met]
@@ -140,12 +140,11 @@ def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Ve
         verdict = "failed"
         reason = " ".join(f"The {check.name} is {check.value}, and must be {check.needs}." for check in missed)
     elif rivals:
-        verdict, reason = (
-            "uninformative",
-            f"The network meets every condition, but so does {' and so does '.join(rivals)}.",
-        )
+        verdict, reason = "uninformative", f"Every condition is met, but also by {' and '.join(rivals)}."
     else:
         verdict, reason = "held", "The network meets every condition, and no control does."
+    if claim.about_accuracy:
+        reason += " The adder was taught the answers, so it is no control here."
     usual = REFERENCE["verdicts"][claim.key]
     return Verdict(
         claim.key, claim.title, claim.paper, checks, not missed, verdict, reason, claim.source, judged, usual
