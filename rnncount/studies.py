@@ -94,7 +94,7 @@ def export(
     """Write the arrays of what `analyze` returned into `folder`, and list the files.
 
     A study of counting gives grid.npz, grid.csv, trajectories.npz and trajectories.csv, and any other gives study.npz.
-    docs/experiments.md lists their columns and shapes.
+    docs/study.md lists their columns and shapes.
 
     >>> import tempfile
     >>> import rnncount as rc
