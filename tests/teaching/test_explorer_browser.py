@@ -1,6 +1,10 @@
 """The explorer page in real Chromium, with no network."""
 
+import io
+
+import numpy as np
 import pytest
+from matplotlib.image import imread
 
 import rnncount as rc
 from rnncount.teaching.explorer.page import explorer_html
@@ -10,6 +14,8 @@ OLD_PROJECTOR = {"width": 1024, "height": 768}
 PHONE = {"width": 360, "height": 740}
 SMALL_SCREENS = {
     "zoomed to 200%": {"width": 683, "height": 330},
+    "1024 x 768 zoomed to 200%": {"width": 512, "height": 384},
+    "the same under a toolbar": {"width": 512, "height": 320},
     "phone sideways": {"width": 740, "height": 320},
     "phone upright": PHONE,
     "short phone": {"width": 375, "height": 553},
@@ -281,3 +287,56 @@ def test_a_projector_shows_every_frame_whole(page, screen):
 @pytest.mark.parametrize("name", SMALL_SCREENS)
 def test_a_small_screen_keeps_the_caption_the_formula_and_next_in_sight(page, name):
     assert walk_on(page, SMALL_SCREENS[name])["target"] >= 28
+
+
+# The controls that stay under the panel, or under anything else, however the page is scrolled up or down.
+COVERED = """() => [...document.querySelectorAll("header button, #walk :is(button, input)")].filter((control) => {
+  scrollBy(0, control.getBoundingClientRect().top);
+  const { left, top, right, bottom } = control.getBoundingClientRect();
+  return [left + 2, right - 2].some((x) => !control.contains(document.elementFromPoint(x, (top + bottom) / 2)));
+}).map((control) => control.title || control.textContent || control.value)"""
+
+
+@pytest.mark.parametrize("name", SMALL_SCREENS)
+def test_no_value_or_button_lies_under_the_panel(page, name):
+    page.set_viewport_size(SMALL_SCREENS[name])
+    for frame in (0, 20, 26, N_FRAMES - 1):
+        page.evaluate("goTo", frame)
+        assert page.evaluate(COVERED) == []
+
+
+def test_on_a_phone_an_arrow_joins_values_and_only_going_back_adjoints(page):
+    def joins(upper, lower):
+        line = page.locator("#recurrent-2 line").bounding_box()
+        ends = {upper: line["y"], lower: line["y"] + line["height"]}
+        boxes = {part: page.locator(part).bounding_box() for part in ends}
+        return all(boxes[part]["y"] < y < boxes[part]["y"] + boxes[part]["height"] for part, y in ends.items())
+
+    page.set_viewport_size(PHONE)
+    page.keyboard.press("End")
+    value(page, "h[2]₁").click()
+    assert joins("#box-r-1 > :first-child", "#box-h-2 > :first-child")
+    value(page, "dL_dr[1]₀").click()
+    assert joins("#box-r-1 > .adjoints", "#box-h-2 > .adjoints")
+
+
+def test_on_a_phone_the_sum_stage_shows_the_shares_and_their_sums(page):
+    page.set_viewport_size(PHONE)
+    page.click("#stages >> text=Sum")
+    for t in range(4):
+        blocks = page.locator("#blocks").bounding_box()
+        assert blocks["y"] >= 0 and blocks["y"] + blocks["height"] <= page.locator("#panel").bounding_box()["y"] + 1
+        total = value(page, f"dL_dW_in[0, 0] up to step {t}").inner_text()
+        assert f"Sum so far: {total}" in page.inner_text("#formula")
+        page.keyboard.press("ArrowRight")
+
+
+def test_automatic_dark_mode_leaves_the_plot_of_gain_readable(page):
+    page.click("#show-gain")
+    page.emulate_media(color_scheme="dark")
+    session = page.context.new_cdp_session(page)
+    session.send("Emulation.setAutoDarkModeOverride", {"enabled": True})
+    title = imread(io.BytesIO(page.locator("#lags .title").screenshot()))[..., :3]
+    session.send("Emulation.setAutoDarkModeOverride")
+    page.emulate_media(color_scheme="light")
+    assert np.ptp(title) > 0.7

@@ -289,7 +289,7 @@ def _share(example: WorkedExample, entry: Entry, t: int) -> Value:
     }[name]
     sources = [adjoint_name, read_name]
     term = Term("·".join(sources), product(adjoint, read[0, j]), sources, PATH_OF[name], [t])
-    note = "The adjoint of what the weight feeds, times what it reads."
+    note = f"The adjoint of what the weight feeds, times what it reads. Sum so far: {_sum(example, entry, t).text}."
     return Value(share_name(t).format(label(entry)), fixed(example.shares[t][name][i, j]), [term], note, backward=True)
 
 

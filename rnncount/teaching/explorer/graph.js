@@ -41,12 +41,16 @@ function box(symbol, names, t) {
   return node;
 }
 
-// Where an edge starts and ends, in the pixels of the drawing.
-function endsOf(edge, t) {
+// Where an edge starts and ends, in the pixels of the drawing. On a phone the adjoints lie under the values, so an
+// edge across time is level with the values, or with the adjoints while it carries one back.
+function endsOf(edge, t, backward) {
   const origin = byId("edges").getBoundingClientRect();
   function pointOn(id, right, down) {
-    const rect = byId(id).getBoundingClientRect();
-    return { x: rect.x - origin.x + right * rect.width, y: rect.y - origin.y + down * rect.height };
+    const box = byId(id);
+    const level = edge.across ? box.children[backward ? 1 : 0] : box;
+    const { x, width } = box.getBoundingClientRect();
+    const { y, height } = level.getBoundingClientRect();
+    return { x: x - origin.x + right * width, y: y - origin.y + down * height };
   }
   if (!edge.across) {
     return [pointOn(`box-${edge.from}-${t}`, 0.5, 0), pointOn(`box-${edge.to}-${t}`, 0.5, 1)];
@@ -75,8 +79,9 @@ function drawEdge(path, t, value, cutEdges) {
   const edge = EDGES[path];
   const id = `${path}-${t}`;
   const lit = value.terms.some((term) => term.path === path && term.steps.includes(t) && !term.cut);
-  const [start, end] = endsOf(edge, t);
-  const group = svg("g", { id, class: `edge ${path}` }, lit && value.backward ? arrow(end, start) : arrow(start, end));
+  const backward = lit && value.backward;
+  const [start, end] = endsOf(edge, t, backward);
+  const group = svg("g", { id, class: `edge ${path}` }, backward ? arrow(end, start) : arrow(start, end));
   group.classList.toggle("lit", lit);
 
   if (edge.across) {

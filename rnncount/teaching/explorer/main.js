@@ -83,14 +83,14 @@ function showFrame(index, chosen) {
   const button = buttonOf(chosen) ?? buttonOf(frame.chosen);
   state.chosen = button.dataset.name;
   draw();
-  uncover(button.closest(".box, .block, #losses"));
+  uncover(button.closest(".box, #blocks, #losses"));
   uncover(button);
 }
 
 // On a small screen an element may be out of sight, or under the panel, whose height changes with the formula.
 function uncover(element) {
   const panel = byId("panel");
-  const covered = getComputedStyle(panel).position === "sticky" ? panel.offsetHeight : 0;
+  const covered = getComputedStyle(panel).position === "sticky" ? panel.offsetHeight + 0.3 * rem() : 0;
   document.documentElement.style.scrollPaddingBottom = `${covered}px`;
   element.scrollIntoView({ block: "nearest" });
 }
