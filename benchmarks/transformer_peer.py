@@ -31,7 +31,7 @@ class TorchFrt:
         def seen(queries, keys, role):
             found = pattern(queries, keys, role, True, self.settings.window, role != "decoder")
             relation = torch.tensor(found.relation).permute(1, 2, 0).contiguous()
-            return relation, torch.tensor(found.entries), torch.tensor(found.hidden)
+            return relation, torch.tensor(found.uses), torch.tensor(found.hidden)
 
         patterns = seen(read, read, "encoder"), seen(written, written, "decoder"), seen(written, read, "cross")
         return tokens(sources, read), tokens(inputs, written), patterns, torch.tensor(targets)
@@ -43,13 +43,13 @@ class TorchFrt:
         return F.layer_norm(x, x.shape[-1:], self.p[f"{name}.g"], self.p[f"{name}.b"])
 
     def attention(self, name, x, source, seen):
-        relation, entries, hidden = seen
+        relation, uses, hidden = seen
         h = self.norm(f"{name}.norm", x)
         heads = self.settings.heads
         q = self.linear(f"{name}.query", h).unflatten(-1, (heads, -1)).transpose(1, 2)
         kv = self.linear(f"{name}.key_value", h if source is None else source)
         k, v = kv.unflatten(-1, (2, heads, -1)).permute(2, 0, 3, 1, 4)
-        by_relation = (BIAS_GAIN * self.p[f"{name}.bias"][:, entries].sum(1)).masked_fill(hidden, -1e9)
+        by_relation = (BIAS_GAIN * self.p[f"{name}.bias"] @ uses.T).masked_fill(hidden, -1e9)
         bias = (
             by_relation.gather(1, relation.view(1, -1).expand(heads, -1)).view(heads, *relation.shape).transpose(0, 1)
         )

@@ -101,7 +101,7 @@ class Attention:
         P = self._scores(K, Q)
         P += bias
         P -= P.max(axis=1, keepdims=True)
-        np.maximum(P, np.full(P.shape[2:], _LOWEST_SCORE, P.dtype), out=P)
+        P.clip(_LOWEST_SCORE, 0, out=P)
         np.exp(P, out=P)
         P *= 1 / P.sum(axis=1, keepdims=True)
         store.weights = _queries_by_keys(P)
@@ -115,12 +115,12 @@ class Attention:
             d_queries = np.empty_like(queries)
             d_keys_values = np.empty(keys_values.shape, x.dtype)
             dK, dV = self._halves(d_keys_values)
-            _product(_keys_by_queries(kept), dO, dV)
+            np.matmul(_keys_by_queries(kept), dO, out=dV)
             dS = back_dropout(self._scores(V, dO))
             dS -= np.einsum("hkbq,hkbq->hbq", P, dS)[:, None]
             dS *= P
             back_bias(dS)
-            _product(_keys_by_queries(dS), Q, dK)
+            np.matmul(_keys_by_queries(dS), Q, out=dK)
             np.matmul(_queries_by_keys(dS), K, out=self._by_head(d_queries))
             d_queries *= scale
             store.add_gradient(d_keys_values, pattern.keys)
@@ -132,11 +132,10 @@ class Attention:
         self, pattern: Pattern, key_bias: KeyBias | None, dtype: np.dtype
     ) -> tuple[Array, Callable[[Array], None]]:
         tables = self.tables
-        n_relations = len(pattern.hidden)
         if tables is None:
-            by_relation = np.zeros((1, n_relations), dtype)
+            by_relation = np.zeros((1, len(pattern.hidden)), dtype)
         else:
-            by_relation = BIAS_GAIN * tables.value.take(pattern.entries, axis=1).sum(axis=1)
+            by_relation = BIAS_GAIN * tables.value @ pattern.uses.T
         by_relation[:, pattern.hidden] = _HIDDEN_SCORE
         bias = by_relation.take(pattern.relation, axis=1, mode="clip")
         if key_bias is not None:
@@ -145,13 +144,8 @@ class Attention:
         def backward(dS: Array) -> None:
             if key_bias is not None:
                 key_bias.grad[:, pattern.keys] += np.einsum("hkbq->bk", dS)
-            if tables is None:
-                return
-            for head in range(self.heads):
-                d_relation = BIAS_GAIN * np.bincount(pattern.relation.ravel(), dS[head].ravel(), n_relations)
-                d_relation[pattern.hidden] = 0
-                spread = np.tile(d_relation, len(pattern.entries))
-                tables.grad[head] += np.bincount(pattern.entries.ravel(), spread, BIAS_ENTRIES)
+            if tables is not None:
+                tables.grad += BIAS_GAIN * pattern.sum_by_relation(dS) @ pattern.uses
 
         return bias, backward
 
@@ -167,14 +161,8 @@ class Attention:
         """The dot product of every key's vector with every query's."""
         B, H, n_queries, _ = per_query.shape
         scores = np.empty((H, per_key.shape[2], B, n_queries), per_key.dtype)
-        # BLAS has a fast path for small products only if this factor is stored transposed.
-        np.matmul(per_key, np.ascontiguousarray(per_query.transpose(0, 1, 3, 2)), out=_keys_by_queries(scores))
+        np.matmul(per_key, per_query.transpose(0, 1, 3, 2), out=_keys_by_queries(scores))
         return scores
-
-
-def _product(a: Array, b: Array, out: Array) -> None:
-    """a·b into `out`. For a single query it is an outer product, which `matmul` does slowly."""
-    (np.multiply if a.shape[-1] == 1 else np.matmul)(a, b, out=out)
 
 
 def _keys_by_queries(scores: Array) -> Array:

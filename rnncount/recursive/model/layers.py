@@ -50,10 +50,6 @@ def as_rows(x: Array) -> Array:
     return x.reshape(-1, x.shape[-1])
 
 
-def sum_rows(rows: Array) -> Array:
-    return np.ones(len(rows), rows.dtype) @ rows  # BLAS beats `sum` on short rows
-
-
 class Linear:
     """y = x·W + b"""
 
@@ -70,7 +66,7 @@ class Linear:
         def backward(dy: Array) -> Array:
             dy = as_rows(dy)
             self.W.grad += rows.T @ dy
-            self.b.grad += sum_rows(dy)
+            self.b.grad += dy.sum(axis=0)
             return (dy @ self.W.value.T).reshape(x.shape)
 
         return y.reshape(*x.shape[:-1], -1), backward
@@ -99,8 +95,8 @@ class LayerNorm:
         def backward(dy: Array) -> Array:
             dy = as_rows(dy)
             product = dy * x_hat
-            self.g.grad += sum_rows(product)
-            self.b.grad += sum_rows(dy)
+            self.g.grad += product.sum(axis=0)
+            self.b.grad += dy.sum(axis=0)
             mean_with_g = (g / width)[:, None]
             dx = dy * g
             dx -= dy @ mean_with_g
@@ -131,7 +127,7 @@ class FeedForward:
 
     def __call__(self, x: Array, rng: Rng) -> tuple[Array, Backward]:
         h, back_expand = self.expand(x)
-        np.maximum(h, np.zeros(h.shape[-1], h.dtype), out=h)  # against a scalar, NumPy takes a slower loop
+        h.clip(0, np.inf, out=h)
         dropped, back_dropout = dropout(h, self.rate, rng)
         y, back_contract = self.contract(dropped)
 

@@ -15,6 +15,7 @@ _SPAN = 2 * REACH + 1
 # The last entry of the middle two is for a key in another segment.
 TABLE_SIZES = (_SPAN, SEGMENTS * _SPAN + 1, 2 * _SPAN + 1, _SPAN)
 BIAS_ENTRIES = sum(TABLE_SIZES)
+_FIRST_ENTRIES = np.cumsum((0, *TABLE_SIZES[:-1]))[:, None]
 _HIDDEN = int(np.prod(TABLE_SIZES))
 # A reduction drops up to five non-digits, so the decoder must see that much further into its source.
 CROSS_LEAD = 3
@@ -70,9 +71,16 @@ class Pattern:
     """How each key stands to each query. Few distinct relations occur, so biases are summed once for each."""
 
     keys: slice  # the stretch of keys that it covers; no query sees any other
-    relation: Array  # (keys, B, queries): a column of `entries`
-    entries: Array  # (4, relations): the entry of each bias table that the relation uses
+    relation: Array  # (keys, B, queries): a row of `uses`
+    uses: Array  # (relations, BIAS_ENTRIES): 1 at the entry of each table that the relation adds up; 0s if hidden
     hidden: Array  # (relations,): the key may not be seen
+    order: Array  # the pairs, sorted by relation
+    starts: Array  # (relations,): where in that order each begins
+
+    def sum_by_relation(self, scores: Array) -> Array:
+        """(H, keys, B, queries) to (H, relations)."""
+        in_order = scores.reshape(len(scores), -1).take(self.order, axis=1, mode="clip")
+        return np.add.reduceat(in_order, self.starts, axis=1)
 
 
 def pattern(
@@ -84,7 +92,7 @@ def pattern(
         return np.ascontiguousarray(getattr(keys, name)[:, span].T)[:, :, None] - getattr(queries, name)
 
     def entry(differences: Array) -> Array:
-        return np.minimum(np.maximum(differences, low), high) + REACH
+        return differences.clip(np.int16(-REACH), np.int16(REACH)) + REACH
 
     span = slice(0, keys.position.shape[1])
     lead = window + CROSS_LEAD * (role == "cross")
@@ -97,10 +105,8 @@ def pattern(
     if hide_padding:
         hidden |= keys.padding.T[span, :, None]
     if not relative:
-        return Pattern(span, hidden.astype(np.intp), np.zeros((4, 2), np.intp), np.array([False, True]))
+        return _grouped(span, hidden * np.uint16(_HIDDEN))
 
-    low = np.full(shape[1:], -REACH, np.int16)
-    high = np.full(shape[1:], REACH, np.int16)
     group = difference("group")
     if window:
         hidden |= (group < -window) | (group > lead)
@@ -109,16 +115,21 @@ def pattern(
     within_segment = np.where(
         difference("segment") == 0, offset * TABLE_SIZES[2] + place, np.int16(TABLE_SIZES[1] * TABLE_SIZES[2] - 1)
     )
-    code = (entry(difference("index")) * (TABLE_SIZES[1] * TABLE_SIZES[2]) + within_segment).astype(np.intp)
-    code *= _SPAN
-    code += entry(group)
+    code = (entry(difference("index")) * (TABLE_SIZES[1] * TABLE_SIZES[2]) + within_segment).astype(np.uint16)
+    code = code * _SPAN + entry(group).astype(np.uint16)
     code[hidden] = _HIDDEN
+    return _grouped(span, code)
 
-    occurs = np.zeros(_HIDDEN + 1, bool)
-    occurs[code] = True
-    used = np.flatnonzero(occurs)
+
+def _grouped(span: slice, code: Array) -> Pattern:
+    """`code` is each pair's four entries as one number of 16 bits, which NumPy sorts in linear time."""
+    order = code.argsort(axis=None, kind="stable")
+    in_order = code.take(order)
+    starts = np.flatnonzero(np.append(True, in_order[1:] != in_order[:-1]))
+    used = in_order[starts]
     rank = np.empty(_HIDDEN + 1, np.intp)
     rank[used] = np.arange(len(used))
-    first_entries = np.cumsum((0, *TABLE_SIZES[:-1]))[:, None]
-    entries = np.array(np.unravel_index(used % _HIDDEN, TABLE_SIZES)) + first_entries
-    return Pattern(span, rank[code], entries, used == _HIDDEN)
+    entries = np.array(np.unravel_index(used % _HIDDEN, TABLE_SIZES)) + _FIRST_ENTRIES
+    uses = np.zeros((len(used), BIAS_ENTRIES), np.float32)
+    uses[rank[used], entries] = used != _HIDDEN
+    return Pattern(span, rank.take(code), uses, used == _HIDDEN, order, starts)

@@ -33,7 +33,7 @@ from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSe
 from rnncount.recursive.tokens import VOCABULARY, shift_right
 
 FLOAT_BYTES = 4
-_PATTERN_BYTES = 50  # for each pair of tokens: which relation it has in three patterns, and their temporaries
+_PATTERN_BYTES = 75  # for each pair of tokens: which relation it has in three patterns, and their temporaries
 SETTINGS_OF_KIND: dict[str, type[TransformerSettings]] = {"frt": FrtSettings, "wsrt": WsrtSettings}
 
 
