@@ -14,21 +14,32 @@ _FULL_SIZE_ENTRIES = 12
 def configure(parser: argparse.ArgumentParser) -> None:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument(
-        "model", nargs="?", metavar="MODEL", help="a saved model to check at full size (default: tiny ones)"
+        "model",
+        nargs="?",
+        metavar="MODEL",
+        help="check the gradient of this saved model (default: a tiny model of each kind)",
     )
-    mode.add_argument("--starter", metavar="FILE", help="write a file with the backward pass left open")
-    mode.add_argument("--backward", metavar="FILE:FUNCTION", help="grade the backward pass in this file, by running it")
+    mode.add_argument("--starter", metavar="FILE", help="write a file in which a student fills in the backward pass")
+    mode.add_argument(
+        "--backward",
+        metavar="FILE:FUNCTION",
+        help="run and grade a student's file; FUNCTION is backward unless you give another",
+    )
     parser.add_argument("--task", metavar="NAME", help=f"check MODEL on three trials of {tasks.CHOICES}")
     tasks.add_trials_first(parser)
     parser.add_argument(
-        "--plot", nargs="?", const="gradcheck.png", metavar="FILE", help="draw error against step size (gradcheck.png)"
+        "--plot",
+        nargs="?",
+        const="gradcheck.png",
+        metavar="FILE",
+        help="plot the error of finite differences against their step (default: gradcheck.png)",
     )
-    parser.add_argument("--force", action="store_true", help="replace the starter or the plot")
+    parser.add_argument("--force", action="store_true", help="replace the starter file or the plot if it exists")
     options.add_seed(parser, "the problem and the sampled entries")
 
 
 def run(args: argparse.Namespace) -> int:
-    require(not (args.plot and (args.starter or args.backward)), "--plot cannot go with --starter or --backward")
+    require(not (args.plot and (args.starter or args.backward)), "--plot cannot be used with --starter or --backward")
     require(args.model or not args.task, "--task needs a MODEL to check on it")
     require(args.task or not args.trials_first, "--trials-first is for a file of trials, named with --task")
     if args.starter:

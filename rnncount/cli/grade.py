@@ -11,6 +11,7 @@ from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import FileInUse, prepare_file, write_csv
 from rnncount.core.threads import usable_cores
+from rnncount.teaching.course.notebooks import HAND_INS
 from rnncount.teaching.hand_ins import students_in
 from rnncount.teaching.submissions import TIME_LIMIT, Request, grade_class, grade_own, printable
 
@@ -23,17 +24,32 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "folder",
         type=Path,
         metavar="FOLDER",
-        help="a file, folder or zip for each student; their code runs with your rights",
-    )
-    parser.add_argument("--csv", type=Path, metavar="FILE", help="write the columns file, passed and diagnosis")
-    parser.add_argument("--force", action="store_true", help="replace the CSV")
-    parser.add_argument(
-        "--function", default="backward", metavar="NAME", help="backward (default), another function, or LSTM"
+        help="the class's folder, with a file, folder or zip for each student; their code runs with your rights",
     )
     parser.add_argument(
-        "--time-limit", type=float, default=TIME_LIMIT, metavar="S", help=f"seconds each (default: {TIME_LIMIT:g})"
+        "--csv", type=Path, metavar="FILE", help="also write each student's verdict and feedback to this table"
     )
-    options.add_seed(parser, "the networks")
+    parser.add_argument("--force", action="store_true", help="replace the table if it exists")
+    parser.add_argument(
+        "--function",
+        type=_function,
+        default="backward",
+        metavar="NAME",
+        help="what to grade: backward, from notebook 2 (default); LSTM, from notebook 5; or your own name for either",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        default=TIME_LIMIT,
+        metavar="S",
+        help=f"how many seconds a file may run (default: {TIME_LIMIT:g})",
+    )
+    options.add_seed(parser, "extra problems, which students have not seen")
+
+
+def _function(name: str) -> str:
+    """The course's own names may be typed in either case."""
+    return next((known for known in HAND_INS if known.lower() == name.lower()), name)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -52,12 +68,15 @@ def run(args: argparse.Namespace) -> int:
     requests = [Request(str(student), args.function, args.seed, args.time_limit) for student in students]
     workers = min(usable_cores(), _MOST_WORKERS)
     rows = []
+    is_defined = args.function in HAND_INS
     with closing(grade_class(requests, workers)) as marks:
         for name, mark in zip(names, marks):
             rows.append((mark.file, mark.passed, mark.diagnosis))
+            is_defined |= bool(mark.table)
             headline = mark.diagnosis.partition("\n")[0]
             print(f"{name:<{width}}  {'passed' if mark.passed else 'FAILED'}  {headline}", flush=True)
 
+    require(is_defined, f"no hand-in has a {args.function!r} that can be graded; the course has backward and LSTM")
     n_passed = sum(passed for _, passed, _ in rows)
     print(f"{n_passed} of {len(rows)} passed.")
     if args.csv:
@@ -89,7 +108,7 @@ def _students(folder: Path, function: str, csv: Path | None) -> list[Path]:
         others = [other for other in others if other.absolute() != csv.absolute()]
     require(students, f"{folder} holds no hand-in: no .py file, notebook, folder or zip")
     if others:
-        warn(printable(f"passed over, as tables or files of the course: {', '.join(other.name for other in others)}"))
+        warn(printable(f"not graded, being tables or course files: {', '.join(other.name for other in others)}"))
     return students
 
 
@@ -100,7 +119,7 @@ def grade_one(where: str, seed: int) -> int:
         file = where
         name = "backward"
     require(Path(file).exists(), f"there is no file {file}; write one with --starter")
-    mark = grade_own(Request(file, name, seed, TIME_LIMIT))
+    mark = grade_own(Request(file, _function(name), seed, TIME_LIMIT))
     if mark.output:
         print(mark.output)
     if not mark.table:

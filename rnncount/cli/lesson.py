@@ -9,7 +9,11 @@ from rnncount.teaching.course.notebooks import course_files
 
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser)
-    parser.add_argument("--solutions", action="store_true", help="write the instructor's copy, with code and answers")
+    parser.add_argument(
+        "--solutions",
+        action="store_true",
+        help="write the instructor's copy, with every exercise solved and every question answered",
+    )
 
 
 def run(args: argparse.Namespace) -> int:

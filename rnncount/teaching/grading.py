@@ -45,6 +45,7 @@ class Grade:
     clues: tuple[str, ...] = ()
     smallest_case: SmallestCase | None = None
     borrowed: str = ""
+    blank: bool = False  # the exercise is still open
 
     @property
     def ok(self) -> bool:
@@ -127,7 +128,8 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
             return Grade(report, (), network, ("Two calls with the same arguments differ. Start from zero in each.",))
         mistakes = _mistakes(backward, attempt, problems[0])
         clues = () if mistakes else tuple(_clues(backward, attempt, problems[0]))
-        return Grade(report, mistakes, network, clues, smallest_failing_case(backward))
+        blank = not flatten(attempt.theirs).any()
+        return Grade(report, mistakes, network, clues, smallest_failing_case(backward), blank=blank)
 
 
 def _attempts_to_check(backward: Backward, problems: list[FrozenProblem], seed: int) -> Iterator[Attempt]:

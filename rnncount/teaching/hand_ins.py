@@ -1,6 +1,5 @@
 """What students hand in: a file, a notebook, a folder or a zip, and the code in it that is to be graded."""
 
-import importlib.util
 import json
 import re
 import shutil
@@ -13,20 +12,23 @@ from pathlib import Path, PurePosixPath
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import read_text
-from rnncount.teaching.course.notebooks import FILES, HAND_INS, LEFT_OPEN
+from rnncount.teaching.course.notebooks import FILES, HAND_INS
 
 MOST_MEGABYTES = 50  # of a file, or of a zip once it is unpacked; a notebook with all its figures has about 1
 MOST_FILES = 2000  # a link to a home folder would be walked for minutes
 _CLUTTER = {"__pycache__", "__MACOSX", "Thumbs.db", "desktop.ini", "venv", "site-packages", "node_modules"}
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 _CODE = (".py", ".py.txt", ".ipynb")  # mail programs and Notepad add the .txt
+_NOTEBOOK_1 = re.compile(r"def backward\(\s*params,\s*u,\s*r,\s*dL_dy\b")  # another exercise of the same name
 
 
 @dataclass(frozen=True)
-class HandIn:
-    file: Path  # to be graded
+class Candidate:
+    """A file of one student that may hold the answer."""
+
+    file: Path
     name: str  # its place in the class's folder, through any zip
-    rivals: tuple[str, ...] = ()  # the student's other Python files that define the function
+    rank: tuple[bool, bool, int]  # the lowest is tried first
 
 
 def students_in(folder: Path, function: str) -> tuple[list[Path], list[Path]]:
@@ -38,8 +40,8 @@ def students_in(folder: Path, function: str) -> tuple[list[Path], list[Path]]:
     return [entry for entry in entries if entry not in others], others
 
 
-def open_hand_in(entry: Path, function: str, scratch: Path) -> HandIn:
-    """The one file of a student that is to be graded. Zips are unpacked into `scratch`."""
+def candidates_in(entry: Path, function: str, scratch: Path) -> list[Candidate]:
+    """The files of a student that define `function`, by rank. Zips are unpacked into `scratch`."""
     require(entry.exists(), "it is a link that leads nowhere")
     files = _files_of(entry)
     code = {name: file for name, file in files.items() if _is_code(name)}
@@ -50,36 +52,24 @@ def open_hand_in(entry: Path, function: str, scratch: Path) -> HandIn:
             code |= {f"{name}/{member}": file for member, file in inside.items() if _is_code(member)}
         kind = "holds no" if entry.is_dir() or zips else "is not a folder, a .zip, or a"
         require(code, f"it {kind} .py, .py.txt or .ipynb file")
-    names = list(code) if len(code) == 1 else _by_preference(code, function)
-    rivals = (name for name in names[1:] if Path(name).name not in FILES)
-    return HandIn(code[names[0]], names[0], tuple(rivals))
 
-
-def _by_preference(code: dict[str, Path], function: str) -> list[str]:
-    """The files that define `function`. The course's notebooks for other exercises are left out."""
     expected = _expected(function)
+    texts = {name: _code_or_nothing(file) for name, file in code.items()}
     definition = re.compile(rf"^\s*(def|class)\s+{function}\b|^{function}\s*=", re.MULTILINE)
-    ranks = {}
-    for name, file in code.items():
-        if file.name in FILES and file.name not in expected:
-            continue
-        cells = [""]
-        with suppress(InputError):  # if it is chosen for its name, grading will say what is wrong with it
-            cells = list(code_cells(file).values())
-        defining = [cell for cell in cells if definition.search(cell)]
-        if defining or file.name == expected[0]:
-            is_open = any(LEFT_OPEN in cell for cell in defining[-1:])
-            ranks[name] = (is_open, is_notebook(file), file.name not in expected, name.count("/"))
-    require(ranks, f"none of its {len(code)} files of code defines {function!r}")
+    names = [n for n in code if definition.search(_NOTEBOOK_1.sub("", texts[n])) or code[n].name == expected[0]]
+    if not names and function == "backward":
+        require(not any(map(_NOTEBOOK_1.search, texts.values())), "it has notebook 1's backward, and not notebook 2's")
+    require(names or len(code) == 1, f"none of its {len(code)} files of code defines {function!r}")
+    ranks = {
+        name: (is_notebook(code[name]), code[name].name not in expected, name.count("/")) for name in names or code
+    }
+    return [Candidate(code[name], name, ranks[name]) for name in sorted(ranks, key=ranks.__getitem__)]
 
-    names = sorted(ranks, key=ranks.__getitem__)
-    best = [name for name in names if ranks[name] == ranks[names[0]]]
-    require(
-        len(best) == 1,
-        f"{len(best)} of its files define {function!r}, such as {' and '.join(best[:2])}. Keep one; or, if they are "
-        "from several students, give each a place of their own in the class's folder",
-    )
-    return names
+
+def _code_or_nothing(file: Path) -> str:
+    with suppress(InputError):  # if it is chosen all the same, grading will say what is wrong with it
+        return "\n".join(code_cells(file).values())
+    return ""
 
 
 def _expected(function: str) -> tuple[str, str]:
@@ -157,22 +147,12 @@ def code_cells(file: Path) -> dict[str, str]:
     """The code of a file, by its place: "" for all of a Python file, and ", cell 3" for a cell of a notebook."""
     _require_small(file.stat().st_size, file.name)
     if not is_notebook(file):
-        return {"": _python_text(file)}
+        return {"": read_text(file)}
     try:
         cells = enumerate(json.loads(read_text(file))["cells"], start=1)
         return {f", cell {number}": "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
     except (ValueError, KeyError, TypeError):
         raise InputError(f"{file.name} is not a notebook as Jupyter saves one") from None
-
-
-def _python_text(file: Path) -> str:
-    with suppress(InputError):
-        return read_text(file)
-    data = file.read_bytes()
-    if b"coding" in data[:200]:  # Python lets a file declare any other encoding
-        with suppress(SyntaxError, ValueError):
-            return importlib.util.decode_source(data)
-    raise InputError(f"{file.name} cannot be read as text; save it as UTF-8")
 
 
 def copy_neighbours(file: Path, folder: Path) -> None:

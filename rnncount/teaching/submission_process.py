@@ -15,8 +15,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rnncount.core.errors import InputError, require
+from rnncount.core.errors import InputError
 from rnncount.teaching.borrowing import imported_solutions
+from rnncount.teaching.course.checking import in_plain_words
 from rnncount.teaching.grading import Grade, grade
 from rnncount.teaching.hand_ins import code_cells, is_notebook
 from rnncount.teaching.submissions import MODULE_NAME, WORKING_FOLDER, Mark, Request
@@ -30,22 +31,44 @@ Statement = tuple[str, ast.stmt]  # its place in the file, and itself
 
 
 def judge(request: Request) -> Mark:
+    """Of several definitions of the function, the last right one counts: a student may keep a broken copy."""
+    path = Path(request.file)
+    try:
+        statements = _statements_of(path, request.function)
+    except (InputError, SyntaxError, ValueError) as error:
+        return Mark(False, _describe(error, path.name))
+    definitions = [found for found in statements if getattr(found[1], "name", None) == request.function]
+    if len(definitions) < 2:
+        return _judge_statements(statements, request)
+
+    marks = {}
+    for place, definition in reversed(definitions):
+        marks[f"{place}, line {definition.lineno}"[2:]] = mark = _judge_statements(statements, request)
+        if mark.passed:
+            break
+        statements.remove((place, definition))
+    where = min(marks, key=lambda where: (not marks[where].passed, marks[where].blank))
+    note = f"{path.name} has {len(definitions)} definitions of {request.function}. This is the one at {where}."
+    return replace(marks[where], diagnosis=f"{marks[where].diagnosis}\n{note}")
+
+
+def _judge_statements(statements: list[Statement], request: Request) -> Mark:
     path = Path(request.file)
     imported: list[str] = []
     try:
-        cells = code_cells(path)
-        statements = _needed_by(request.function, cells) if is_notebook(path) else _parsed(cells[""], place="")
+        statements = _needed_by(request.function, statements) if is_notebook(path) else statements
         source = "\n".join(ast.unparse(statement) for _, statement in statements)
         imported = imported_solutions(source)
         namespace = _run_as_module(statements, path)
         imported = imported_solutions(source, namespace.values())
         answer: Any = namespace.get(request.function)
-        require(callable(answer), f"the file defines no function {request.function!r}, and no class of that name")
+        if not callable(answer):
+            return Mark(False, f"{path.name} defines no function {request.function!r}, and no such class.", blank=True)
         result = _grade_cell(answer, request.seed) if isinstance(answer, type) else grade(answer, request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
-        return Mark(False, _flag(imported) + _describe(error, path.name))
+        return Mark(False, _flag(imported) + _describe(error, path.name), blank=isinstance(error, NotImplementedError))
     flag = "" if result.borrowed else _flag(imported)
-    return Mark(result.ok, flag + result.diagnosis, result.table)
+    return Mark(result.ok, flag + result.diagnosis, result.table, blank=result.blank)
 
 
 def _grade_cell(kind: type, seed: int) -> Grade:
@@ -54,20 +77,20 @@ def _grade_cell(kind: type, seed: int) -> Grade:
     return grade_lstm(kind, seed)
 
 
-def _parsed(code: str, place: str) -> list[Statement]:
-    return [(place, statement) for statement in ast.parse(code, _CODE_NAME + place).body]
-
-
-def _needed_by(function: str, cells: dict[str, str]) -> list[Statement]:
-    """The statements of a notebook that define `function`, and all that these use: no training, and no plots."""
+def _statements_of(path: Path, function: str) -> list[Statement]:
     statements = []
-    for place, code in cells.items():
+    for place, code in code_cells(path).items():
         try:
-            statements += _parsed(_MAGIC.sub("", code), place)
-        except SyntaxError:  # another exercise may be half done
-            if re.search(rf"^(def|class)\s+{function}\b", code, re.MULTILINE):
+            tree = ast.parse(_MAGIC.sub("", code) if is_notebook(path) else code, _CODE_NAME + place)
+            statements += [(place, statement) for statement in tree.body]
+        except SyntaxError:  # in a notebook, another exercise may be half done
+            if not is_notebook(path) or re.search(rf"^(def|class)\s+{function}\b", code, re.MULTILINE):
                 raise
+    return statements
 
+
+def _needed_by(function: str, statements: list[Statement]) -> list[Statement]:
+    """The statements of a notebook that define `function`, and all that these use: no training, and no plots."""
     needed = {function, "*"}
     kept = []
     names = [_global_names(statement) for _, statement in statements]
@@ -114,7 +137,7 @@ def _flag(imported: list[str]) -> str:
 def _describe(error: BaseException, name: str) -> str:
     """One line for whatever went wrong, with the student's own line if there is one."""
     frames: list[Any] = list(traceback.extract_tb(error.__traceback__))
-    message = str(error)
+    message = in_plain_words(error)
     if isinstance(error, SyntaxError) and str(error.filename).startswith(_CODE_NAME):
         frames = [error]
         message = f"{error.msg}: {error.text}" if error.text else error.msg

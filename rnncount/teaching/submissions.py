@@ -3,6 +3,7 @@
 This is no sandbox: a file runs with the rights of whoever grades it.
 """
 
+import itertools
 import json
 import os
 import re
@@ -19,9 +20,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-from rnncount.core.errors import InputError
+from rnncount.core.errors import InputError, require
 from rnncount.core.threads import ONE_THREAD
-from rnncount.teaching.hand_ins import copy_neighbours, is_clutter, open_hand_in
+from rnncount.teaching.hand_ins import Candidate, candidates_in, copy_neighbours, is_clutter
 
 TIME_LIMIT = 10.0
 WORKING_FOLDER = "work"
@@ -30,6 +31,7 @@ _START_SECONDS = 30.0  # for Python and NumPy to load; the process times the stu
 _POLL_SECONDS = 0.02
 _KEPT_OUTPUT_BYTES = 4000
 _LONGEST_DIAGNOSIS = 4000
+_KEEP_ONE = "Keep one; or, if they are from two students, give each a place of their own in the class's folder"
 _LIBRARIES = (Path(__file__).resolve().parents[1], Path(os.__file__).resolve().parent)  # ours, and Python's own
 
 
@@ -51,6 +53,7 @@ class Mark:
     output: str = ""  # the start of what the file printed
     file: str = ""  # the one that was graded
     used: Sequence[str] = ()  # the files beside the hand-in that it opened or imported
+    blank: bool = False  # the function is missing, raises NotImplementedError, or gives only zeros
 
 
 def grade_class(requests: Sequence[Request], workers: int) -> Generator[Mark, None, None]:
@@ -75,30 +78,46 @@ def grade_own(request: Request) -> Mark:
 
 
 def _grade(request: Request, stop: threading.Event) -> Mark:
+    """The mark of the first of a student's files that is filled in. Only running one can tell whether it is."""
     entry = Path(os.path.abspath(request.file))
+    marks: list[Mark] = []
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unpacked:
+            candidates = candidates_in(entry, request.function, Path(unpacked))
+            for _, tied in itertools.groupby(candidates, key=lambda candidate: candidate.rank):
+                for candidate in tied:
+                    marks.append(_grade_file(request, candidate, entry, stop))
+                    filled_in = [mark for mark in marks if not mark.blank]
+                    both = " and ".join(mark.file for mark in filled_in)
+                    require(len(filled_in) < 2, f"both {both} define {request.function!r}. {_KEEP_ONE}")
+                if filled_in:
+                    break
+    except (InputError, OSError) as error:
+        return Mark(False, printable(f"Not graded: {error}."), file=printable(entry.name))
+
+    chosen = (filled_in or marks)[0]
+    blank = {mark.file: " (not filled in)" for mark in marks if mark.blank}
+    others = [other.name + blank.get(other.name, "") for other in candidates if other.name != chosen.file]
+    note = f"\nPassed over for {chosen.file}: {', '.join(others)}." if others else ""
+    return replace(chosen, diagnosis=printable(chosen.diagnosis + note), file=printable(chosen.file))
+
+
+def _grade_file(request: Request, candidate: Candidate, entry: Path, stop: threading.Event) -> Mark:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         work = scratch / WORKING_FOLDER
         work.mkdir()
-        try:
-            hand_in = open_hand_in(entry, request.function, scratch / "unpacked")
-            copy_neighbours(hand_in.file, work)
-        except (InputError, OSError) as error:
-            return Mark(False, printable(f"Not graded: {error}."), file=printable(entry.name))
-        code, output = _run(replace(request, file=str(hand_in.file)), scratch, stop)
-        result = scratch / "mark.json"
-        if result.exists():
-            mark = Mark(**json.loads(result.read_text("utf-8")))
+        copy_neighbours(candidate.file, work)
+        code, output = _run(replace(request, file=str(candidate.file)), scratch, stop)
+        if (scratch / "mark.json").exists():
+            mark = Mark(**json.loads((scratch / "mark.json").read_text("utf-8")))
         else:
             mark = Mark(False, _why_it_stopped(request, scratch / "stuck.txt", code))
-        opened = (Path(file) for file in mark.used)
-        originals = [hand_in.file.parent / file.relative_to(work) if work in file.parents else file for file in opened]
-
-    diagnosis = mark.diagnosis[:_LONGEST_DIAGNOSIS]
-    if hand_in.rivals:
-        diagnosis += f"\nNot graded, although they too define {request.function}: {', '.join(hand_in.rivals)}."
+    beside = candidate.file.parent
+    originals = [beside / file.relative_to(work) if work in file.parents else file for file in map(Path, mark.used)]
     used = [printable(name) for name in _neighbours_among(originals, entry)]
-    return Mark(mark.passed, printable(diagnosis), mark.table, printable(output), printable(hand_in.name), used)
+    diagnosis = mark.diagnosis[:_LONGEST_DIAGNOSIS]
+    return replace(mark, diagnosis=diagnosis, output=printable(output), file=candidate.name, used=used)
 
 
 def _neighbours_among(files: Sequence[Path], entry: Path) -> list[str]:

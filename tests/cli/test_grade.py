@@ -12,7 +12,7 @@ from surroundings import hold_open, posix_only
 from rnncount import InputError
 from rnncount.teaching import hand_ins
 from rnncount.teaching.borrowing import imported_solutions
-from rnncount.teaching.course.notebooks import course_files
+from rnncount.teaching.course.notebooks import LEFT_OPEN, course_files
 from rnncount.teaching.submissions import Mark, Request, grade_class
 
 FLOOD = "import os\nfor _ in range(300):\n    print('x' * 100_000)\n    os.write(2, b'\\xff' * 100_000)\n"
@@ -117,10 +117,11 @@ def test_each_student_gets_one_row_whatever_they_hand_in(cli, tmp_path):
     result = cli("grade in --csv grades.csv --time-limit 100")
 
     right = "The gradient is right on every network."
+    bo = "bo.zip/course/2-counting-rnn.ipynb"
     assert rows_of("grades.csv")[1:] == [
-        ["Ann/my_backward.py", "True", right],
-        ["bo.zip/course/2-counting-rnn.ipynb", "True", right],
-        ["cy.ipynb", "True", right],
+        ["Ann/my_backward.py", "True", f"{right}\nPassed over for Ann/my_backward.py: Ann/2-counting-rnn.ipynb."],
+        [bo, "True", f"{right}\nPassed over for {bo}: bo.zip/course/my_backward.py (not filled in)."],
+        ["cy.ipynb", "True", f"{right}\ncy.ipynb has 2 definitions of backward. This is the one at cell 4, line 4."],
         ["di.py.txt", "True", right],
         ["ed.pdf", "False", "Not graded: it is not a folder, a .zip, or a .py, .py.txt or .ipynb file."],
         ["flo.ipynb", "False", "flo.ipynb, cell 2, line 2: ZeroDivisionError: division by zero"],
@@ -132,7 +133,6 @@ def test_each_student_gets_one_row_whatever_they_hand_in(cli, tmp_path):
     ("files", "chosen"),
     [
         (within("a", OPEN), "a/my_backward.py"),
-        (within("a", OPEN | {"mine.py": BY_ROWS}), "a/mine.py"),
         (within("a", OPEN | {"1-plain-rnn.ipynb": SOLVED["1-plain-rnn.ipynb"]}), "a/my_backward.py"),
         (within("a", ENVIRONMENT | {"mine.py": BY_ROWS, "plots.py": ""}), "a/mine.py"),
         ({"a/my_backward.py": "from helper import backward", "a/helper.py": BY_ROWS}, "a/my_backward.py"),
@@ -141,9 +141,9 @@ def test_each_student_gets_one_row_whatever_they_hand_in(cli, tmp_path):
         ({"a.zip": zipped(ENVIRONMENT | {"deep/down/mine.py": BY_ROWS})}, "a.zip/deep/down/mine.py"),
     ],
 )
-def test_which_of_a_students_files_is_graded(tmp_path, files, chosen):
+def test_which_of_a_students_files_is_tried_first(tmp_path, files, chosen):
     hand_in(tmp_path, files)
-    found = hand_ins.open_hand_in(tmp_path / chosen.split("/")[0], "backward", tmp_path / "scratch")
+    found = hand_ins.candidates_in(tmp_path / chosen.split("/")[0], "backward", tmp_path / "scratch")[0]
     assert found.name == chosen and found.file.is_file()
 
 
@@ -152,14 +152,15 @@ def test_which_of_a_students_files_is_graded(tmp_path, files, chosen):
     [
         ({"a/notes.txt": ""}, "it holds no .py"),
         ({"a/one.py": "", "a/two.py": ""}, "none of its 2 files of code defines 'backward'"),
-        ({"a/bo/mine.py": BY_ROWS, "a/cy/mine.py": BY_ROWS}, "such as a/bo/mine.py and a/cy/mine.py. Keep one"),
+        ({"a/bo/mine.py": BY_ROWS, "a/cy/mine.py": BY_ROWS}, "both a/bo/mine.py and a/cy/mine.py define"),
+        ({"a.ipynb": SOLVED["1-plain-rnn.ipynb"]}, "it has notebook 1's backward, and not notebook 2's"),
         ({f"a/{number}.txt": "" for number in range(6)}, "more than 5 files"),
         ({"a.zip": zipped({f"{number}.py": "" for number in range(6)})}, "more than 5 files"),
         ({"a.zip": zipped({"mine.py": " " * 2**21})}, "a.zip, once unpacked, is larger than the limit of 1 MB"),
         ({"a.zip": zipped({"mine.py": BY_ROWS})[:-30]}, "a.zip cannot be unpacked"),
         ({"a.zip": zipped({"../mine.py": BY_ROWS})}, "it holds no .py"),
         ({"a.py": " " * 2**21}, "a.py is larger than the limit of 1 MB"),
-        ({"a.py": b"print(1)\0"}, "a.py cannot be read as text"),
+        ({"a.py": b"print(1)\0"}, "a.py is not a text file"),
         ({"a.ipynb": "<html>"}, "a.ipynb is not a notebook"),
     ],
 )
@@ -178,9 +179,9 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     for link, target in links.items():
         (tmp_path / link).symlink_to(tmp_path / target)
     linked, broken, _ = hand_ins.students_in(tmp_path / "in", "backward")[0]
-    assert hand_ins.open_hand_in(linked, "backward", tmp_path) == hand_ins.HandIn(linked / "mine.py", "al/mine.py")
+    assert [found.name for found in hand_ins.candidates_in(linked, "backward", tmp_path)] == ["al/mine.py"]
     with pytest.raises(InputError, match="link that leads nowhere"):
-        hand_ins.open_hand_in(broken, "backward", tmp_path)
+        hand_ins.candidates_in(broken, "backward", tmp_path)
 
 
 def test_the_course_itself_is_one_hand_in_and_rows_sort_alike_on_every_system(tmp_path):
@@ -199,7 +200,7 @@ def test_a_students_own_check_and_the_class_agree_on_a_file_that_reads_its_neigh
     assert own.code == 0 and "It uses data/two.txt, helper.py, so hand in the whole folder" in own.out
     graded = cli("grade in --csv grades.csv --time-limit 100")
     assert graded.code == 0 and "FLAGGED" not in graded.out
-    assert rows_of("grades.csv")[1][2].endswith("Not graded, although they too define backward: al/helper.py.")
+    assert rows_of("grades.csv")[1][2].endswith("Passed over for al/my_backward.py: al/helper.py.")
     assert (tmp_path / "in/al/helper.py").read_text() == helper
 
 
@@ -210,12 +211,14 @@ def test_a_cell_is_graded_and_one_that_borrows_ours_is_flagged(cli, tmp_path):
     plain = changed(changed(LSTM, "np.tanh(c) * o", "c * o"), " / np.cosh(c) ** 2", "")  # a right gradient, of no LSTM
     hand_in(tmp_path / "in", within("al", OPEN | {"5-lstm.ipynb": SOLVED["5-lstm.ipynb"]}))
     hand_in(tmp_path / "in", {"bo.py": borrows, "cy.py": plain, "di.py": changed(LSTM, "f * dc]", "dc]")})
-    assert cli("grade in --function LSTM --csv grades.csv --time-limit 100").code == 1
-    al, bo, cy, di = rows_of("grades.csv")[1:]
-    assert al == ["al/5-lstm.ipynb", "True", "The gradient is right on every network."]
+    hand_in(tmp_path / "in", {"ed.py": changed(LSTM, "def lstm_step", "def another")})
+    assert cli("grade in --function lstm --csv grades.csv --time-limit 100").code == 1
+    al, bo, cy, di, ed = rows_of("grades.csv")[1:]
+    assert al[:2] == ["al/5-lstm.ipynb", "True"] and al[2].endswith("al/my_lstm.py (not filled in).")
     assert bo[1] == "False" and bo[2].startswith("FLAGGED: it imports and runs our solution, rnncount.rnn.cells.lstm.")
     assert cy[1] == "False" and "new state from lstm_step" in cy[2]
     assert di[1] == "False" and di[2].startswith("The forget gate is missing")
+    assert ed[1] == "False" and "`lstm_step` is not defined" in ed[2]
 
 
 def test_a_loop_that_catches_everything_is_stopped_at_its_line(cli, tmp_path):
@@ -311,3 +314,36 @@ def test_from_starter_to_grade_of_one_file(cli, tmp_path, monkeypatch):
         hand_in(tmp_path, {"mine.py": source})
         result = cli("gradcheck --backward mine.py:mine")
         assert result.code == code and all(part in result.out + result.err for part in parts)
+
+
+def test_what_is_filled_in_is_judged_by_what_the_code_does(cli, tmp_path):
+    stub = OPEN["my_backward.py"]
+    unsolved = {name: OPEN[name] for name in ("1-plain-rnn.ipynb", "2-counting-rnn.ipynb")}
+    commented = changed(SOLVED["my_backward.py"], "    return grads", f"    # {LEFT_OPEN}\n    return grads")
+    hand_in(tmp_path / "in", within("al", unsolved | {"my_backward.py": commented, "try.py": "def backward(): 0"}))
+    hand_in(tmp_path / "in", within("bo", unsolved | {"my_backward.py": stub + BY_ROWS, "try.py": "def backward(): 0"}))
+    hand_in(tmp_path / "in", within("cy", {"my_backward.py": changed(stub, LEFT_OPEN, ""), "mine.py": BY_ROWS}))
+    renamed = {"one.ipynb": SOLVED["1-plain-rnn.ipynb"], "two.ipynb": SOLVED["2-counting-rnn.ipynb"]}
+    hand_in(tmp_path / "in", within("di", renamed))
+    assert cli("grade in --csv grades.csv --time-limit 100").code == 0
+    al, bo, cy, di = rows_of("grades.csv")[1:]
+    assert [al[0], bo[0], cy[0], di[0]] == ["al/my_backward.py", "bo/my_backward.py", "cy/mine.py", "di/two.ipynb"]
+    assert al[2].endswith("Passed over for al/my_backward.py: al/try.py, al/2-counting-rnn.ipynb.")
+    assert cy[2].endswith("cy/my_backward.py (not filled in).")
+
+
+def test_a_broken_copy_does_not_fail_a_right_answer_and_both_are_mentioned(cli, tmp_path):
+    broken = changed(BY_ROWS, " + dh @ net.W_fb", "")
+    columns = changed(BY_ROWS, "dy @ net.W_out", "net.W_out.T @ dy")
+    hand_in(tmp_path / "in", {"al.ipynb": notebook_of(BY_ROWS, broken), "bo.ipynb": notebook_of(broken, columns)})
+    cli("grade in --csv grades.csv --time-limit 100")
+    al, bo = rows_of("grades.csv")[1:]
+    assert al[1] == "True" and al[2].endswith("has 2 definitions of backward. This is the one at cell 1, line 4.")
+    assert bo[1] == "False" and bo[2].endswith("has 2 definitions of backward. This is the one at cell 2, line 4.")
+    assert "Each trial is a row" in bo[2]
+
+
+def test_a_misspelt_function_writes_no_table_of_failures(cli, tmp_path):
+    hand_in(tmp_path / "in", {"al.py": BY_ROWS})
+    result = cli("grade in --function backwards --csv grades.csv --time-limit 100")
+    assert result.code == 2 and "no hand-in has a 'backwards'" in result.err and not (tmp_path / "grades.csv").exists()

@@ -9,6 +9,7 @@ import symtable
 import sys
 from functools import cache
 
+import matplotlib
 import numpy as np
 import pytest
 from helpers import ROOT
@@ -145,7 +146,7 @@ def test_an_error_shows_the_students_own_line(tmp_path):
     mine = tmp_path / "numpy" / "mine.py"  # a folder's name does not make the code NumPy's
     mine.parent.mkdir()
     mine.write_text("import numpy as np\ndef step(net, r, y, u):\n    return np.stack([r, y])")
-    with pytest.raises(Hint, match=r"stopped at line 3:\n    return np.stack\(\[r, y\]\)\nValueError: "):
+    with pytest.raises(Hint, match=r"stopped at line 3.\n    return np.stack\(\[r, y\]\) ?\nValueError: "):
         counting_rnn.check_euler_step(runpy.run_path(str(mine))["step"])
     with pytest.raises(Hint, match="not those that the exercise describes"):
         counting_rnn.check_euler_step(lambda r: r)
@@ -298,3 +299,45 @@ def test_the_solved_starter_files_check_and_train_as_the_notebook_does(cli, no_e
     run = subprocess.run([sys.executable, "-X", "utf8", script], capture_output=True, encoding="utf-8")
     assert run.stdout.count("Passed") == 2 and "The gradient is right" in run.stdout, run.stderr
     assert re.fullmatch(r"Not yet. Only \d+ of the 45 trained sums .*\n", run.stderr)
+
+
+def test_the_lstms_hints_take_the_slope_of_tanh_at_c():
+    hint = hint_for(5, "LSTM", changed(LSTM, " / np.cosh(c) ** 2", ""))
+    assert "1 - tanh(c)**2" in hint and not any("tanh(h)" in advice for advice in slips.LSTM)
+
+
+@pytest.mark.parametrize("short", ["[: window - 1]", "[1:window]"])
+def test_a_target_that_is_one_step_short_is_not_blamed_on_u(short):
+    hint = hint_for(5, "learn", changed(EXERCISES[5, "learn"][0], "[:window]\n", f"{short}\n"))
+    assert hint.startswith("The target is one step short") and "Error" not in hint
+
+
+def test_an_lstm_step_that_is_missing_or_still_open_is_named():
+    assert "`lstm_step` is not defined" in hint_for(5, "LSTM", LSTM + "del lstm_step")
+    assert "still open in `lstm_step`" in hint_for(5, "LSTM", LSTM + exercises("5-lstm", False)["lstm_step"][0])
+
+
+@pytest.mark.parametrize("product", ["net.W @ r", "np.dot(net.W, r)"])
+def test_columns_in_place_of_rows_get_a_hint_in_place_of_numpys_message(product):
+    source = changed(exercises(NOTEBOOKS[1], True)["euler_step"][0], "r @ net.W.T", product)
+    hint = hint_for(2, "euler_step", source)
+    assert "is written x @ M.T" in hint and "gufunc" not in hint and "aligned" not in hint
+
+
+@pytest.mark.filterwarnings("ignore:.*non-interactive")
+def test_the_plot_is_drawn_after_training_was_interrupted():
+    matplotlib.use("agg")
+    cells = code_cells("5-lstm", solved=True)
+    namespace = {}
+    exec(cells[0] + "\n" + starter("my_lstm", solved=True) + "text = lesson.Text()", namespace)
+
+    def interrupted(*_, **__):
+        yield from [1.0] * 150
+        raise KeyboardInterrupt
+
+    namespace["learn"] = interrupted
+    with pytest.raises(KeyboardInterrupt):
+        exec(changed(next(cell for cell in cells if "n_rounds = " in cell), "N=128", "N=2"), namespace)
+    exec(next(cell for cell in cells if cell.startswith("untrained = ")), namespace)
+    assert [len(line.get_xdata()) for line in namespace["left"].lines] == [2, 2]
+    namespace["plt"].close("all")

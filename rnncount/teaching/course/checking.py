@@ -6,7 +6,9 @@ spelt: the solution is run with each slip of `slips.py` written into it, alone a
 
 import copy
 import itertools
+import re
 import sys
+import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -24,6 +26,10 @@ from rnncount.teaching.course.slips import Slips
 from rnncount.teaching.submissions import MODULE_NAME, Request, grade_own
 
 SAME = 1e-6  # of the largest entry: more than two spellings differ by, even in float32
+_ROWS_AND_COLUMNS = (
+    "The shapes in a matrix product do not fit. Each trial is a row, so the M·x of the equations is written x @ M.T. "
+    "An adjoint goes back as dL_dz @ M, and the share of M in the gradient is dL_dz.T @ x."
+)
 
 
 @dataclass(frozen=True)
@@ -165,8 +171,7 @@ def expect_hand_in(file: PathLike, function: str) -> Passed:
         return Passed("this file is being graded already")
     expect(Path(file).exists(), f"There is no {file} in this notebook's folder, {Path.cwd()}.")
     mark = grade_own(Request(str(file), function))
-    still_open = "NotImplementedError" in mark.diagnosis
-    expect(mark.passed, mark.diagnosis, f"\nCopy your code into {file}, and save it." if still_open else "")
+    expect(mark.passed, mark.diagnosis, f"\nCopy your code into {file}, and save it." if mark.blank else "")
     return Passed(f"{mark.file} is ready to hand in. {mark.diagnosis.removesuffix('.')}")
 
 
@@ -180,15 +185,29 @@ def hints_for(function: Callable) -> Iterator[None]:
     except Hint:
         raise
     except Exception as error:
-        raise Hint(_stopped(error)) from error
+        raise _stopped(error) from error
 
 
-def _stopped(error: Exception) -> str:
-    if isinstance(error, NotImplementedError):
-        return "The exercise is still open. Replace the line that raises NotImplementedError, and run its cell again."
+def _stopped(error: Exception) -> Hint:
     theirs = lines_outside(error, "rnncount", "contextlib")
+    words = in_plain_words(error)
+    if isinstance(error, NotImplementedError):
+        return Hint(words, "Replace the line that raises NotImplementedError, and run its cell again.")
     if theirs:
-        return f"Your code stopped at line {theirs[-1].lineno}:\n    {theirs[-1].line}\n{type(error).__name__}: {error}"
+        line = f"\n    {theirs[-1].line}" if theirs[-1].line else ""
+        return Hint(f"Your code stopped at line {theirs[-1].lineno}.{line}", f"\n{type(error).__name__}: {words}")
     if isinstance(error, InputError):
-        return f"{str(error)[0].upper()}{str(error)[1:]}."
-    return f"Your function's arguments or results are not those that the exercise describes: {error}"
+        return Hint(f"{words[0].upper()}{words[1:]}.")
+    return Hint(f"Your function's arguments or results are not those that the exercise describes: {words}")
+
+
+def in_plain_words(error: BaseException) -> str:
+    """The error's message, or a better one for the errors that students meet most."""
+    frames = traceback.extract_tb(error.__traceback__)
+    if isinstance(error, NotImplementedError):
+        return f"The exercise is still open in `{frames[-1].name}`."
+    if isinstance(error, NameError) and error.name:
+        return f"`{error.name}` is not defined. If you wrote it elsewhere, run that cell, or copy it into this file."
+    if isinstance(error, ValueError) and re.search("matmul: .*mismatch|not aligned", str(error)):
+        return _ROWS_AND_COLUMNS
+    return str(error)

@@ -180,7 +180,7 @@ def grade_lstm(kind: Callable[[int], Cell], seed: int = 0) -> Grade:
         expect(set(p) == {"W", "W_in", "b"}, f"init makes {list(p)}, but the notebook's LSTM has W, W_in and b.")
         _expect_lstm(kind, seed)
     except Hint as hint:
-        return replace(result, clues=(str(hint),))
+        return replace(result, clues=(str(hint),), blank=isinstance(hint.__cause__, NotImplementedError))
     return replace(result, clues=() if report.ok else (*dict.fromkeys(report.diagnosis.values()), *report.notes))
 
 
