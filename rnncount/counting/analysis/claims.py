@@ -223,7 +223,7 @@ CLAIMS = (
         [
             Condition("fall in the mean held-out error at rest",
                       _difference("gates_free_error", "gates_held_error"), {"at least": LEAST_CHANGE}),
-            Condition("share of that error which is removed", _share_mended, {"at least": 0.5}, percent=True),
+            Condition("share of the held-out error that is removed", _share_mended, {"at least": 0.5}, percent=True),
         ],
         needs=("trained", "held out", "relu", "lasting input"), source="ours",
         undefined="there is no fixed point to compare",
