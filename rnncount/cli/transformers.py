@@ -1,7 +1,6 @@
 """rnncount frt and rnncount wsrt"""
 
 import argparse
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -128,7 +127,7 @@ def _evaluate(args: argparse.Namespace, kind: str) -> int:
 
 
 def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
-    from rnncount.recursive.evaluation import MISTAKE_KINDS, ORDERS
+    from rnncount.recursive.evaluation import MISTAKE_KINDS
 
     def share(correct: int, total: int) -> str:
         return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
@@ -141,11 +140,6 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
         rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
     has_steps = any(s.steps_total for s in scores)
     print_table((row if has_steps else row[:2] for row in rows), "<>")
-
-    order = sum((s.order for s in scores), Counter[str]())
-    if order:
-        print("\nWhere several operations were open, it took the")
-        print_table(((f"  {name}", share(order[name], order["choices"])) for name in ORDERS), "<>")
 
 
 def _plot(args: argparse.Namespace, kind: str) -> int:

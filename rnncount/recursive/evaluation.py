@@ -1,9 +1,7 @@
 """Exact-match accuracy of the loop, the kinds of its mistakes, and whether the steps that it chose are valid."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 
@@ -35,8 +33,8 @@ _LONG_KINDS: dict[str, tuple[str, Callable[..., str], bool]] = {
 _FULL_SIZE_DIGITS = 50  # sets of longer numbers are smaller in proportion, since each problem costs more
 _ADVERSARIAL_STEPS = 4
 Step = tuple[str, str]
+Fault = tuple[str, str | None, str | None]  # a pass's source, its right output if it has but one, and its output
 Curve = list[tuple[int, int, int]]  # (size, correct, total)
-ORDERS = ("leftmost", "deepest", "rightmost")
 # A group of one number or one pair; or a pair that is not being subtracted: in 5-3+1, 3+1 may not be worked out first.
 _OPERATION = re.compile(rf"(?=(\({NUMBER}(?:[+-]{NUMBER})?\)|(?:^|(?<=[(+])){NUMBER}[+-]{NUMBER}))")
 
@@ -120,11 +118,10 @@ def score_self_taught(
         score.correct += outcome.answer == value_of(expression)
         if _settings(model).marks == "none":  # the control that answers at once has no steps to judge
             continue
-        working = judge_working(expression, outcome.steps)
-        score.order += working.order
-        score.count_steps([None] * working.valid)
-        if working.fault:
-            score.count_steps([_fault_kind(*working.fault)])
+        valid, fault = judge_working(expression, outcome.steps)
+        score.count_steps([None] * valid)
+        if fault:
+            score.count_steps([_fault_kind(*fault)])
     return score
 
 
@@ -198,13 +195,6 @@ def accuracy_curves(model: Transformer) -> dict[str, tuple[int, dict[str, Curve]
     return {label: panel for label, panel in panels.items() if panel[1]}
 
 
-@dataclass(frozen=True)
-class Working:
-    valid: int  # reductions, up to the first that is not valid
-    order: Counter[str]  # "choices": those where several operations were open; and how many took each of ORDERS
-    fault: tuple[str, str | None, str | None] | None  # a pass's source, its right output if it has but one, its output
-
-
 def sound_markings(expression: str) -> list[str]:
     """Each way to mark one operation whose result may take its place, whatever the numbers are; from left to right.
 
@@ -215,45 +205,22 @@ def sound_markings(expression: str) -> list[str]:
     return [expression[:a] + OPEN_MARK + expression[a:b] + CLOSE_MARK + expression[b:] for a, b in spans]
 
 
-def judge_working(expression: str, steps: Sequence[str]) -> Working:
-    """A reduction is valid if one pass marks soundly, and the next writes the exact result and copies the rest."""
+def judge_working(expression: str, steps: Sequence[str]) -> tuple[int, Fault | None]:
+    """How many reductions are valid, up to the first fault. A model may take them in another order than the teacher.
+
+    A reduction is valid if one pass marks soundly, and the next writes the exact result and copies the rest.
+    """
     passes = iter(steps)
     valid = 0
-    order = Counter[str]()
     while not re.fullmatch(NUMBER, expression):
-        sound = sound_markings(expression)
         marking = next(passes, None)
-        if marking not in sound:
-            return Working(valid, order, (expression, None, marking))
+        if marking not in sound_markings(expression):
+            return valid, (expression, None, marking)
         before, operation, after = split_at_marks(marking)
         right = f"{before}{OPEN_MARK}{sum(operands(operation))}{CLOSE_MARK}{after}"
         written = next(passes, None)
         if written != right:
-            return Working(valid, order, (marking, right, written))
+            return valid, (marking, right, written)
         valid += 1
-        order.update(_orders_followed(marking, sound))
         expression = strip_marks(right)
-    return Working(valid, order, None)
-
-
-def _orders_followed(marking: str, sound: list[str]) -> list[str]:
-    choices = [option for option in sound if not _leaves_its_parentheses(option)]
-    if len(choices) < 2:
-        return []
-    follows = {
-        "leftmost": marking == choices[0],
-        "deepest": _depth(marking) == max(map(_depth, choices)),
-        "rightmost": marking == choices[-1],
-    }
-    return ["choices", *(name for name in ORDERS if follows[name])]
-
-
-def _leaves_its_parentheses(marking: str) -> bool:
-    """($1+2#) is sound, but it is the same operation as $(1+2)#."""
-    before, operation, after = split_at_marks(marking)
-    return before.endswith("(") and after.startswith(")") and not operation.startswith("(")
-
-
-def _depth(marking: str) -> int:
-    before, operation, _ = split_at_marks(marking)
-    return before.count("(") - before.count(")") + operation.startswith("(")
+    return valid, None

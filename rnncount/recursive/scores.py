@@ -26,7 +26,6 @@ class ExactMatches:
     steps_correct: int = 0
     steps_total: int = 0
     mistakes: Counter[str] = field(default_factory=Counter)
-    order: Counter[str] = field(default_factory=Counter)  # a self-taught model's choices; see evaluation.py
     hard: bool = False  # a set of single sums of the sort that `is_hard` knows
 
     def count_steps(self, mistakes: Iterable[str | None]) -> None:

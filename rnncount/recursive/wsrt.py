@@ -35,7 +35,6 @@ from rnncount.recursive.trainer import POOL_STEPS, TransformerTrainer
 
 _ENDINGS = [ID[END], ID[PAD]]
 _ALIVE_FLOOR = 1e-4  # keeps the logarithm of "not ended" finite
-Tamper = Callable[[Array], Array]
 Listener = Callable[[str], None]
 
 
@@ -172,32 +171,14 @@ def passes_for(model: Transformer, expression: str) -> int:
     return 1 if wsrt_settings(model).passes == "one" else max(count_operators(expression), 1)
 
 
-def scrambler(seed: int) -> Tamper:
-    """Shuffles the positions of each problem's soft tokens, after the start token."""
-    rng = np.random.default_rng(seed)
-
-    def scramble(soft: Array) -> Array:
-        keys = rng.random(soft.shape[:2])
-        keys[:, 0] = -1
-        return np.take_along_axis(soft, keys.argsort(axis=1)[..., None], axis=1)
-
-    return scramble
-
-
 def intermediates(
-    model: Transformer,
-    expressions: Sequence[str],
-    passes: int,
-    tamper: Tamper | None = None,
-    on_pass: Listener | None = None,
+    model: Transformer, expressions: Sequence[str], passes: int, on_pass: Listener | None = None
 ) -> tuple[list[Array], Source]:
     """The soft tokens of each free pass, and the source that the last pass reads."""
     source = Source(encode_sources(in_model_order(model, expressions)))
     written = []
     for _ in range(passes - 1):
         soft = free_pass(model, source)[0]
-        if tamper:
-            soft = tamper(soft)
         written.append(soft)
         source = as_source(model, soft)[0]
         _tell(on_pass, _likeliest(model, soft))
@@ -205,11 +186,7 @@ def intermediates(
 
 
 def run_passes(
-    model: Transformer,
-    expressions: Sequence[str],
-    passes: int | None = None,
-    tamper: Tamper | None = None,
-    on_pass: Listener | None = None,
+    model: Transformer, expressions: Sequence[str], passes: int | None = None, on_pass: Listener | None = None
 ) -> list[Outcome]:
     """Answer each expression in `passes` passes; by default, one for each operator. `on_pass` hears each pass."""
     counts = [passes or passes_for(model, expression) for expression in expressions]
@@ -219,7 +196,7 @@ def run_passes(
         for batch in batches_by_length([expressions[index] for index in indices]):
             chosen = [indices[k] for k in batch]
             texts = [expressions[index] for index in chosen]
-            outcomes.update(zip(chosen, _run_batch(model, texts, count, tamper, on_pass)))
+            outcomes.update(zip(chosen, _run_batch(model, texts, count, on_pass)))
     return [outcomes[index] for index in range(len(expressions))]
 
 
@@ -233,10 +210,8 @@ def _tell(on_pass: Listener | None, texts: Sequence[str | None]) -> None:
             on_pass(text)
 
 
-def _run_batch(
-    model: Transformer, expressions: list[str], passes: int, tamper: Tamper | None, on_pass: Listener | None
-) -> list[Outcome]:
-    written, source = intermediates(model, expressions, passes, tamper, on_pass)
+def _run_batch(model: Transformer, expressions: list[str], passes: int, on_pass: Listener | None) -> list[Outcome]:
+    written, source = intermediates(model, expressions, passes, on_pass)
     limits = [len(expression) + SPARE_TOKENS for expression in expressions]
     finals = written_text(model, greedy(model, model.encode(source)[0], max(limits)), limits)
     _tell(on_pass, finals)
@@ -264,14 +239,13 @@ def wsrt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[
 
 
 def score_wsrt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
-    """The model as `solve` runs it; then with other numbers of passes, and with its intermediates scrambled."""
+    """The model as `solve` runs it; then with another number of passes, to show what they contribute."""
     right = [value_of(expression) for expression in expressions]
     most = max(passes_for(model, expression) for expression in expressions)
     runs: dict[str, Callable] = {name: run_passes}
     if wsrt_settings(model).passes != "one":
         other = 2 if most == 1 else 1
         runs[f"  in {other} pass(es)"] = partial(run_passes, passes=other)
-        runs["  scrambled"] = partial(run_passes, passes=2 if most == 1 else None, tamper=scrambler(0))
     scores = []
     with Progress(name, len(runs), show=progress) as bar:
         for label, run in runs.items():

@@ -69,11 +69,6 @@ def test_evaluate_shows_what_the_self_taught_model_found(cli, tmp_path):
     (tmp_path / "problems.txt").write_text("1+2-(3-9)\n9\n")
     out = cli("frt evaluate self-taught --file problems.txt").out
     assert "valid reductions" in out and "3/3 = 100.00%" in out
-    assert [line.split()[:2] for line in out.splitlines()[-3:]] == [
-        ["leftmost", "1/1"],
-        ["deepest", "0/1"],
-        ["rightmost", "0/1"],
-    ]
 
 
 def test_plot_gives_the_circle_s_verdict_and_leaves_no_picture_of_an_earlier_model(cli, tmp_path, no_rendering):

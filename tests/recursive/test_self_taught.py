@@ -1,6 +1,5 @@
 import ast
 import random
-from collections import Counter
 from dataclasses import fields, replace
 from functools import cache, partial
 
@@ -151,18 +150,16 @@ def test_a_run_resumes_exactly_with_what_its_search_had_found(monkeypatch, tmp_p
 
 
 @given(st.randoms(use_true_random=True), st.integers(1, 8))
-def test_every_sound_marking_keeps_the_value_and_the_teacher_takes_the_leftmost(rng, operators):
+def test_every_sound_marking_keeps_the_value_and_the_teachers_working_is_valid(rng, operators):
     expression = problems.random_tree(rng, operators, 3, redundant=0.2)
     for before, span, after in map(split_at_marks, sound_markings(expression)):
         assert eval(f"{before}{eval(span)}{after}") == eval(expression)
-    working = judge_working(expression, [target[:-1] for _, target in solution(expression, "kept")])
-    assert working.fault is None and working.order["leftmost"] == working.order["choices"]
+    steps = [target[:-1] for _, target in solution(expression, "kept")]
+    assert judge_working(expression, steps) == (len(steps) // 2, None)
 
 
-def test_another_order_is_valid_and_is_told_apart():
-    working = judge_working("5-2-(3-9)", ["5-2-$(3-9)#", "5-2-$-6#", "$5-2#--6", "$3#--6", "$3--6#", "$9#"])
-    assert (working.valid, working.fault) == (3, None)
-    assert working.order == Counter(choices=1, deepest=1, rightmost=1)
+def test_another_order_is_valid():
+    assert judge_working("5-2-(3-9)", ["5-2-$(3-9)#", "5-2-$-6#", "$5-2#--6", "$3#--6", "$3--6#", "$9#"]) == (3, None)
 
 
 @pytest.mark.parametrize(

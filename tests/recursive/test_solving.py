@@ -143,8 +143,8 @@ def test_a_listener_hears_each_pass(name):
 
 
 @pytest.mark.parametrize(("name", "operators", "digits"), [("wsrt", 1, 9), ("wsrt-multi", 3, 2)])
-def test_the_shipped_wsrts_are_right_until_scrambled(name, operators, digits):
+def test_the_shipped_wsrts_are_right_with_either_number_of_passes(name, operators, digits):
     expressions = problems.held_out_set(partial(problems.random_tree, operators=operators, max_digits=digits), 40, 5)
-    plain, _, scrambled = score_wsrt(rc.load(name), name, expressions)
-    assert plain.correct >= 34 and scrambled.correct < 20
+    plain, other = score_wsrt(rc.load(name), name, expressions)
+    assert plain.correct >= 34 and other.correct >= 34
     assert len(rc.solve(expressions[0], name).steps) == operators
