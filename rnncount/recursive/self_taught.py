@@ -1,6 +1,6 @@
 """The self-taught transformer: the FRT's model and loop, learned from questions, answers and numbers of steps.
 
-Examples are made by moving text about, and no value is ever computed here. docs/self-taught.md describes the method.
+Examples are made by moving text about, and no value is ever computed here. docs/transformers.md describes the method.
 """
 
 import random

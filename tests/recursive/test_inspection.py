@@ -27,4 +27,4 @@ def test_what_is_no_circle_in_order():
 def test_the_shipped_models_have_the_figures_that_the_docs_give(name):
     found = circle_test(rc.load(name).embedding.value[:10])
     row = f"| `{name}` | {found.tour:.2f} | {found.p_value:.4f} | {found.closing:.2f} | {found.verdict} |"
-    assert row in (ROOT / "docs" / "frt.md").read_text("utf-8")
+    assert row in (ROOT / "docs" / "transformers.md").read_text("utf-8")

@@ -114,7 +114,7 @@ def test_the_shipped_frt_warns_from_the_lengths_that_the_docs_give():
 
 def test_the_docs_table_is_the_record_in_the_shipped_frt():
     curves = evaluation.accuracy_curves(rc.load("frt"))["digits in a number"][1]
-    page = (ROOT / "docs" / "frt.md").read_text("utf-8")
+    page = (ROOT / "docs" / "transformers.md").read_text("utf-8")
     for digits, _, total in curves["random"][len(evaluation.DIGIT_COUNTS) :]:
         cells = [next((f" {right} " for n, right, _ in curve if n == digits), " ") for curve in curves.values()]
         assert f"| {digits} | {total} |{'|'.join(cells)}|\n" in page
