@@ -341,3 +341,7 @@ def test_the_plot_is_drawn_after_training_was_interrupted():
     exec(next(cell for cell in cells if cell.startswith("untrained = ")), namespace)
     assert [len(line.get_xdata()) for line in namespace["left"].lines] == [2, 2]
     namespace["plt"].close("all")
+
+
+def test_a_hint_points_at_the_first_result_to_be_computed_wrongly():
+    assert "At t = 1, m is" in hint_for(2, "adam_step", changed(EXERCISES[2, "adam_step"][0], "(g - m)", "(g + m)"))

@@ -68,6 +68,7 @@ class Exercise:
     slips: Slips
     results: Sequence[str] = ()  # their names, in which {} stands for each key of a dict
     called_as: Callable = lambda plain: plain  # makes a class or a generator into a function that returns arrays
+    computed: Sequence[str] = ()  # the results in the order of their computation, if they are returned in another
 
     def solved(self, *changes: dict[str, str]) -> Callable:
         return self.called_as(solution(self.notebook, self.name, changes))
@@ -81,12 +82,13 @@ class Exercise:
                 right: list[str] = []
                 for name, theirs, ours in self._side_by_side(found, expected):
                     advice = call.advice or (f"Right so far: {listed(right)}." if right else "")
-                    expect_close(f"{call.when}, {name}" if call.when else name, theirs, ours, advice, tolerance)
+                    expect_close(f"{call.when or 'In your result'}, {name}", theirs, ours, advice, tolerance)
                     right.append(name)
 
     def _side_by_side(self, found: Any, expected: Any) -> list[tuple[str, Any, Array]]:
         if isinstance(expected, tuple):
-            return list(zip(self.results, expect_results(found, *self.results), expected))
+            pairs = dict(zip(self.results, zip(expect_results(found, *self.results), expected)))
+            return [(name, *pairs[name]) for name in self.computed or self.results]
         if not isinstance(expected, dict):
             return [(self.results[0], found, expected)]
         expect(isinstance(found, Mapping) and set(found) == set(expected), f"Return a dict of {listed([*expected])}.")
@@ -207,7 +209,7 @@ def in_plain_words(error: BaseException) -> str:
     if isinstance(error, NotImplementedError):
         return f"The exercise is still open in `{frames[-1].name}`."
     if isinstance(error, NameError) and error.name:
-        return f"`{error.name}` is not defined. If you wrote it elsewhere, run that cell, or copy it into this file."
+        return f"`{error.name}` is not defined. Import it, run the cell that defines it, or copy it into this file."
     if isinstance(error, ValueError) and re.search("matmul: .*mismatch|not aligned", str(error)):
         return _ROWS_AND_COLUMNS
     return str(error)

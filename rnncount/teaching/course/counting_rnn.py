@@ -61,7 +61,7 @@ def check_adam_step(adam_step: Callable) -> Passed:
         w = rng.normal(size=(2, 3))
         g, m, root = rng.normal(size=(3, 2, 3)) * [1, 1e-7, 0]  # tiny values and zeros show where ε stands
         calls.append(Call((w, g, m, root**2 / 1000, t, learning_rate), f"At t = {t}"))
-    Exercise(2, "adam_step", slips.ADAM_STEP, ["w", "m", "v"]).check(adam_step, calls)
+    Exercise(2, "adam_step", slips.ADAM_STEP, ["w", "m", "v"], computed=["m", "v", "w"]).check(adam_step, calls)
     return Passed("three steps agree with Adam")
 
 

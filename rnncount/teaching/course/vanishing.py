@@ -49,7 +49,8 @@ def check_step_back(step_back: Callable) -> Passed:
     rng = generator(0)
     r_before, c, dL_dr = rng.uniform(-1, 1, (3, 2, 4))
     call = Call((rng.normal(0, 0.5, (4, 4)), r_before, rng.random((2, 4)), c, dL_dr))
-    Exercise(3, "step_back", slips.STEP_BACK, ["dL_dr_before", "dL_dh", "dL_da"]).check(step_back, [call])
+    results = ["dL_dr_before", "dL_dh", "dL_da"]
+    Exercise(3, "step_back", slips.STEP_BACK, results, computed=results[::-1]).check(step_back, [call])
     return Passed("all three adjoints are right")
 
 
