@@ -13,7 +13,6 @@ from counting_peers import jax_gradient, torch_gradient
 import rnncount as rc
 from rnncount.counting.task import counting_targets, problems
 from rnncount.rnn.initial import initial_network
-from rnncount.rnn.noise import draw_noise
 
 GIVEN = ", noise given"
 
@@ -58,7 +57,7 @@ def compare(case, peers, rounds):
     net, u, target = problem(**CASES[case])
     steps, batch, _ = target.shape
     ours = partial(rc.loss_and_gradients, net, u, target)
-    noise = draw_noise(net, steps, batch, 0)
+    noise = net.draw_noise(steps, batch, 0)
     given = {
         "kernel": partial(ours, noise=noise),
         **{name: make(net, u, target, noise) for name, make in peers.items()},

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 _EXPORTS = {
-    "rnn.network": ["Network"],
+    "rnn.network": ["Network", "CellNetwork"],
     "rnn.cells.cell": ["Cell"],
-    "rnn.cells.network": ["CellNetwork"],
     "rnn.cells.check": ["check_cell"],
     "rnn.simulation": ["simulate"],
     "rnn.batch": ["Trace"],
@@ -24,8 +23,7 @@ _EXPORTS = {
     "training": ["train"],
     "core.adam": ["Adam"],
     "rnn.task": ["Task"],
-    "counting.settings": ["Settings"],
-    "counting.recipes": ["recipe"],
+    "settings": ["Settings", "recipe"],
     "sweeps.sweep": ["sweep"],
     "studies": ["evaluate", "analyze", "export", "score", "analyze_task"],
     "core.pca": ["pca"],
@@ -52,8 +50,6 @@ if TYPE_CHECKING:
     from rnncount.core.errors import DivergenceError, InputError
     from rnncount.core.pca import pca
     from rnncount.counting.analysis.verdicts import assess
-    from rnncount.counting.recipes import recipe
-    from rnncount.counting.settings import Settings
     from rnncount.gradients.check import GradientReport, assert_gradients, gradcheck
     from rnncount.models import load, save
     from rnncount.plots.behaviour import plot_effect
@@ -67,14 +63,14 @@ if TYPE_CHECKING:
     from rnncount.rnn.batch import Trace
     from rnncount.rnn.cells.cell import Cell
     from rnncount.rnn.cells.check import check_cell
-    from rnncount.rnn.cells.network import CellNetwork
     from rnncount.rnn.foreign.psychrnn import from_psychrnn
     from rnncount.rnn.foreign.pytorch import from_pytorch, to_pytorch
     from rnncount.rnn.foreign.weights import read_weights
     from rnncount.rnn.gradient import adjoints, loss_and_gradients
-    from rnncount.rnn.network import Network
+    from rnncount.rnn.network import CellNetwork, Network
     from rnncount.rnn.simulation import simulate
     from rnncount.rnn.task import Task
+    from rnncount.settings import Settings, recipe
     from rnncount.studies import analyze, analyze_task, evaluate, export, score
     from rnncount.sweeps.sweep import sweep
     from rnncount.teaching.explanation import explain

@@ -10,20 +10,22 @@ from rnncount import tasks
 from rnncount.core.arrays import Seed, generator
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike, claim_folder, prepare_folder
-from rnncount.counting import training as counting
 from rnncount.counting.analysis import behaviour, study
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, settings_of
 from rnncount.counting.analysis.study import Study, export_counting
-from rnncount.rnn.kinds import RATE, AnyNetwork, kind_of, require_network
-from rnncount.rnn.losses import LOSSES, Loss, checked_loss
+from rnncount.counting.task import counting_task
+from rnncount.counting.training import speed_loss
+from rnncount.rnn.losses import LOSSES, Loss, checked_loss, loss_of
+from rnncount.rnn.network import CellNetwork, Network, require_network
 from rnncount.rnn.task import Task
+from rnncount.settings import Counting, counting_of
 from rnncount.tasks.scoring import TaskScore, score_on, trials_to_score
 from rnncount.tasks.study import EXPORT, SearchOptions, TaskStudy, export_task, study_task
 from rnncount.training import COUNTING, is_counting
 
 
 def evaluate(
-    net: AnyNetwork,
+    net: CellNetwork,
     lefts: Any = DIGITS,
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
@@ -56,7 +58,7 @@ def evaluate(
 
 
 def analyze(
-    net: AnyNetwork,
+    net: CellNetwork,
     lefts: Any = DIGITS,
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
@@ -113,15 +115,16 @@ def export(
 
 
 def score(
-    net: AnyNetwork, task: Any = None, n_trials: int | None = None, rng: Seed = 0, *, loss: Any = None
+    net: CellNetwork, task: Any = None, n_trials: int | None = None, rng: Seed = 0, *, loss: Any = None
 ) -> TaskScore:
     """Run `net`, with noise, on a fixed task or on `n_trials` fresh trials (4,000 unless given).
 
     `task` is anything that `train` takes; by default, the one that the network's file names. For counting, that is the
     training problems. `loss`, a name or a function, is by default the one that the network was trained with.
 
-    The result has `loss`, `accuracy`, `ideal_accuracy`, the psychometric `curves` by name, and the `trials` with their
-    readout `y`, (T, B, O).
+    The result has `loss`, `accuracy`, `rmse`, `ideal_accuracy`, the psychometric `curves` by name, and the `trials`
+    with their readout `y`, (T, B, O). Its `baseline` has the same scores for an answer that takes no learning: the
+    commonest label, the mean, or the last value of a stream that predicts itself.
 
     >>> import rnncount as rc
     >>> net = rc.train(rc.recipe("general", epochs=1, n_neurons=20), "perceptual-decision").network
@@ -137,7 +140,7 @@ def score(
 
 
 def analyze_task(
-    net: AnyNetwork,
+    net: CellNetwork,
     task: Any = None,
     n_trials: int | None = None,
     rng: Seed = 0,
@@ -164,16 +167,18 @@ def analyze_task(
     >>> study.components.scores.shape, list(study.fixed_points)
     ((120, 8, 3), ['no pulse'])
     """
-    trials, tasks_loss = _trials_of(net, task)
+    trials, _ = _trials_of(net, task)
     options = SearchOptions(u, starts, max_speed).checked(net)
     rng = generator(rng)
-    found = score(net, trials, n_trials, rng, loss=loss or tasks_loss)
+    found = score(net, COUNTING if is_counting(task_of(net, task)) else trials, n_trials, rng, loss=loss)
     return study_task(net, trials, found, options, rng, progress)
 
 
-def task_of(net: AnyNetwork, task: Any = None) -> Any:
+def task_of(net: CellNetwork, task: Any = None) -> Any:
     """`task` at the network's time step, or else the task that its file names. Counting stays a name."""
     require_network(net)
+    if isinstance(task, Counting):
+        require(task == counting_of(settings_of(net)), "a network is tested on the variant of counting that it learned")
     if task is not None:
         return COUNTING if is_counting(task) else tasks.at_time_step(task, net.dt_ms)
     if net.provenance.get("task") == COUNTING:
@@ -181,17 +186,15 @@ def task_of(net: AnyNetwork, task: Any = None) -> Any:
     return tasks.of_network(net)
 
 
-def presumed_task(net: AnyNetwork, task: Any = None) -> Any:
-    """`task_of`, but a network that names no task, and that might count, is taken to count."""
+def presumed_task(net: CellNetwork, task: Any = None) -> Any:
+    """`task_of`, but a rate network that was built by hand is taken to count."""
     found = task_of(net, task)
-    built_by_hand = kind_of(net) is RATE and "task" not in net.provenance
-    if found is None and (built_by_hand or (net.n_inputs, net.n_outputs) == (2, 1)):
-        return COUNTING
-    return _required(found)
+    built_by_hand = isinstance(net, Network) and "task" not in net.provenance
+    return COUNTING if found is None and built_by_hand else _required(found)
 
 
-def gets_the_papers_analysis(net: AnyNetwork, task: Any) -> bool:
-    return is_counting(task) and kind_of(net) is RATE
+def gets_the_papers_analysis(net: CellNetwork, task: Any) -> bool:
+    return is_counting(task) and isinstance(net, Network)
 
 
 def _required(task: Any) -> Any:
@@ -202,8 +205,8 @@ def _required(task: Any) -> Any:
     return task
 
 
-def _task_and_lefts(net: AnyNetwork, task: Any, lefts: Any, rights: Any, trial_ms: float | None) -> tuple[Any, Any]:
-    if isinstance(lefts, str | os.PathLike | Task) or callable(lefts):
+def _task_and_lefts(net: CellNetwork, task: Any, lefts: Any, rights: Any, trial_ms: float | None) -> tuple[Any, Any]:
+    if isinstance(lefts, str | os.PathLike | Task | Counting) or callable(lefts):
         require(task is None, "the task is given twice")
         task, lefts = lefts, DIGITS
     if _names_a_grid(lefts, rights, trial_ms):
@@ -223,22 +226,20 @@ def _refuse_on_a_grid(**arguments: Any) -> None:
         require(value is None, f"{name} has no effect on counting's grid of lefts and rights")
 
 
-def _trials_of(net: AnyNetwork, task: Any) -> tuple[Any, Loss | None]:
+def _trials_of(net: CellNetwork, task: Any) -> tuple[Any, Loss | None]:
     """The task as trials or as a function that makes them, and its own loss if it has one."""
     task = _required(task_of(net, task))
     if not is_counting(task):
         return task, None
     settings = settings_of(net)
-    material = counting.material(settings.with_defaults(dt_ms=net.dt_ms or settings.dt_ms))
-    return material.task, material.loss
+    counting, dt_ms = counting_of(settings), net.dt_ms or settings.dt_ms
+    return counting_task(counting, dt_ms, settings.seed), speed_loss(counting, dt_ms)
 
 
-def _loss_of(net: AnyNetwork, trials: Task) -> Loss | None:
+def _loss_of(net: CellNetwork, trials: Task) -> Loss | None:
     """The loss that trained `net`. If its file names none that can read these targets, the usual one for them."""
     if "own_loss" in net.provenance:
         own = f"this network was trained with a loss of your own, {net.provenance['own_loss']}, which no file can hold"
         warnings.warn(f"{own}; the loss is NaN unless that function is passed as loss=", stacklevel=3)
         return None
-    if trials.targets.ndim == 2:
-        return LOSSES["cross_entropy"]
-    return LOSSES["poisson" if net.provenance.get("settings", {}).get("loss") == "poisson" else "squared"]
+    return LOSSES[loss_of(net.meaning.answer, trials.targets.ndim == 2)]

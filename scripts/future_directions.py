@@ -13,7 +13,8 @@ from direction_figures import GAINS, PRACTICE_EPOCHS, SCALES, column, draw_all
 
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import settings_of
-from rnncount.counting.training import practice_settings
+from rnncount.counting.training import practice
+from rnncount.settings import from_recipe
 
 SEEDS = range(10)
 BASE = rc.recipe(
@@ -71,7 +72,7 @@ def practice_figures(net):
 
     record(0, net)
     settings = settings_of(net).replace(practice_epochs=max(PRACTICE_EPOCHS))
-    rc.train(practice_settings(settings), init=net, callback=after_epoch)
+    rc.train(from_recipe(practice(settings.as_dict())), init=net, callback=after_epoch)
     return figures
 
 

@@ -12,11 +12,12 @@ from rnncount.training import plan_run
 
 folder = Path(__file__).parent.parent / "tests" / "data" / f"format{FORMAT_VERSION}"
 folder.mkdir()
-settings = rc.Settings(cell="lstm", layers=2, n_neurons=3, learn_start=True, dt_ms=50, stages=(1, 2), epochs=2)
+settings = rc.Settings(n_neurons=3, learn_start=True, standardise=True, dt_ms=50, stages=(1, 2), epochs=2, grace_ms=50)
 trainer = Trainer(plan_run(settings))
-for index in range(4):
-    if index == 2:
-        write_model(folder / "cell-checkpoint.npz", {**trainer.meta(), "rounds_done": 2}, trainer.state())
-    trainer.advance(index)
-rc.save(trainer.result().network, folder / "cell-model.npz")
+done = 0
+while done < trainer.rounds:
+    done += trainer.advance(done) is not None
+    if (done, trainer.place.batch) == (2, 2):  # in the middle of an epoch
+        write_model(folder / "rnn-checkpoint.npz", {**trainer.meta(), "rounds_done": done}, trainer.state())
+rc.save(trainer.result().network, folder / "rnn-model.npz")
 print(f"Wrote {folder}")

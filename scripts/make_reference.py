@@ -59,7 +59,7 @@ def with_options(weights, data, activation, kind):
     else:
         terms = torch.nn.functional.cross_entropy(y.permute(0, 2, 1), given["labels"], reduction="none")
     every_weight = torch.cat([w[name].ravel() for name in ("W", "W_in", "W_fb", "W_out")])
-    loss = (given["mask"] * terms).mean() + PENALTIES["rate_penalty"] * (r**2).mean()
+    loss = (given["mask"] * terms).sum() / given["mask"].sum() + PENALTIES["rate_penalty"] * (r**2).mean()
     loss += PENALTIES["weight_l1"] * every_weight.abs().sum() + PENALTIES["weight_l2"] * (every_weight**2).sum()
     loss.backward()
     return np.concatenate([[loss.item()], *(leaf.grad.numpy().ravel() for leaf in w.values())])

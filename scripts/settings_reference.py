@@ -1,10 +1,8 @@
 """Prints docs/settings.md from the dataclasses. A test holds the page equal to this."""
 
-import dataclasses
-
 from rnncount.core.settings import show_value
-from rnncount.counting.recipes import RECIPES
 from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS
+from rnncount.settings import RECIPES
 
 INTRODUCTION = """# Settings
 
@@ -14,7 +12,7 @@ INTRODUCTION = """# Settings
 def section(title, word, named):
     default = next(iter(named.values()))
     yield f"\n## {title}\n\n| setting | default | meaning |\n|---|---|---|"
-    for field in dataclasses.fields(default):
+    for field in default.fields().values():
         choices = f" ({', '.join(field.metadata['choices'])})" if field.metadata["choices"] else ""
         yield f"| `{field.name}` | {show_value(field.default)} | {field.metadata['meaning']}{choices} |"
     yield f"\n| {word} | changes from the defaults |\n|---|---|"

@@ -1,6 +1,5 @@
 """Counting is one task among others, and nothing that the user states is passed over."""
 
-import dataclasses
 import functools
 import pickle
 
@@ -75,9 +74,8 @@ def test_how_first_weights_are_drawn_is_recorded_only_if_it_is_true_of_them(flip
 
 def test_settings_remember_what_was_stated():
     stated = rc.recipe("general", n_neurons=100).replace(seed=0)
-    assert stated.stated == pickle.loads(pickle.dumps(stated)).stated == {"n_neurons", "seed"}
-    assert rc.Settings(3, 100).stated == {"seed", "n_neurons"} and rc.Settings(**vars(stated)) == stated
-    assert dataclasses.replace(stated, tau_ms=50).stated == {"tau_ms"}
+    assert stated.stated == pickle.loads(pickle.dumps(stated)).stated == {"n_neurons": 100, "seed": 0}
+    assert stated != rc.recipe("general") and stated.as_dict() == rc.recipe("general").as_dict()
     assert rc.Settings(frozen="none").frozen == ()
 
 
@@ -102,7 +100,7 @@ def test_validation_may_begin_or_end_on_resuming_but_not_change(tmp_path):
 
 
 def test_a_run_from_a_network_with_a_tonic_input_resumes_without_it(flip_flop, tmp_path):
-    settings = BRIEF.replace(tonic_std=0)
+    settings = rc.Settings(**BRIEF.stated)
     rc.train(settings, "flip-flop", init=flip_flop, callback=lambda epoch: epoch.epoch == 2, out=tmp_path)
     resumed = rc.train(settings, "flip-flop", out=tmp_path, resume=True)
     assert_identical(resumed.network.params, rc.train(settings, "flip-flop", init=flip_flop).network.params)

@@ -8,11 +8,12 @@ import rnncount as rc
 
 PACKAGE = ROOT / "rnncount"
 FOR_ALL = {*sys.stdlib_module_names, "__version__"}
-ENGINE = {"core", "gradients", "rnn", "numpy", "scipy"}
+ENGINE = {"core", "gradients", "settings", "rnn", "numpy", "scipy"}
 STUDIES = {*ENGINE, "counting", "tasks"}
 MAY_IMPORT = {
     "core": {"core", "numpy", "scipy"},
     "gradients": {"core", "gradients", "numpy"},
+    "settings": {"core"},
     "rnn": ENGINE,
     "tasks": {*ENGINE, "tasks"},
     "counting": {*ENGINE, "counting"},
@@ -25,8 +26,6 @@ MAY_IMPORT = {
     "plots": {*STUDIES, "teaching", "sweeps", "recursive", "plots", "matplotlib"},
     "cli": {*STUDIES, "training", "studies", "teaching", "sweeps", "recursive", "models", "plots", "cli"},
 }
-# It only keeps an import path that the first release's docs showed.
-POINTS_BACK = PACKAGE / "counting" / "checking.py"
 
 
 def imported(nodes):
@@ -53,7 +52,7 @@ def test_every_part_has_a_layer():
 
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_imports_point_one_way(layer):
-    for file in {*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")} - {POINTS_BACK}:
+    for file in {*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")}:
         tree = parsed(file)
         assert layers(ast.walk(tree)) <= MAY_IMPORT[layer], file
         assert "distributed" not in layers(tree.body), file

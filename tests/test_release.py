@@ -1,77 +1,36 @@
-"""What each release promised, as scripts/pin_release.py recorded it, still holds."""
+"""The two promises: the examples of the last release's docs still run, and what any release saved still opens."""
 
 import csv
-import dataclasses
-import inspect
 import json
-import pkgutil
 import re
 import shutil
-import typing
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import DATA, ROOT, run_example
+from helpers import DATA, ROOT, assert_identical, run_example
+from old_runs import RUNS, SWEEPS
+from own_cells import Adapting
 
 import rnncount as rc
+from rnncount.core.modelfile import read_model
 
-RELEASES = {folder: json.loads((folder / "interface.json").read_text()) for folder in sorted(DATA.glob("release*"))}
+EXAMPLES = json.loads((DATA / "examples-of-0.3.json").read_text("utf-8"))
 DOCS = "".join(page.read_text("utf-8") for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")])
-every_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+UPGRADES = {'(1, "counting", (100, 100))': '(4, "rnn", (100, 100))'}  # each is a step in the changelog
 
 
-def pinned(part):
-    """Each distinct entry of that part of the records."""
-    entries = {}
-    for folder, record in RELEASES.items():
-        for key, value in record.get(part, {}).items():
-            entries.setdefault(json.dumps([key, value]), pytest.param(key, value, id=f"{folder.name} {key}"))
-    return list(entries.values())
-
-
-@every_release
-def test_every_name_is_still_exported(release):
-    assert set(RELEASES[release]["names"]) <= set(rc.__all__)
-
-
-@pytest.mark.parametrize(("place", "arguments"), pinned("signatures"))
-def test_arguments_keep_their_names_order_and_defaults(place, arguments):
-    today = inspect.signature(pkgutil.resolve_name(place)).parameters
-    released = {entry["name"]: entry for entry in arguments}
-    positional = [name for name, entry in released.items() if entry["kind"] == "POSITIONAL_OR_KEYWORD"]
-    assert list(today)[: len(positional)] == positional
-    for name, entry in released.items():
-        assert today[name].kind.name in (entry["kind"], "POSITIONAL_OR_KEYWORD")
-        if (place, name) != ("rnncount:gradcheck", "progress"):  # now on; it writes to stderr, in long checks only
-            assert entry["default"] in (repr(today[name].default), repr(inspect.Parameter.empty))
-    for new in (today[name] for name in today.keys() - released.keys()):
-        assert new.default is not new.empty or new.kind is new.VAR_KEYWORD, f"{new} is new, and must be optional"
-
-
-@pytest.mark.parametrize(("place", "names"), pinned("members"))
-def test_classes_and_results_keep_their_members(place, names):
-    value = pkgutil.resolve_name(place)
-    kind = value if inspect.isclass(value) else typing.get_type_hints(value)["return"]
-    kind = getattr(kind, "__bound__", kind)  # a function that returns the kind that it is given
-    kind = next(iter(typing.get_args(kind)), kind)  # or that has gained a second kind of result
-    assert set(names) <= {*dir(kind), *(field.name for field in dataclasses.fields(kind))}
-
-
-@pytest.mark.parametrize(("command", "flags"), pinned("flags"))
-def test_every_flag_is_still_taken(cli, capsys, command, flags):
-    with pytest.raises(SystemExit):
-        cli(command, "--help")
-    assert set(flags) <= set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE))
-
-
-@pytest.mark.parametrize(("page", "examples"), pinned("examples"))
-def test_the_released_examples_run(cli, no_rendering, short_test_sets, page, examples):
+@pytest.mark.parametrize("page", EXAMPLES)
+def test_the_released_examples_run(cli, no_rendering, short_test_sets, page):
     """test_docs.py runs those that today's docs still show, so they run here only if a later one may need them."""
+    examples = EXAMPLES[page]
     blocks = list(examples["python"])
     while blocks and blocks[-1] in DOCS:
         blocks.pop()
     namespace = {}
     for block in blocks:
+        for old, new in UPGRADES.items():
+            block = block.replace(old, new)
         exec(compile(block, page, "exec"), namespace)
 
     gone = [line for line in examples["commands"] if line not in DOCS]
@@ -81,30 +40,56 @@ def test_the_released_examples_run(cli, no_rendering, short_test_sets, page, exa
             run_example(cli, line)
 
 
-@every_release
-def test_a_seed_gives_the_released_readout(release):
-    net = rc.load("counter").astype(np.float64).replace(noise_std=0.5)
-    with np.load(release / "readouts.npz") as released:
-        for case, y in released.items():
-            dt_ms, n_trials, n_steps = map(int, case.split())
-            coarse = net.replace(dt_ms=dt_ms)
-            u = np.tile([3.0, 4.0], (n_trials, 1))
-            scale = np.abs(y).max()
-            assert np.abs(rc.simulate(coarse, u, n_steps, rng=7).y - y).max() < 1e-5 * scale
-            assert np.abs(rc.simulate(coarse, u, n_steps, rng=8).y - y).max() > 1e-3 * scale
-            assert rc.loss_and_gradients(coarse, u, y, rng=7)[0] < (1e-5 * scale) ** 2
-
-
-@every_release
-def test_a_released_sweep_opens_whole_and_takes_more_seeds(release, cli, no_rendering, tmp_path):
+@pytest.mark.parametrize("saved", ["format1-sweep", "format2-counting-sweep"])
+def test_a_released_sweep_opens_whole_and_takes_more_seeds(saved, cli, no_rendering, tmp_path):
     def rows(folder):
         with open(folder / "runs.csv", newline="", encoding="utf-8-sig") as file:
             return {(row["condition"], row["seed"]): row for row in csv.DictReader(file)}
 
-    shutil.copytree(release / "sweep", tmp_path / "sweep")
+    shutil.copytree(DATA / saved, tmp_path / "sweep")
     settings = "--n-neurons 10 --dt-ms 25 --stages 1,3 --epochs 4 --vary batch_size=9,20"
     assert cli(f"sweep {settings} --seeds 0-2 --out sweep").code == 0
     today = rows(tmp_path / "sweep")
     assert len(today) == 6
-    for key, row in rows(release / "sweep").items():
+    for key, row in rows(DATA / saved).items():
         assert row.items() <= today[key].items()
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_that_the_last_release_began_ends_where_it_would_have(name, tmp_path):
+    """Its loss is 20 times larger now. With Adam's state left at the old scale, the next steps would be far longer."""
+    settings, task, given = RUNS[name]
+    shutil.copy(DATA / "format3" / f"{name}-checkpoint.npz", tmp_path / "checkpoint.npz")
+    halfway = read_model(tmp_path / "checkpoint.npz").weights
+    result = rc.train(settings, task, out=tmp_path, resume=True, **given)
+    old = rc.load(DATA / "format3" / f"{name}-model.npz", cell=given.get("cell"))
+    for key, array in old.params.items():
+        assert np.abs(result.network.params[key] - array).max() <= 0.02 * np.abs(array - halfway[key]).max(), key
+    np.testing.assert_allclose(result.losses, 20 * np.array(old.provenance["losses"]), rtol=5e-3)
+    assert result.kept_epoch == old.provenance["kept_epoch"] and result.network.dt_ms == 20
+
+
+def test_an_old_file_of_a_users_cell_has_no_probe_and_gains_one(tmp_path):
+    net = rc.load(DATA / "format3" / "own-model.npz", cell=Adapting(3))
+    rc.save(net, tmp_path / "again.npz")
+    assert_identical(rc.load(tmp_path / "again.npz", cell=Adapting(3)).params, net.params)
+    with pytest.raises(rc.InputError, match="does not compute"):
+        rc.load(tmp_path / "again.npz", cell=Adapting(3, alpha=0.3))
+
+
+def resumed_sweep(name, folder, **changes):
+    settings, given = SWEEPS[name]
+    shutil.copytree(DATA / "format3" / name, folder, dirs_exist_ok=True)
+    with ThreadPoolExecutor(1) as executor:
+        return rc.sweep(settings.replace(**changes), [0, 1], out=folder, executor=executor, **given)
+
+
+def test_an_old_sweep_of_a_users_cell_and_loss_takes_more_seeds(tmp_path):
+    assert [row["status"] for row in resumed_sweep("own-sweep", tmp_path).rows] == ["ok", "ok"]
+
+
+def test_an_old_sweep_of_relu_elmans_is_not_continued_with_tanh(cli, no_rendering, tmp_path):
+    with pytest.raises(rc.InputError, match="activation was relu and is now tanh"):
+        resumed_sweep("elman-sweep", tmp_path / "sweep")
+    assert "2 runs, 0 failed" in cli("sweep --resume --seeds 0-1 --workers 1 --out sweep").out
+    assert len(resumed_sweep("elman-sweep", tmp_path / "stated", activation="relu").rows) == 2

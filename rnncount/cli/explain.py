@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
 def _plot_credit(model: str, out: Path, force: bool) -> None:
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
-    from rnncount.rnn.kinds import require_rate_network
+    from rnncount.rnn.network import require_rate_network
     from rnncount.rnn.storage import load_network
     from rnncount.teaching.credit import credit_assignment
 

@@ -100,13 +100,13 @@ def _check_our_own(args: argparse.Namespace) -> int:
 def _saved_subject(args: argparse.Namespace) -> Any:
     """A transformer as it is, or an RNN's problem."""
     from rnncount.models import load
-    from rnncount.rnn.kinds import AnyNetwork
+    from rnncount.rnn.network import CellNetwork
     from rnncount.rnn.task import Task
     from rnncount.studies import score
     from rnncount.teaching.problems import FULL_SIZE_TRIALS, problem_for
 
     model = load(args.model)
-    if not isinstance(model, AnyNetwork):
+    if not isinstance(model, CellNetwork):
         require(not args.task, f"--task is for an RNN, and {args.model} is a transformer")
         return model
     if not args.task:

@@ -43,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
         prepare_folder(folder, [_FIGURE, _NUMBERS], args.force)
         comparison = compare_methods(settings, seeds, steps, progress=True)
         _print_summary(comparison)  # first, in case a file cannot be written
-        write_text(folder / _NUMBERS, to_json(asdict(comparison)))
+        write_text(folder / _NUMBERS, to_json({**asdict(comparison), "settings": settings.as_dict()}))
         save_figure(methods_compared(comparison), folder / _FIGURE)
     print(f"Wrote {folder / _FIGURE} and {folder / _NUMBERS}.")
     return 0

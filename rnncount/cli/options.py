@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import argparse
-import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import Any
 
 from rnncount.cli.printing import warn
 from rnncount.core.errors import InputError, require
-from rnncount.core.settings import BaseSettings, S, read_config, require_known, show_value
+from rnncount.core.settings import read_config, require_known, show_value
+from rnncount.settings import Settings, from_recipe
 
 _MAX_LISTED = 100_000
 
@@ -22,13 +22,13 @@ def add_output(parser: argparse.ArgumentParser, default: str | None = None, requ
     parser.add_argument("--force", action="store_true", help="replace earlier results")
 
 
-def add_training(parser: argparse.ArgumentParser, kind: type[BaseSettings], default_out: str | None = None) -> None:
+def add_training(parser: argparse.ArgumentParser, kind: Any, default_out: str | None = None) -> None:
     """The output folder, --resume, --config, and a flag for each setting."""
     add_output(parser, default_out)
     parser.add_argument("--resume", action="store_true", help="continue from what is in the folder")
     parser.add_argument("--config", metavar="FILE", help="settings in JSON or INI; flags win over the file")
     group = parser.add_argument_group("settings (a recipe or preset may change the defaults)")
-    for field in dataclasses.fields(kind):
+    for field in kind.fields().values():
         truth: dict[str, Any] = {"nargs": "?", "const": "true"} if field.type is bool else {}
         group.add_argument(
             "--" + field.name.replace("_", "-"),
@@ -50,7 +50,7 @@ def default_recipe(task: str) -> str:
     return "paper" if task == "counting" else "general"
 
 
-def chosen_settings(args: argparse.Namespace, named: Mapping[str, S], name: str | None, what: str, kind: str) -> S:
+def chosen_settings(args: argparse.Namespace, named: Mapping[str, Any], name: str | None, what: str, kind: str) -> Any:
     """A named starting point, then the file, then the flags. A resumed run with no name starts from its own."""
     from rnncount.core.runs import CHECKPOINT, saved_settings
 
@@ -60,13 +60,10 @@ def chosen_settings(args: argparse.Namespace, named: Mapping[str, S], name: str 
     if args.resume and not args.force and not (args.out / CHECKPOINT).is_file():
         warn_of_nothing_to_resume(args.out)
     saved = saved_settings(args.out, kind) if args.resume and name is None else {}
-    return with_given(base, saved, given_settings(args, base))
-
-
-def with_given(base: S, saved: Mapping[str, Any], given: Mapping[str, Any]) -> S:
-    """What was saved has been checked before, so only what is `given` now counts as stated."""
-    settings: Any = base.replace(**{**saved, **given})
-    return settings.stating(given) if hasattr(settings, "stating") else settings
+    given = given_settings(args, base)
+    if saved and isinstance(base, Settings):  # only what is given now counts as stated
+        return from_recipe(saved, **given)
+    return base.replace(**{**saved, **given})
 
 
 def warn_of_nothing_to_resume(folder: Path) -> None:
@@ -74,7 +71,7 @@ def warn_of_nothing_to_resume(folder: Path) -> None:
     warn(f"warning: {folder} holds nothing to resume, so this starts from the beginning")
 
 
-def given_settings(args: argparse.Namespace, base: BaseSettings) -> dict[str, Any]:
+def given_settings(args: argparse.Namespace, base: Any) -> dict[str, Any]:
     flags = {name: value for name, value in vars(args).items() if name in base.as_dict()}
     return {**(read_config(args.config) if args.config else {}), **flags}
 

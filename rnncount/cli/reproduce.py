@@ -5,8 +5,7 @@ import time
 
 from rnncount.cli import options
 from rnncount.cli.analyze import RESULTS, publish
-from rnncount.counting.recipes import RECIPES
-from rnncount.counting.settings import Settings
+from rnncount.settings import RECIPES, Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,9 +26,9 @@ def run(args: argparse.Namespace) -> int:
 
     began = time.monotonic()
     recipe = "quick" if args.quick else args.recipe
-    settings = options.chosen_settings(args, RECIPES, recipe, "recipe", "counting")
+    settings = options.chosen_settings(args, RECIPES, recipe, "recipe", "rnn")
     check_analysable(settings)
-    plan_run(settings)  # so that a refusal leaves the folder alone
+    plan_run(settings).refuse_unused()  # so that a refusal leaves the folder alone
     with claim_folder(args.out) as folder:
         open_run(folder, args.resume, args.force, RESULTS)
         result = train(settings, out=folder, resume=args.resume, overwrite=args.force, progress=True)

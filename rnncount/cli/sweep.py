@@ -2,16 +2,15 @@
 
 import argparse
 import warnings
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from rnncount.cli import options, tasks
 from rnncount.cli.printing import print_table, warn
-from rnncount.core.errors import InputError, require
-from rnncount.core.settings import NoEffect, setting_name
-from rnncount.counting.recipes import RECIPES, recipe
-from rnncount.counting.settings import Settings
+from rnncount.core.errors import require
+from rnncount.core.settings import setting_name
+from rnncount.settings import RECIPES, Settings, from_recipe, recipe
 
 _COUNTING_COLUMNS = {
     "trained_correct": "trained problems right",
@@ -57,11 +56,11 @@ def run(args: argparse.Namespace) -> int:
     if saved and not vary:
         vary = varied_values(saved.conditions)
     if saved and args.recipe is None:
-        settings = _base(Settings(), saved.settings, given, vary)
+        settings = from_recipe(saved.settings, **given)
     else:
-        settings = _base(recipe(args.recipe or options.default_recipe(name)), {}, given, vary)
-    trials_first = args.trials_first or bool(saved and "task_file_trials_first" in saved.task)
-    task = tasks.chosen_task(name, settings.dt_ms, trials_first)
+        settings = recipe(args.recipe or options.default_recipe(vary.get("task", [name])[0]), **given)
+    trials_first = args.trials_first or bool(saved and "task_file_trials_first" in saved.tasks.get("task", {}))
+    task = None if "task" in vary and not args.task else tasks.chosen_task(name, settings.dt_ms, trials_first)
     if saved and args.seeds is None:
         seeds = saved.seeds or _seeds_of_rows(saved)
     else:
@@ -90,18 +89,6 @@ def run(args: argparse.Namespace) -> int:
     return 1 if result.failed else 0
 
 
-def _base(start: Settings, saved: dict[str, Any], given: dict[str, Any], vary: dict[str, list[str]]) -> Settings:
-    """The settings before any is varied. If a flag needs a varied value, as --window does, they take that value."""
-    try:
-        return options.with_given(start, saved, given)
-    except NoEffect:
-        for name, values in vary.items():
-            for value in values:
-                with suppress(InputError):
-                    return options.with_given(start, {**saved, name: value}, given)
-        raise
-
-
 def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
     vary = {}
     for entry in entries:
@@ -114,12 +101,12 @@ def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
 
 
 def _saved_task(saved: Any, folder: Path) -> str:
-    name = saved.task.get("task_file") or saved.task["task"]
+    names = {label: about.get("task_file") or about["task"] for label, about in saved.tasks.items()}
     require(
-        name != "custom" and saved.measure is None and not saved.task.keys() & {"cell", "own_loss"},
+        "custom" not in names.values() and saved.measure is None and not saved.probes,
         f"the sweep in {folder} has a task, cell, loss or measure of your own; continue it from Python",
     )
-    return name
+    return names.get("task", "counting")
 
 
 def _seeds_of_rows(saved: Any) -> list[int]:

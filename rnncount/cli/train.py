@@ -6,8 +6,7 @@ from typing import Any
 
 from rnncount.cli import options, tasks
 from rnncount.core.errors import require
-from rnncount.counting.recipes import RECIPES
-from rnncount.counting.settings import Settings
+from rnncount.settings import RECIPES, Settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     name = args.task or _task_of_run(saved, args)
     default = options.default_recipe(name)
     recipes = {default: RECIPES[default], **RECIPES}  # the first is the default
-    settings = options.chosen_settings(args, recipes, args.recipe, "recipe", "counting")
+    settings = options.chosen_settings(args, recipes, args.recipe, "recipe", "rnn")
     task = tasks.chosen_task(name, settings.dt_ms, args.trials_first or "task_file_trials_first" in saved)
     if name in TASKS and name == saved.get("task"):  # it may have been begun in Python, with other timing
         task = TASKS[name]().replace(**saved.get("task_settings", {}))

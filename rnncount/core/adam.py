@@ -45,8 +45,8 @@ class Adam:
         self.theta = flatten(theta) if isinstance(theta, Mapping) else theta
         self.beta1 = beta1
         self.beta2 = beta2
-        self.epsilon = epsilon
-        self.weight_decay = weight_decay
+        self.epsilon = non_negative("epsilon", epsilon)
+        self.weight_decay = non_negative("weight_decay", weight_decay)
         self.reset()
 
     def reset(self) -> None:
@@ -65,7 +65,7 @@ class Adam:
         if max_norm:
             g = np.array(g, self.theta.dtype)
             clip_norm(g.reshape(-1), non_negative("max_norm", max_norm))
-        self._update(g, learning_rate)
+        self._update(g, non_negative("learning_rate", learning_rate))
         if self.named is not None:
             for name, moved in named_views(self.theta, self.named).items():
                 self.named[name][...] = moved

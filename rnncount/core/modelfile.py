@@ -18,12 +18,13 @@ from rnncount import __version__
 from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, atomic_write, to_json
+from rnncount.core.migrations import migrated_model
 
-FORMAT_VERSION = 3  # the newest that can be read; a file is written as format 1 unless its description says otherwise
+FORMAT_VERSION = 4  # the only one that is written; `migrations.py` reads the others
 MAX_UNPACKED_BYTES = 2**30
 MAX_ARRAYS = 10_000
 PRETRAINED = Path(__file__).parent.parent / "pretrained"
-KINDS = {"counting": "an RNN", "cell": "an RNN", "frt": "an FRT", "wsrt": "a WSRT"}
+KINDS = {"rnn": "an RNN", "frt": "an FRT", "wsrt": "a WSRT"}
 
 # The files of a run's folder.
 MODEL = "model.npz"
@@ -65,7 +66,7 @@ class ModelFile:
 def write_model(path: PathLike, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     for name, array in arrays.items():
         finite_array(name, array)  # such a file would not open again
-    description = {"format_version": 1, "package_version": __version__, **meta}
+    description = {"format_version": FORMAT_VERSION, "package_version": __version__, **meta}
     entries: dict[str, Any] = {"meta": np.array(to_json(description, indent=None)), **arrays}
     with atomic_write(path) as file:
         np.savez(file, **entries)
@@ -101,10 +102,9 @@ def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelF
     path = locate(model)
     try:
         arrays = read_arrays(path, "an .npz model file")
-        meta = _read_meta(arrays.pop("meta", None))
-        wanted = " or ".join(dict.fromkeys(KINDS[kind] for kind in kinds))
-        held = KINDS[meta["kind"]]  # either kind of RNN serves where one is needed
-        require(held in (KINDS[kind] for kind in kinds), f"it holds {held}, and {wanted} is needed here")
+        meta = _read_meta(arrays.pop("meta", None), arrays)
+        wanted = " or ".join(KINDS[kind] for kind in kinds)
+        require(meta["kind"] in kinds, f"it holds {KINDS[meta['kind']]}, and {wanted} is needed here")
         for name, array in arrays.items():
             finite_array(name, array)
     except InputError as error:
@@ -197,7 +197,7 @@ def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array | None:
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 
-def _read_meta(entry: Array | None) -> dict[str, Any]:
+def _read_meta(entry: Array | None, arrays: Params) -> dict[str, Any]:
     foreign = "it is not an rnncount model (it has no description)"
     if entry is None or entry.dtype.kind != "U" or entry.ndim:
         raise InputError(foreign)
@@ -212,5 +212,6 @@ def _read_meta(entry: Array | None) -> dict[str, Any]:
         version <= FORMAT_VERSION,
         f"its format version is {version}, newer than the {FORMAT_VERSION} that this release reads; upgrade rnncount",
     )
+    meta = migrated_model(meta, arrays)
     require(meta.get("kind") in tuple(KINDS), f"it holds an unknown kind of model, {meta.get('kind')!r}")
     return meta

@@ -32,8 +32,11 @@ class Resumable(Protocol):
 
     rounds: int
 
-    def advance(self, round_index: int) -> str:
-        """Do one round and describe it, or raise DivergenceError. Leaves only finite numbers in the state."""
+    def advance(self, round_index: int) -> str | None:
+        """Do one round and describe it, or raise DivergenceError. Leaves only finite numbers in the state.
+
+        A long round is done in parts, so that a checkpoint can fall between them. All but the last return None.
+        """
 
     def work_done(self, rounds: int) -> float:
         """The cost of the first `rounds` rounds, in any unit."""
@@ -111,16 +114,19 @@ def run(
         _retire_earlier_run(folder)
 
     planned = trainer.rounds
+    note = ""
     saved_at = _save(trainer, checkpoint, done)
     total = trainer.work_done(trainer.rounds)
     with Progress("training", total, trainer.work_done(done), show_progress) as progress, np.errstate(all="ignore"):
         while done < trainer.rounds:  # a trainer may lower its rounds to stop early
             try:
-                note = trainer.advance(done)
+                news = trainer.advance(done)
             except DivergenceError as error:
                 kept = f"; the last good state is in {checkpoint}" if checkpoint else ""
                 raise DivergenceError(f"{error}{kept}. A lower learning_rate may help") from None
-            done += 1
+            if news is not None:
+                note = news
+                done += 1
             if done == trainer.rounds or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = _save(trainer, checkpoint, done)
             progress.update(trainer.work_done(done), note)
@@ -169,6 +175,4 @@ def _changes(file: ModelFile, meta: dict[str, Any]) -> list[str]:
     changed = differences(file.meta, {key: meta[key] for key in ("kind", "task") if key in meta})
     for section in ("settings", "task_settings"):
         changed += differences(file.section(section), meta.get(section, {}))
-    if not changed and "cell" in meta.get("network", {}):
-        changed += differences(file.section("network").get("cell", {}), meta["network"]["cell"])
     return changed or [phrase for key, phrase in _FINGERPRINTS.items() if file.meta.get(key) != meta.get(key)]

@@ -8,7 +8,7 @@ import math
 import numbers
 import re
 import typing
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from rnncount.core.errors import InputError, require
@@ -16,15 +16,6 @@ from rnncount.core.files import PathLike, read_text
 
 S = TypeVar("S", bound="BaseSettings")
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
-
-
-class NoEffect(InputError):
-    """A setting would be ignored. A sweep lets that pass in some of its conditions, if not in all."""
-
-    def __init__(self, message: str, name: str = "", contradicted: bool = False) -> None:
-        super().__init__(message)
-        self.name = name
-        self.contradicted = contradicted  # another value of it holds instead
 
 
 def setting(
@@ -47,30 +38,35 @@ class BaseSettings:
     """Converts every field to its declared type, so that values may arrive as text, and checks its limits."""
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self):
-            object.__setattr__(self, field.name, _checked(field, getattr(self, field.name)))
+        fields = self.fields()
+        for name, field in fields.items():
+            object.__setattr__(self, name, checked_value(field, getattr(self, name)))
+        for name, reason in self.idle(self).items():
+            value = getattr(self, name)
+            require(value == fields[name].default, f"{name} = {value} has no effect {reason}")
+
+    @staticmethod
+    def idle(values: Any) -> dict[str, str]:
+        """The settings that these values of the others leave without effect, each with the reason."""
+        return {}
+
+    @classmethod
+    def fields(cls) -> dict[str, dataclasses.Field]:
+        return {field.name: field for field in dataclasses.fields(cls)}
 
     def replace(self: S, **changes: Any) -> S:
         """A copy with some settings changed. An unknown name is refused, with the nearest real one."""
-        known = [field.name for field in dataclasses.fields(self)]
         for name in changes:
-            require_known("setting", name, known)
+            require_known("setting", name, self.fields())
         return dataclasses.replace(self, **changes)
-
-    @classmethod
-    def checked(cls, name: str, value: Any) -> Any:
-        """`value` as the setting `name` would hold it."""
-        return _checked(next(field for field in dataclasses.fields(cls) if field.name == name), value)
 
     def as_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
-    def refuse_unused(self, names: Iterable[str], reason: str) -> None:
-        """Refuse any of `names` that was changed from its default, rather than ignore it."""
-        defaults = {field.name: field.default for field in dataclasses.fields(self)}
-        for name in names:
-            if getattr(self, name) != defaults[name]:
-                raise NoEffect(f"{name} = {getattr(self, name)} has no effect {reason}", name)
+
+def unless(applies: object, reason: str, *names: str) -> dict[str, str]:
+    """An entry for `idle`."""
+    return {} if applies else dict.fromkeys(names, reason)
 
 
 def require_known(what: str, name: str, known: Iterable[str]) -> None:
@@ -80,7 +76,8 @@ def require_known(what: str, name: str, known: Iterable[str]) -> None:
         raise InputError(f"unknown {what} {name!r}; the nearest is {nearest[0]!r}")
 
 
-def _checked(field: dataclasses.Field, value: Any) -> Any:
+def checked_value(field: dataclasses.Field, value: Any) -> Any:
+    """`value` as the setting would hold it."""
     if typing.get_origin(field.type) is not tuple:
         return _checked_scalar(field, field.type, value)
     if isinstance(value, str):
@@ -152,11 +149,13 @@ def _json_pairs(text: str, path: PathLike) -> list[tuple[str, Any]]:
 
 
 def _ini_pairs(text: str, path: PathLike) -> list[tuple[str, Any]]:
-    parser = configparser.ConfigParser(inline_comment_prefixes=("#", ";"), interpolation=None)
+    parser = configparser.ConfigParser(inline_comment_prefixes=("#", ";"), interpolation=None, default_section="")
     try:
-        parser.read_file(_for_configparser(text))
+        parser.read_string(f"[before any heading]\n{text}")
     except configparser.DuplicateOptionError as error:
         raise InputError(f"{path} sets {setting_name(error.option)} twice") from None
+    except configparser.DuplicateSectionError as error:
+        raise InputError(f"{path} has the heading [{error.section}] twice") from None
     except configparser.ParsingError as error:
         number = error.errors[0][0] - 1  # less the heading that was put first
         line = text.split("\n")[number - 1].strip()
@@ -166,26 +165,9 @@ def _ini_pairs(text: str, path: PathLike) -> list[tuple[str, Any]]:
     return [(key, value.strip().strip("\"'")) for section in parser.sections() for key, value in parser.items(section)]
 
 
-def _for_configparser(text: str) -> Iterator[str]:
-    """Our files are freer than its own: they need no heading, may repeat one, and may indent any `name = value`."""
-    yield "[top]"
-    open_indent = math.inf  # that of the line before, if it was a name whose value is still to come
-    for number, line in enumerate(text.split("\n")):
-        content = re.sub(r"(^|\s)[#;].*", "", line).strip()
-        indent = len(line) - len(line.lstrip())
-        if re.fullmatch(r"\[.*\]", content) and indent <= open_indent:
-            yield f"[{number}]"
-        elif re.match(r"[\w-]+\s*[=:]", content):
-            yield content
-        else:
-            yield line
-        if content:
-            open_indent = indent if content.endswith(("=", ":")) else math.inf
-
-
 def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
     """One phrase for each setting that differs, comparing as JSON would store them."""
-    wanted = json.loads(json.dumps(wanted))
+    saved, wanted = json.loads(json.dumps([saved, wanted]))
     return [
         f"{name} was {saved[name]} and is now {value}"
         for name, value in wanted.items()

@@ -1,98 +1,116 @@
-"""What the counting task hands to the trainer."""
+"""What the counting task hands to the trainer: its trials, and for two variants a loss or an optimiser of its own."""
 
-import warnings
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
-from rnncount.core.memory import require_memory
-from rnncount.counting.imbalance import HeldGain
-from rnncount.counting.settings import Settings
-from rnncount.counting.speed import SpeedLoss
-from rnncount.counting.task import counting_task, n_training_trials
-from rnncount.rnn.constraints import Optimiser
-from rnncount.rnn.network import Network
+import numpy as np
+
+from rnncount.core.arrays import Array, Params
+from rnncount.core.errors import require
+from rnncount.counting.task import counting_task
+from rnncount.rnn.checks import steps_in
+from rnncount.rnn.losses import squared_error
+from rnncount.rnn.optimiser import Optimiser
 from rnncount.rnn.plan import Material
-from rnncount.rnn.settings import steps_in
-from rnncount.rnn.task import Task
-
-# Measured bytes for one number of each kind, with the copies that are held beside it.
-_TARGET_BYTES = 26
-_INPUT_BYTES = 12
-_READOUT_BYTES = 16
-_STATE_BYTES = 112
+from rnncount.settings import Counting
 
 
-def material(settings: Settings, init: Any = None) -> Material:
-    """The counting task as the trainer takes it."""
-    task, coarse = _checked_tasks(settings)
-    if init is not None:
-        _warn_if_code_changes(init, settings)
-    if settings.cell != "rate":
-        settings.refuse_unused(["inhibitory_gain"], "on a cell; it is for the rate network")
-    about: dict[str, Any] = {"task": "counting"}
-    if settings.is_variant:
-        about["variant"] = True  # the file then takes format 2, so that the first release does not run it as an adder
-    if settings.pause_ms or settings.speed_weight:
-        about["later_variant"] = True  # and this takes format 3, since version 0.2 knows neither
+def material(task: Counting, cell: Any, dt_ms: float, train_dt_ms: float, seed: int) -> Material:
+    """The task at the network's time step, and at that of the gradients if there is one."""
+    optimiser: Any = Optimiser
+    if task.inhibitory_gain:
+        require(
+            getattr(cell, "dale", False), "inhibitory_gain needs Dale's law, which tells excitation from inhibition"
+        )
+        require(0 < cell.n_excitatory < cell.n_neurons, "inhibitory_gain needs neurons of both kinds")
+        optimiser = partial(HeldGain, task.inhibitory_gain, cell.n_excitatory)
     return Material(
-        task,
-        about,
-        coarse,
-        loss=_own_loss(settings, settings.dt_ms),
-        coarse_loss=_own_loss(settings, settings.train_dt_ms or settings.dt_ms),
-        optimiser=HeldGain if settings.inhibitory_gain else Optimiser,
+        counting_task(task, dt_ms, seed),
+        {"task": "counting"},
+        counting_task(task, train_dt_ms, seed) if train_dt_ms else None,
+        loss=speed_loss(task, dt_ms),
+        coarse_loss=speed_loss(task, train_dt_ms or dt_ms),
+        optimiser=optimiser,
     )
 
 
-def _own_loss(settings: Settings, dt_ms: float) -> SpeedLoss | None:
-    per_count = steps_in("count_ms", settings.count_ms, dt_ms)
-    return SpeedLoss(settings.speed_weight, per_count) if settings.speed_weight else None
+def speed_loss(task: Counting, dt_ms: float) -> "SpeedLoss | None":
+    return SpeedLoss(task.speed_weight, steps_in("count_ms", task.count_ms, dt_ms)) if task.speed_weight else None
 
 
-def _checked_tasks(settings: Settings) -> tuple[Task, Task]:
-    """The task at the network's time step, and at that of the gradients. What would not fit is refused first."""
-    n_problems = n_training_trials(settings)
-    n_steps = steps_in("trial_ms", settings.trial_ms, settings.dt_ms)
-    work = f"training on {n_problems:,} problems of {n_steps:,} steps"
-    require_memory(n_problems * _bytes_a_problem(settings, n_steps), work)
-
-    task = counting_task(settings, settings.dt_ms)
-    coarse = counting_task(settings, settings.train_dt_ms) if settings.train_dt_ms else task
-    return task, coarse
-
-
-def _bytes_a_problem(settings: Settings, n_steps: int) -> float:
-    coarse_steps = settings.trial_ms / settings.train_dt_ms if settings.train_dt_ms else 0
-    steps_of_input = n_steps + coarse_steps if settings.show_ms or settings.pause_ms else 2
-    size = _TARGET_BYTES * (n_steps + coarse_steps) + _INPUT_BYTES * steps_of_input * settings.n_inputs
-    if settings.keep != "last":  # whole trials are run to choose the weights
-        size += _READOUT_BYTES * n_steps + _STATE_BYTES * (settings.n_neurons + settings.n_inputs)
-    return size
-
-
-def _warn_if_code_changes(init: Network, settings: Settings) -> None:
-    code = init.provenance.get("settings", {}).get("operand_code", "scalar")
-    if code != settings.operand_code:
-        change = f"the network to start from knows the {code} code, but operand_code is {settings.operand_code}"
-        warnings.warn(change, stacklevel=5)
-
-
-def practice_settings(settings: Settings) -> Settings:
-    """The same problems for `practice_epochs` epochs, with the answer as the target from the start of the trial.
+def practice(taught: dict[str, Any]) -> dict[str, Any]:
+    """The settings for `practice_epochs` more epochs on the same problems, with the answer as the target throughout.
 
     The step size stays constant, so a short practice is the beginning of a longer one.
-
-    >>> practice_settings(Settings(practice_epochs=30)).stages
-    (6,)
     """
-    return settings.replace(
-        target_shape="answer",
-        count_delay_ms=0,
-        speed_weight=0,
-        stages=settings.stages[-1:],
-        epochs=settings.practice_epochs,
-        practice_epochs=0,
-        carry_adam=True,
-        cosine_decay=False,
-        keep="last",
-        check_every=Settings.check_every,
-    )
+    changes = {"target_shape": "answer", "practice_epochs": 0, "cosine_decay": False, "keep": "last"}
+    return {**taught, **changes, "stages": taught["stages"][-1:], "epochs": taught["practice_epochs"]}
+
+
+@dataclass(frozen=True)
+class SpeedLoss:
+    """The squared error of y, plus `weight` times that of its speed between steps whose mask is 1.
+
+    It asks for the taught pace at every moment, and not only on average.
+    Speed is in counts per the time of one count, so the loss means the same at any time step.
+    """
+
+    weight: float
+    steps_per_count: int
+
+    def __call__(self, y: Array, target: Array, mask: Array | None) -> tuple[float, Array]:
+        value, dL_dy = squared_error(y, target, mask)
+        speed_error = self.steps_per_count * np.diff(y - target, axis=0)
+        if mask is not None:
+            speed_error *= (mask[1:] == 1) & (mask[:-1] == 1)
+        weight = self.weight / (y.size if mask is None else float(mask.sum(dtype=np.float64)) or 1)
+        value += weight * float(np.sum(speed_error**2))
+
+        # Each speed reads the y after it with a plus, and the y before it with a minus.
+        dL_dchange = 2 * weight * self.steps_per_count * speed_error
+        dL_dy[1:] += dL_dchange
+        dL_dy[:-1] -= dL_dchange
+        return value, dL_dy
+
+
+class HeldGain(Optimiser):
+    """Adam, with each neuron's inhibition held in proportion to its excitation.
+
+    A gain that merely multiplied the inhibitory weights would hold nothing: learning would divide them by it again. So
+    after every step, each row of W obeys Σ |inhibitory weights| = gain · Σ excitatory weights. That is c·W[i] = 0,
+    where c is the gain for an excitatory neuron and 1 otherwise.
+    """
+
+    def __init__(self, gain: float, E: int, start: Params, lower: Params, upper: Params, settings: Any) -> None:
+        super().__init__(start, lower, upper, settings)
+        self.W = self.weights["W"]
+        self.gain = gain
+        self.excitatory = self.W[:, :E]
+        self.inhibitory = self.W[:, E:]
+        self.c = np.where(np.arange(len(self.W)) < E, self.gain, 1).astype(self.W.dtype)
+        frozen = (lower["W"] == upper["W"]) & (self.W != 0)
+        require(not frozen.any(), "inhibitory_gain rescales W at every step, so W cannot be frozen, even in part")
+        self.hold()
+
+    def step(self, grads: Params, learning_rate: float) -> None:
+        super().step({**grads, "W": self.through_hold(grads["W"])}, learning_rate)
+        self.hold()
+
+    def hold(self) -> None:
+        """Scale each row's inhibitory weights to the ratio. A row that lacks one sign of input loses the other too."""
+        wanted = self.gain * self.excitatory.sum(axis=1, keepdims=True)
+        have = -self.inhibitory.sum(axis=1, keepdims=True)
+        self.inhibitory *= np.divide(wanted, have, out=np.zeros_like(have), where=have > 0)
+        self.excitatory *= have > 0
+
+    def through_hold(self, dL_dW: Array) -> Array:
+        """The gradient through `hold`, where the ratio already holds.
+
+        More excitation brings more inhibition with it, and one inhibitory weight can grow only at the others' cost.
+        """
+        E = self.excitatory.shape[1]
+        total = self.inhibitory.sum(axis=1, keepdims=True)
+        shares = np.divide(self.inhibitory, total, out=np.zeros_like(self.inhibitory), where=total < 0)
+        dL_dtotal = (dL_dW[:, E:] * shares).sum(axis=1, keepdims=True)
+        return dL_dW - dL_dtotal * self.c

@@ -13,7 +13,7 @@ from rnncount.core.errors import require
 from rnncount.plots.style import BLUE, NARROW, ORANGE, VERMILION, logarithmic, new_figure, styled
 from rnncount.rnn.analysis.fixed_points import FixedPoints
 from rnncount.rnn.analysis.linear import Jacobians
-from rnncount.rnn.kinds import AnyNetwork, require_network
+from rnncount.rnn.network import CellNetwork, require_network
 
 _PANELS_ACROSS = 3
 _MEANINGS = {
@@ -58,7 +58,7 @@ def loss_curve(losses: Any, kept_epoch: int | None = None, title: str = "", vali
 
 
 @styled
-def weights(net: AnyNetwork, title: str = "") -> Figure:
+def weights(net: CellNetwork, title: str = "") -> Figure:
     """A panel for each of the network's arrays. A row of a matrix is what it feeds, and a column is what it reads.
 
     >>> import rnncount as rc

@@ -1,6 +1,5 @@
 """What a report says: the sections of the counting paper's report, and those of any other task's."""
 
-import dataclasses
 import inspect
 import math
 from collections.abc import Iterator, Mapping
@@ -13,12 +12,12 @@ from rnncount.core.settings import show_value
 from rnncount.counting.analysis import findings
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import assess
-from rnncount.counting.settings import Settings
 from rnncount.plots import behaviour, dynamics, network, paper
 from rnncount.plots.report import Drawing, Report, ReportSection
 from rnncount.rnn.analysis.linear import time_step_ms
 from rnncount.rnn.network import Network
 from rnncount.rnn.task import Task
+from rnncount.settings import Settings
 from rnncount.tasks.files import TaskFile
 from rnncount.tasks.standard import StandardTask
 from rnncount.tasks.study import TaskStudy
@@ -151,9 +150,9 @@ def _training(net: Any) -> ReportSection:
     return ReportSection("Settings of the training" if shown else "", settings=_rows(Settings, shown))
 
 
-def _rows(kind: type, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+def _rows(kind: Any, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     """The `values` of some settings of this `kind`, each with its meaning."""
-    meanings = {field.name: field.metadata.get("meaning", "") for field in dataclasses.fields(kind)}
+    meanings = {name: field.metadata.get("meaning", "") for name, field in kind.fields().items()}
     return [(name, show_value(value), meanings.get(name, "")) for name, value in values.items()]
 
 

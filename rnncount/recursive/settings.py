@@ -1,9 +1,10 @@
 """Settings and presets of the recursive transformers. The defaults are those of the shipped `frt` and `wsrt`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from rnncount.core.errors import require
-from rnncount.core.settings import BaseSettings, setting
+from rnncount.core.settings import BaseSettings, setting, unless
 
 MAX_TRAINED_DIGITS = 30
 
@@ -62,13 +63,16 @@ class FrtSettings(TransformerSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.data == "mixed":
-            self.refuse_unused(["pretrain_share"], "with data = mixed")
-        if self.data != "paper":
-            self.refuse_unused(["long_share"], "unless data = paper")
         if self.is_self_taught:
             require(self.marks != "dropped", "learning from answers needs marks = kept, or none for one pass")
             require(self.max_operators >= 2, "learning from answers needs max_operators of 2 or more")
+
+    @staticmethod
+    def idle(values: Any) -> dict[str, str]:
+        return {
+            **unless(values.data != "mixed", "with data = mixed", "pretrain_share"),
+            **unless(values.data == "paper", "unless data = paper", "long_share"),
+        }
 
     @property
     def trained_digits(self) -> int:
@@ -100,12 +104,12 @@ class WsrtSettings(TransformerSettings):
     curriculum_share: float = setting(0.0, "first share of the steps, in which operators are added one by one", high=1)
     one_pass_share: float = setting(0.0, "first share of the steps, in which every problem gets one pass", high=1)
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.max_operators == 1:
-            self.refuse_unused(["mixed_share", "curriculum_share"], "with a single operator")
-        if self.passes == "one":
-            self.refuse_unused(["temperature", "soft_mask", "one_pass_share"], "with one pass")
+    @staticmethod
+    def idle(values: Any) -> dict[str, str]:
+        return {
+            **unless(values.max_operators > 1, "with a single operator", "mixed_share", "curriculum_share"),
+            **unless(values.passes != "one", "with one pass", "temperature", "soft_mask", "one_pass_share"),
+        }
 
     @property
     def trained_digits(self) -> int:

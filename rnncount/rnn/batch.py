@@ -3,21 +3,22 @@
 import copy
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed, generator
-from rnncount.rnn.losses import Loss, squared_error
-from rnncount.rnn.network import Network
-from rnncount.rnn.noise import draw_noise
+from rnncount.rnn.losses import Loss, rate_penalty, squared_error
+
+if TYPE_CHECKING:
+    from rnncount.rnn.network import CellNetwork
 
 
 @dataclass(frozen=True)
 class Batch:
     """The arrays have been checked, and are in the network's dtype. They may be the caller's, so none is written to."""
 
-    u: Array  # (T, B, I); a constant input is a view that repeats one step, and tokens are a `OneHot`
+    u: Array  # (T, B, I) as the cell takes it; a constant input is a view that repeats one step, and tokens a `OneHot`
     target: Array = None  # type: ignore[assignment]  # (T, B, O), or labels (T, B); a simulation has none
     mask: Array | None = None  # (T, B, O), or with labels (T, B, 1)
     r0: Array | None = None  # (B, S); None for the network's own start
@@ -26,20 +27,50 @@ class Batch:
     loss: Loss = squared_error
     rate_penalty: float = 0.0
     any_noise: bool = False  # in training, the noise need only have the right distribution, not rng's usual values
-    live: Array | None = None  # (T, B, 1): the steps within each trial, which the rate penalty counts; None for all
+    live: Array | None = None  # (T, B, 1): the steps within each trial; None for all
+    share: float = 1.0  # of a stretch: its part of the whole batch's weight
 
-    def whole_noise(self, net: Network) -> Array:
-        """ξ, (T, B, N). Call it once: a generator gives new values each time."""
-        n_steps, n_trials, _ = self.u.shape
-        return draw_noise(net, n_steps, n_trials, self.rng) if self.noise is None else self.noise
+    @property
+    def weight(self) -> float:
+        """Σ mask. The loss is a mean with this denominator."""
+        return float(self.target.size if self.mask is None else self.mask.sum(dtype=np.float64))
+
+    @property
+    def n_live(self) -> int:
+        return len(self.u) * self.u.shape[1] if self.live is None else int(self.live.sum())
+
+    def first_state(self, net: "CellNetwork") -> Array:
+        if self.r0 is not None:
+            return self.r0
+        start = net.params.get("start", 0) * ~net.silent_states
+        return np.zeros((self.u.shape[1], net.n_state), net.dtype) + start.astype(net.dtype)
+
+    def whole_noise(self, net: "CellNetwork") -> Array:
+        """ξ, (T, B, n_noise). Call it once: a generator gives new values each time."""
+        return net.draw_noise(len(self.u), self.u.shape[1], self.rng) if self.noise is None else self.noise
+
+    def direct_terms(self, y: Array, r: Array) -> tuple[float, Array, Array]:
+        """The loss, and its derivatives with respect to the y and the r that it reads directly."""
+        loss, dL_dy_direct = self.loss(y, self.target, self.mask)
+        penalty, dL_dr_direct = rate_penalty(r, self.rate_penalty, self.live)
+        if self.share != 1:
+            dL_dy_direct = self.share * dL_dy_direct
+        return self.share * loss + penalty, dL_dy_direct, dL_dr_direct
 
     def steps(self, start: int, stop: int) -> "Batch":
+        """Some of the steps, as a batch of their own."""
         over_time = {name: getattr(self, name) for name in ("u", "target", "mask", "noise", "live")}
         return replace(self, **{name: array[start:stop] for name, array in over_time.items() if array is not None})
 
     def stretches(self, length: int) -> Iterator["Batch"]:
+        """Parts of `length` steps, whose losses add up to that of the whole. Call `with_generator` first."""
+        scored = self.target is not None
+        weight = scored and self.weight
+        n_live = self.n_live
         for start in range(0, len(self.u), length):
-            yield self.steps(start, start + length)
+            part = self.steps(start, start + length)
+            penalty = self.rate_penalty and self.rate_penalty * part.n_live / (n_live or 1)
+            yield replace(part, share=part.weight / (weight or 1), rate_penalty=penalty) if scored else part
 
     def with_generator(self) -> "Batch":
         """A seed would give every stretch the same noise. A generator moves on, and can be copied."""
@@ -53,7 +84,7 @@ class Batch:
 class Gradient(NamedTuple):
     loss: float
     grads: Params
-    last_state: Array | None = None  # (B, S), if the method came by it
+    last_state: Array  # (B, S)
 
 
 @dataclass(frozen=True)
@@ -63,7 +94,7 @@ class Trace:
     The rates `r` and the pre-activations `h` are (T, B, N), and the readout `y` is (T, B, O). `gate`, (T, B, N), is
     the slope f′(h); for ReLU it is the booleans h > 0. `r0`, (B, N), and `y0`, (B, O), come before the first step.
 
-    `state`, (T, B, S), is all that the network remembers, which for a `Network` is `r`. For a `CellNetwork`, `r` is the
+    `state`, (T, B, S), is all that the network remembers, which for a `Network` is `r`. For another cell, `r` is the
     cell's output, `r0` is the first state, and there is no `h`, `gate` or `y0`.
 
     >>> import rnncount as rc
@@ -81,10 +112,5 @@ class Trace:
     state: Array = field(default=None, kw_only=True)  # type: ignore[arg-type]
 
     def __post_init__(self) -> None:
-        if self.state is not None:
-            return
-        object.__setattr__(self, "state", self.r)
-        if self.r0 is None:
-            object.__setattr__(self, "r0", np.zeros_like(self.r[0]))
-        if self.y0 is None:
-            object.__setattr__(self, "y0", np.zeros_like(self.y[0]))
+        if self.state is None:
+            object.__setattr__(self, "state", self.r)

@@ -15,8 +15,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.batch import Batch, Trace
-from rnncount.rnn.losses import rate_penalty
+from rnncount.rnn.batch import Batch, Gradient, Trace
 from rnncount.rnn.network import Network
 
 
@@ -104,15 +103,8 @@ def gradients(net: Network, u: Array, trace: Trace, adjoints: Adjoints) -> Param
     return grads
 
 
-def direct_terms(batch: Batch, trace: Trace) -> tuple[float, Array, Array]:
-    """The loss, and its derivatives with respect to the y and the r that it reads directly."""
-    loss, dL_dy_direct = batch.loss(trace.y, batch.target, batch.mask)
-    penalty, dL_dr_direct = rate_penalty(trace.r, batch.rate_penalty, batch.live)
-    return loss + penalty, dL_dy_direct, dL_dr_direct
-
-
-def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
+def loss_and_gradients(net: Network, batch: Batch) -> Gradient:
     trace = forward(net, batch.u, batch.whole_noise(net), batch.r0)
-    loss, dL_dy_direct, dL_dr_direct = direct_terms(batch, trace)
+    loss, dL_dy_direct, dL_dr_direct = batch.direct_terms(trace.y, trace.r)
     adjoints = backward(net, trace, dL_dy_direct, dL_dr_direct)
-    return loss, gradients(net, batch.u, trace, adjoints)
+    return Gradient(loss, gradients(net, batch.u, trace, adjoints), trace.r[-1].copy())

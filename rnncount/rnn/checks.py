@@ -1,80 +1,93 @@
 """Checks on the arrays that describe trials, and on their size. They run once, before any memory is taken."""
 
-import warnings
-from typing import TYPE_CHECKING, Any, NoReturn
+import math
+from typing import Any, NoReturn
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array, masked_entries, real_array
 from rnncount.core.errors import DivergenceError, require, whole_number
 from rnncount.core.memory import require_memory
-from rnncount.rnn.losses import Loss, cross_entropy, poisson, squared_error
-from rnncount.rnn.settings import MAX_STEPS
+from rnncount.rnn.losses import LOSSES, Loss, binary_cross_entropy, cross_entropy, poisson
+from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.tokens import OneHot, one_hot
-
-if TYPE_CHECKING:
-    from rnncount.rnn.kinds import AnyNetwork
+from rnncount.settings import MAX_STEPS
 
 MAX_STATES = 500_000_000  # steps × trials × neurons held in memory at once
 _SURELY_FITS = 10**8  # bytes; asking the system costs more than a small simulation
 
-# Arrays of (T, B, N) that are held at once, about.
-SIMULATION_ARRAYS = 4
-GRADIENT_ARRAYS = {"bptt": 2, "readable": 6}  # the other methods never hold every step
 
-
-def check_size(n_steps: int, n_trials: int, width: int, of: str = "neurons") -> None:
-    """Refuse an array of (steps, trials, width) that is too large. `of` says what its last axis counts."""
-    require(n_steps <= MAX_STEPS, f"{n_steps:,} steps were asked for, and the limit is {MAX_STEPS:,}")
+def steps_in(name: str, duration_ms: float, dt_ms: float) -> int:
+    """The number of Euler steps in a duration, which must be whole."""
+    steps = duration_ms / dt_ms
+    require(steps >= 0, f"{name} must be a time of 0 ms or more, not {duration_ms:g}")
+    require(steps <= MAX_STEPS, f"{name} = {duration_ms:g} ms takes {steps:,.0f} steps, and the limit is {MAX_STEPS:,}")
     require(
-        n_steps * n_trials * width <= MAX_STATES,
-        f"{n_steps:,} steps x {n_trials:,} trials x {width:,} {of} is above the limit of {MAX_STATES:,} states",
+        math.isclose(steps, round(steps), rel_tol=1e-9),
+        f"a time step of {dt_ms:g} ms does not divide {name} = {duration_ms:g} ms",
     )
+    return round(steps)
 
 
-def check_states(n_steps: int, n_trials: int, n_neurons: int, bytes_each: int) -> None:
-    """Refuse to hold every step of a batch if that is beyond the limit, or beyond this machine."""
-    check_size(n_steps, n_trials, n_neurons)
-    n_bytes = n_steps * n_trials * n_neurons * bytes_each
-    if n_bytes > _SURELY_FITS:
-        require_memory(n_bytes, f"holding {n_steps:,} steps of {n_trials:,} trials of {n_neurons:,} neurons")
+def check_size(n_steps: int, n_trials: int, width: int, of: str = "neurons", bytes_each: float = 0) -> None:
+    """Refuse (steps, trials, width) values if they are beyond the limit, or beyond this machine at `bytes_each`."""
+    require(n_steps <= MAX_STEPS, f"{n_steps:,} steps were asked for, and the limit is {MAX_STEPS:,}")
+    size = n_steps * n_trials * width
+    shape = f"{n_steps:,} steps x {n_trials:,} trials x {width:,} {of}"
+    require(size <= MAX_STATES, f"{shape} is above the limit of {MAX_STATES:,} states")
+    if size * bytes_each > _SURELY_FITS:
+        require_memory(size * bytes_each, f"holding {shape}")
 
 
-def checked_input(net: "AnyNetwork", u: Any, n_steps: int, stored: int = SIMULATION_ARRAYS) -> Array:
-    """`u` as (T, B, I). `stored` is the number of arrays of (T, B, S) that will be held in memory."""
+def require_room(net: CellNetwork, n_steps: int, n_trials: int, arrays: int) -> None:
+    """Refuse to hold so many `arrays` of every step's state and output, beside a few of the readout."""
+    width = max(net.n_state, net.n_neurons, net.n_outputs)
+    values = arrays * (net.n_state + net.n_neurons) / 2 + 3 * net.n_outputs
+    of = "outputs" if width > max(net.n_state, net.n_neurons) else "neurons"
+    check_size(n_steps, n_trials, width, of, net.dtype.itemsize * values / width)
+
+
+def checked_input(net: CellNetwork, u: Any, n_steps: int) -> Array:
+    """`u` as the cell takes it, (T, B, I)."""
     n_steps = whole_number("the number of steps", n_steps)
+    check_size(n_steps, 1, 1)
     I = net.n_inputs
-    tokens = _tokens_in(u, n_steps, I)
-    u = finite_array("u", u, net.dtype) if tokens is None else one_hot("u", tokens, I, net.dtype)
-    fits = u.ndim in (2, 3) and all(u.shape) and u.shape[-1] == I and (u.ndim == 2 or len(u) == n_steps)
+    tokens = tokens_in(net, u)
+    if tokens is not None:
+        require(len(tokens) == n_steps, f"u holds tokens for {len(tokens)} steps, but there are {n_steps}")
+        return one_hot("u", tokens, I, net.dtype)
+    u = finite_array("u", u, np.float64 if net.meaning.units else net.dtype)
+    fits = u.ndim in (2, 3) and all(u.shape) and u.shape[-1] == I and (u.ndim == 2 or len(u) in (1, n_steps))
     require(fits, f"u has shape {u.shape}, but it must be (trials, {I}) or ({n_steps}, trials, {I})")
-    if stored:
-        check_states(n_steps, u.shape[-2], max(net.n_state, net.n_neurons), stored * net.dtype.itemsize)
-    else:
-        check_size(n_steps, u.shape[-2], net.n_outputs, "outputs")
-    return at_every_step(u, n_steps)
+    return at_every_step(net.inward(u), n_steps)
 
 
-def _tokens_in(u: Any, n_steps: int, n_inputs: int) -> Array | None:
-    """Integers of (T, B) or (T, B, 1), unless they fit as ordinary inputs, which is how they were always read."""
+def tokens_in(net: CellNetwork, u: Any) -> Array | None:
+    """The tokens, (T, B), if that is what `u` holds: integers of (T, B) or (T, B, 1) for a network that takes them."""
+    takes_tokens = net.meaning.tokens
     if isinstance(u, OneHot):
+        require(takes_tokens is not False, "the inputs are tokens, but this network was made for values")
         return u.tokens
     u = real_array("u", u)
-    if u.dtype.kind not in "iu" or u.ndim < 2 or len(u) != n_steps or not u.size or n_inputs == 1:
+    if takes_tokens is False or u.dtype.kind not in "iu" or not u.size or u.ndim < 2 or u.shape[2:] not in ((), (1,)):
         return None
-    if u.shape[2:] == (1,):
-        return u[..., 0]
-    if u.shape[1:] == (n_inputs,) and u.min() >= 0 and 1 < u.max() < n_inputs:
-        reading = f"u is read as a constant input of {n_inputs} lines for each of {n_steps} trials"
-        warnings.warn(f"{reading}; for tokens pass u[..., None], and for a constant input pass floats", stacklevel=4)
-    return u if u.ndim == 2 and u.shape[1] != n_inputs else None
+    tokens = u.reshape(u.shape[:2])
+    if takes_tokens or u.shape[-1] != net.n_inputs:
+        return tokens
+    could_be_tokens = net.n_inputs > 1 and u.min() >= 0 and u.max() < net.n_inputs and len(u) > 1
+    require(
+        not could_be_tokens,
+        f"u holds integers of {u.shape}, and this network does not record whether it takes tokens; "
+        "for tokens pass u[..., None], and for a constant input to each trial pass u.astype(float)",
+    )
+    return None
 
 
 def at_every_step(u: Array, n_steps: int) -> Array:
-    return u if u.ndim == 3 else np.broadcast_to(u, (n_steps, *u.shape))
+    return u if u.ndim == 3 and len(u) == n_steps else np.broadcast_to(u, (n_steps, *u.shape[-2:]))
 
 
-def checked_noise(net: "AnyNetwork", u: Array, rng: Seed, noise: Any) -> Array | None:
+def checked_noise(net: CellNetwork, u: Array, rng: Seed, noise: Any) -> Array | None:
     if noise is None:
         return None
     require(rng is None, "pass rng or noise, not both")
@@ -84,7 +97,7 @@ def checked_noise(net: "AnyNetwork", u: Array, rng: Seed, noise: Any) -> Array |
     return noise
 
 
-def checked_start(net: "AnyNetwork", n_trials: int, r0: Any) -> Array | None:
+def checked_start(net: CellNetwork, n_trials: int, r0: Any) -> Array | None:
     """`r0` as a new array of (B, S)."""
     if r0 is None:
         return None
@@ -92,24 +105,21 @@ def checked_start(net: "AnyNetwork", n_trials: int, r0: Any) -> Array | None:
     shape = (n_trials, net.n_state)
     require(r0.shape in (shape, shape[1:]), f"r0 has shape {r0.shape}, but it must be {shape[1:]} or {shape}")
     r0 = np.broadcast_to(r0, shape).copy()
-    if net.silenced:
-        r0[:, net.states_of(net.silenced)] = 0
+    r0[:, net.silent_states] = 0
     return r0
 
 
 def checked_targets(name: str, target: Any, mask: Any, dtype: Any = None) -> tuple[Array, Array | None]:
     """Targets as (T, B, O) with a mask of that shape, or labels as (T, B) with a mask of (T, B, 1).
 
-    Entries that a masked array hides get a weight of zero.
+    NaN, and whatever a masked array hides, is a gap, and gets a weight of zero.
     """
     hidden = masked_entries(target)
-    if hidden is not None:
-        target = np.ma.asarray(target).filled(0)
-    target = real_array(name, target)
-    require(
-        not np.isnan(target).any(),
-        f"{name} holds NaN; where there is no target, write any number and give it a weight of 0 in mask",
-    )
+    target = real_array(name, target if hidden is None else np.ma.asarray(target).filled(0))
+    gaps = np.isnan(target)
+    if gaps.any():
+        hidden = gaps if hidden is None else hidden | gaps
+        target = np.where(gaps, 0, target)
     labelled = target.ndim == 2 and target.dtype.kind in "iu"
     require(
         target.size and (labelled or target.ndim == 3),
@@ -146,26 +156,30 @@ def checked_mask(mask: Any, shape: tuple[int, ...], dtype: Any) -> Array | None:
 
 def require_loss_fits(loss: Loss, target: Array, mask: Array | None, n_outputs: int) -> None:
     """`target` and `mask` have been through `checked_targets`. A caller's own loss reads them as it likes."""
+    name = next((name for name, known in LOSSES.items() if loss is known), None)
+    if name is None:
+        return
+    counted = True if mask is None else (mask > 0).reshape(target.shape)
+    lowest, highest = target.min(initial=0, where=counted), target.max(initial=0, where=counted)
     if loss is cross_entropy:
         require(target.ndim == 2, f"cross_entropy needs integer labels of (steps, trials), not of shape {target.shape}")
         require(n_outputs > 1, "cross_entropy needs an output for each class, and so at least two")
-        largest = counted_labels(target, mask).max(initial=0)
-        require(largest < n_outputs, f"there is a label {largest}, but only {n_outputs} outputs")
-    if loss in (squared_error, poisson):
-        name = "Poisson loss" if loss is poisson else "squared error"
-        require(
-            target.ndim == 3,
-            f"target has shape {target.shape}, but the {name} needs (steps, trials, outputs); "
-            'for labels, set loss="cross_entropy"',
-        )
-        outputs = f"the network has {n_outputs} outputs"
-        require(target.shape[2] == n_outputs, f"target has shape {target.shape}, but {outputs}")
-    if loss is poisson:
-        counted = True if mask is None else mask > 0
-        require(target.min(initial=0, where=counted) >= 0, "the Poisson loss needs counts, but a target is negative")
+        advice = "a Task's n_classes says how many a new network gets"
+        require(highest < n_outputs, f"there is a label {highest}, but only {n_outputs} outputs; {advice}")
+        return
+    require(
+        target.ndim == 3 or loss is binary_cross_entropy,
+        f"target has shape {target.shape}, but the {name} loss needs (steps, trials, outputs); "
+        'for labels, set loss="cross_entropy"',
+    )
+    fits = target.shape[2:] == (n_outputs,) or (target.ndim, n_outputs) == (2, 1)
+    require(fits, f"target has shape {target.shape}, but the network has {n_outputs} outputs")
+    require(loss is not poisson or lowest >= 0, "the Poisson loss needs counts, but a target is negative")
+    in_range = loss is not binary_cross_entropy or 0 <= lowest <= highest <= 1
+    require(in_range, f"the {name} loss needs targets from 0 to 1, but they run from {lowest:g} to {highest:g}")
 
 
-def explain_overflow(net: "AnyNetwork") -> NoReturn:
+def explain_overflow(net: CellNetwork) -> NoReturn:
     for name, array in net.params.items():
         finite_array(name, array)  # it may have been changed in place since the network was made
     raise DivergenceError(f"the activity overflowed {net.dtype}: the network is unstable on these inputs")

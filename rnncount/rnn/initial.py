@@ -1,188 +1,235 @@
-"""The weights that training starts from: the paper's, those for any task, or an existing network's."""
+"""The network that training starts from: one that the settings describe, one round a given cell, or an existing one."""
 
-import warnings
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
-from scipy.linalg import eigvals, svdvals
 
-from rnncount.core.arrays import Array, Params, stream
+from rnncount.core.arrays import Params, finite_array, stream
 from rnncount.core.errors import require
-from rnncount.rnn.constraints import connections, dale_bounds, neuron_signs, no_bounds
-from rnncount.rnn.network import MATRICES, Network
-from rnncount.rnn.settings import FIRST_WEIGHTS, ONLY_FOR_CELLS, EngineSettings, NetworkSettings
+from rnncount.core.memory import require_memory
+from rnncount.core.settings import require_known
+from rnncount.rnn.cells import SHIPPED, Current, Elman, Rate, Stack
+from rnncount.rnn.cells.cell import Cell, arguments_of, require_cell
+from rnncount.rnn.meaning import Meaning
+from rnncount.rnn.network import CellNetwork, Network, network_of
+from rnncount.rnn.optimiser import bounds_of
+from rnncount.rnn.storage import describe_cell, probe_cell, same_probe
+from rnncount.settings import CELL_NAMES, FIELDS, NetworkSettings, Router, Settings
 
-_GAMMA_SHAPE = 0.5  # many weak weights and a few strong ones
-_FEEDBACK_SHARE = 0.1  # of the paper's size
-_READOUT_SHARE = 0.3
-_ANY_SPREAD = 1.0  # only says that there is a b
-S = TypeVar("S", bound=NetworkSettings)
-
-
-@dataclass(frozen=True)
-class Start:
-    """A network that is ready to be trained."""
-
-    network: Any
-    learner: Any  # the same at the time step of the gradients
-    allowed: Params  # which weights exist
-    bounds: tuple[Params, Params]  # the lowest and highest value of each
-    unused: tuple[str, ...]  # settings that have no effect on it
+_FIRST_WEIGHTS = ("singular_value", "balance", "spectral_radius", "tonic_std")
+_WIRING = ("dale", "feedback", "self_connections", "excitatory_readout")
+_ORDER = ("W", "W_in", "W_fb", "W_out", "b", "b_out", "start")  # of the rate network's arrays, in a checkpoint too
+_COPIES_OF_WEIGHTS = 12  # in float64, as they are drawn, and later beside their bounds, gradients and Adam's state
+_INIT = "the network to start from"
 
 
-def start(
-    settings: EngineSettings,
-    init: Network | None,
-    cell: None,
-    n_inputs: int,
-    n_outputs: int,
-    masks: Mapping[str, Any] | None,
-) -> Start:
-    allowed = connections(settings, n_inputs, n_outputs, masks)
-    if masks and "W" in masks and not np.all(masks["W"]) and allowed["W_fb"].any() and allowed["W_out"].any():
-        bypass = "the mask on W is bypassed: with feedback on, neurons also reach each other through the readout"
-        warnings.warn(f"{bypass}; set feedback to false to prevent it", stacklevel=5)
-    if init is None:
-        net = initial_network(settings, n_inputs, n_outputs, masks)
-        unused = []
-    else:
-        net = continued_network(init, settings, allowed)
-        unused = [name for name in FIRST_WEIGHTS if getattr(settings, name) != _recorded(init).get(name)]
-        if init.b is None:
-            unused = [name for name in unused if name != "tonic_std"]  # it says whether to add a b
-    dt_ms = settings.train_dt_ms or settings.dt_ms
-    learner = net.replace(dt_ms=dt_ms, noise_std=settings.noise_at(dt_ms))
-    bounds = dale_bounds(net) if settings.dale else no_bounds(net.params)
-    return Start(net, learner, allowed, bounds, ("cell", *ONLY_FOR_CELLS, *unused))
+def initial_network(settings: Settings, n_inputs: int, n_outputs: int) -> Any:
+    """The network that a run with these settings starts from.
 
-
-def initial_network(
-    settings: NetworkSettings, n_inputs: int, n_outputs: int, masks: Mapping[str, Any] | None = None
-) -> Network:
-    """A new network, with the connections that the settings and the masks allow.
-
-    >>> net = initial_network(NetworkSettings(), n_inputs=3, n_outputs=2)
+    >>> net = initial_network(Settings(), n_inputs=3, n_outputs=2)
     >>> bool(abs(net.W.sum(axis=1)).max() < 1e-6), bool((net.W[:, 80:] <= 0).all())
     (True, True)
     """
-    allowed = connections(settings, n_inputs, n_outputs, masks)
-    rng = stream(settings.seed, "weights")
-    weights: dict[str, Any] = _uniform_weights(settings, allowed, rng)
-    if settings.spectral_radius:
-        weights = _weights_of_radius(settings, allowed, rng, weights)
-    if settings.tonic_std:
-        weights["b"] = rng.normal(0, settings.tonic_std, settings.n_neurons) * allowed["b"]
-    if settings.output_bias:
-        weights["b_out"] = np.zeros(allowed["b_out"].shape)
-    net = Network(
-        **weights,
-        n_excitatory=settings.n_excitatory,
-        tau_ms=_time_constants(settings, rng),
-        dt_ms=settings.dt_ms,
-        noise_std=settings.noise_at(settings.dt_ms),
-        noise_scaling=settings.noise_scaling,
-        activation=settings.activation,
-    )
-    return net.astype(settings.dtype)
+    router = Router(settings)
+    cell = cell_to_train(router, None, None, settings.dt_ms)
+    return first_network(router, cell, None, (n_inputs, n_outputs), settings.dt_ms, Meaning())[0]
 
 
-def _uniform_weights(settings: NetworkSettings, allowed: Params, rng: np.random.Generator) -> Params:
-    """The paper's start: uniform with their neuron's sign, scaled to a singular value, then balanced row by row."""
-    E = settings.n_excitatory
-    signs = neuron_signs(settings.n_neurons, E)
-    W, W_in, W_fb, W_out = (rng.random(allowed[name].shape) * allowed[name] for name in MATRICES)
-    W *= signs
-    W_out *= signs
-    for group in ([W], [W_in, W_fb], [W_out]):
-        largest = svdvals(np.hstack(group))[0]
-        for matrix in group:
-            matrix *= settings.singular_value / (largest or 1)
-    if settings.balance:
-        _balance(W[:, :E], W[:, E:])
-    return {"W": W, "W_in": W_in, "W_fb": W_fb, "W_out": W_out}
+def cell_to_train(router: Router, cell: Cell | None, init: Any, dt_ms: float, sparse: bool = False) -> Cell:
+    """The cell at this time step. `sparse` says that there is a mask on W, which feedback would bypass."""
+    if cell is not None:
+        require_cell(cell)
+    if init is not None and cell is not None:
+        other = CellNetwork(cell, init.params, n_inputs=init.n_inputs, dt_ms=init.dt_ms)
+        same = same_probe(probe_cell(init)["step"], probe_cell(other)["step"])
+        require(same, f"the cell {cell!r} differs from that of {_INIT}, {init.cell!r}")
 
-
-def _weights_of_radius(settings: NetworkSettings, allowed: Params, rng: np.random.Generator, uniform: Params) -> Params:
-    """A start for tasks that need a nonlinear memory, which the paper's W, of radius below 0.4, cannot find."""
-    E = settings.n_excitatory
-    if settings.dale:
-        W = rng.gamma(_GAMMA_SHAPE, size=allowed["W"].shape) * allowed["W"] * neuron_signs(settings.n_neurons, E)
-        W_in = rng.gamma(_GAMMA_SHAPE, size=allowed["W_in"].shape) * allowed["W_in"]
-        if settings.balance:
-            _balance(W[:, E:], W[:, :E])
+    if isinstance(init, Network):
+        cell = _continued_rate(router, init, dt_ms, sparse)
+    elif init is not None or cell is not None:
+        cell = cell or init.cell
+        router.fix(repr(cell), **_facts(cell, router.settings))
+        if type(cell) is Rate and sparse:
+            require(not cell.feedback, "feedback would bypass the mask on W; pass a Rate with feedback=False")
     else:
-        W = rng.normal(size=allowed["W"].shape) * allowed["W"]
-        W_in = rng.normal(size=allowed["W_in"].shape) * allowed["W_in"]
-    radius = np.abs(eigvals(W)).max()
-    require(radius > 1e-6, "the connections allowed in W form no loop, so it cannot be given a spectral_radius")
-    return {
-        "W": W * settings.spectral_radius / radius,
-        "W_in": W_in,
-        "W_fb": _FEEDBACK_SHARE * uniform["W_fb"],
-        "W_out": _READOUT_SHARE * uniform["W_out"],
+        cell = _named_cell(router, dt_ms, sparse)
+    if cell.n_noise and "noise_std" not in router.taken:
+        router.fix(repr(cell), noise_std="its own")
+        router.pass_over({"noise_std": f"on {cell!r}"})
+    router.explain(NetworkSettings.fields(), f"on {cell!r}")
+    return cell.at_time_step(dt_ms)
+
+
+def _named_cell(router: Router, dt_ms: float, sparse: bool) -> Cell:
+    name = router.take("cell")
+    require(name != "custom", "a custom cell must be passed in, from Python, as cell=")
+    N = router.take("n_neurons")
+    if name == "rate":
+        router.fix("the rate network", layers=1)
+        return _new_rate(router, N, dt_ms, sparse)
+    if name == "current":
+        cell: Cell = _new_current(router, N)
+    elif name == "elman":
+        cell = Elman(N, router.take("activation", "tanh"))
+    else:
+        cell = SHIPPED[name](N)
+    return cell if router.take("layers") == 1 else Stack(*[cell] * router.take("layers"))
+
+
+def _new_current(router: Router, N: int) -> Current:
+    arguments = {name: router.take(name) for name in ("tau_ms", "activation", "noise_std", "rank")}
+    arguments["dale"] = router.prefer("dale", False) if arguments["rank"] else router.take("dale")
+    if arguments["dale"]:
+        arguments["excitatory_fraction"] = router.take("excitatory_fraction")
+    if router.settings.spectral_radius:  # 0 is the paper's start, which only the rate network has
+        arguments["spectral_radius"] = router.take("spectral_radius")
+    return Current(N, **arguments)
+
+
+def _new_rate(router: Router, N: int, dt_ms: float, sparse: bool) -> Rate:
+    if sparse:
+        router.prefer("feedback", False)
+    arguments = {name: router.take(name) for name in ("activation", "noise_scaling", *_WIRING, *_FIRST_WEIGHTS)}
+    if arguments["spectral_radius"] and not arguments["dale"]:
+        router.pass_over({"balance": "when W starts with random signs"})
+    tau_ms = shortest = router.take("tau_ms")
+    longest = router.take("tau_max_ms")
+    if longest:
+        require(longest > shortest, f"tau_max_ms = {longest:g} must be above tau_ms = {shortest:g}, or else 0")
+        tau_ms = shortest * (longest / shortest) ** stream(router.settings.seed, "time constants").random(N)
+    return Rate(
+        N,
+        tau_ms=tau_ms,
+        dt_ms=dt_ms,
+        noise_std=router.take("noise_std") * _noise_factor(arguments["noise_scaling"], shortest, dt_ms),
+        n_excitatory=round(router.take("excitatory_fraction") * N),
+        **arguments,
+    )
+
+
+def _noise_factor(scaling: str, tau_ms: float, dt_ms: float) -> float:
+    return math.sqrt(2 * tau_ms / dt_ms) if scaling == "song" else 1.0
+
+
+def _continued_rate(router: Router, init: Network, dt_ms: float, sparse: bool) -> Rate:
+    """What the network is cannot change. Its noise and its wiring stay too, unless the user states others."""
+    old = init.cell
+    recorded = init.provenance.get("settings", {})
+    facts = _facts(old, router.settings)
+    router.fix(
+        _INIT,
+        **{name: facts[name] for name in facts.keys() - {"noise_std", "noise_scaling", *_WIRING, *_FIRST_WEIGHTS}},
+    )
+    drawn = _FIRST_WEIGHTS if init.b is not None else _FIRST_WEIGHTS[:-1]  # without a b, tonic_std says to add one
+    router.fix(_INIT, **{name: recorded[name] for name in drawn if name in recorded})
+    router.explain(drawn, f"on {_INIT}")
+
+    has = {
+        "dale": old.dale,
+        "feedback": not sparse and (old.feedback or bool(init.W_fb.any())),
+        "self_connections": old.self_connections or bool(init.W.diagonal().any()),
+        "excitatory_readout": old.excitatory_readout and not init.W_out[:, old.n_excitatory :].any(),
+        "noise_scaling": old.noise_scaling,
     }
+    changes = {name: router.prefer(name, value) for name, value in has.items()}
+    noise_std = router.prefer(
+        "noise_std", old.noise_std / _noise_factor(old.noise_scaling, facts["tau_ms"], init.dt_ms)
+    )
+    changes["noise_std"] = noise_std * _noise_factor(changes["noise_scaling"], facts["tau_ms"], dt_ms)
+    changes["tonic_std"] = old.tonic_std if init.b is not None else router.take("tonic_std")
+    return Rate(**{**arguments_of(old), **changes, "dt_ms": dt_ms})
 
 
-def _balance(scaled: Array, fixed: Array) -> None:
-    """Scale each row of the first block in place, so that it cancels the same row of the second."""
-    have = np.abs(scaled.sum(axis=1))
-    wanted = np.abs(fixed.sum(axis=1))
-    both = (have > 0) & (wanted > 0)
-    scaled[both] *= (wanted[both] / have[both])[:, None]
-
-
-def _time_constants(settings: NetworkSettings, rng: np.random.Generator) -> float | Array:
-    if not settings.tau_max_ms:
-        return settings.tau_ms
-    return settings.tau_ms * (settings.tau_max_ms / settings.tau_ms) ** rng.random(settings.n_neurons)
-
-
-def settle(settings: S, init: Network | None, cell: Any) -> tuple[S, None]:
-    """`settings` with the make-up of the network to start from, if there is one."""
-    require(cell is None, "the network to start from is a rate network, so it has no use for a cell")
-    settings.refuse_unused(ONLY_FOR_CELLS, "on the rate network; it is for a cell")
-    if init is None:
-        return settings, None
-    varied = np.ndim(init.tau_ms) and np.ptp(init.tau_ms) > 0
-    facts = {
-        "cell": "rate",
-        "n_neurons": init.n_neurons,
-        "excitatory_fraction": init.n_excitatory / init.n_neurons,
-        "tau_ms": float(np.min(init.tau_ms)),
-        "tau_max_ms": float(np.max(init.tau_ms)) if varied else 0.0,
-        "activation": init.activation,
+def _facts(cell: Cell, settings: Settings) -> dict[str, Any]:
+    """The settings that describe a cell which is already made."""
+    layers = describe_cell(cell.layers if type(cell) is Stack else [cell])
+    sizes = {"n_neurons": cell.n_out, "layers": len(layers)}
+    facts: dict[str, Any] = {
+        "cell": "custom",
+        **{name: n for name, n in sizes.items() if n <= FIELDS[name].metadata["high"]},
     }
-    # Where the network is one that these settings could have drawn, they describe it already.
-    if round(settings.excitatory_fraction * init.n_neurons) == init.n_excitatory:
+    if any(layer != layers[0] for layer in layers) or layers[0]["name"] not in CELL_NAMES:
+        return facts
+    arguments = layers[0]
+    facts["cell"] = arguments["name"]
+    facts |= {name: value for name, value in arguments.items() if name in FIELDS and name != "dt_ms"}
+    if facts["cell"] == "current" and not facts["dale"]:
         del facts["excitatory_fraction"]
-    if varied and settings.tau_ms <= np.min(init.tau_ms) and np.max(init.tau_ms) <= settings.tau_max_ms:
-        del facts["tau_ms"], facts["tau_max_ms"]
-    adds_b = init.b is None or not settings.tonic_std
-    drawn = [name for name in FIRST_WEIGHTS if name in settings.stated and not (name == "tonic_std" and adds_b)]
-    facts |= {name: _recorded(init)[name] for name in drawn if name in _recorded(init)}
-    settings = settings.giving_way(facts, [*facts, *drawn], "the network to start from")
-
-    if init.b is not None and not settings.tonic_std:
-        settings = settings.with_defaults(tonic_std=_ANY_SPREAD)
-    return settings.with_defaults(output_bias=settings.output_bias or init.b_out is not None), None
-
-
-def _recorded(net: Network) -> Mapping[str, Any]:
-    return net.provenance.get("settings", {})
+    if facts["cell"] == "rate":
+        # Where the settings could have drawn this cell, they describe it already.
+        E, N = arguments["n_excitatory"], arguments["n_neurons"]
+        facts["excitatory_fraction"] = (
+            settings.excitatory_fraction if round(settings.excitatory_fraction * N) == E else E / N
+        )
+        shortest, longest = float(np.min(facts["tau_ms"])), float(np.max(facts["tau_ms"]))
+        if settings.tau_ms <= shortest < longest <= settings.tau_max_ms:
+            shortest, longest = settings.tau_ms, settings.tau_max_ms
+        facts |= {"tau_ms": shortest, "tau_max_ms": longest if longest > shortest else 0.0}
+    return facts
 
 
-def continued_network(init: Network, settings: NetworkSettings, allowed: Params) -> Network:
-    """`init` with the time step, noise and connections of `settings`. A bias that it lacks starts at zero."""
-    weights = {name: init.params.get(name, 0.0) * mask for name, mask in allowed.items()}
-    noise_std = settings.noise_at(settings.dt_ms)
-    net = init.replace(**weights, dt_ms=settings.dt_ms, noise_std=noise_std, noise_scaling=settings.noise_scaling)
-    if settings.dale:
-        lower, upper = dale_bounds(net)
-        for name, array in net.params.items():
-            require(
-                ((lower[name] <= array) & (array <= upper[name])).all(),
-                f"{name} of the network to start from breaks Dale's law, and training would clip it; set dale to false",
-            )
-    return net.astype(settings.dtype)
+def first_network(
+    router: Router,
+    cell: Cell,
+    init: CellNetwork | None,
+    sizes: tuple[int, int],
+    dt_ms: float | None,
+    meaning: Meaning,
+    masks: Mapping[str, Any] | None = None,
+    given_start: bool = False,
+) -> tuple[CellNetwork, Params]:
+    """The network with its first weights, and which of them exist. `sizes` are those of its input and its output."""
+    require_memory(
+        8 * _COPIES_OF_WEIGHTS * cell.n_out * sum(sizes), f"a network of {sizes[0]:,} inputs and {sizes[1]:,} outputs"
+    )
+    seed = router.settings.seed
+    params = dict(init.params) if init else cell.first_weights(stream(seed, "weights"), *sizes, {})
+    if type(cell) is Rate and cell.tonic_std:
+        params.setdefault("b", np.zeros(cell.n_out))
+    for name, added, size in (("output_bias", "b_out", sizes[1]), ("learn_start", "start", cell.n_state)):
+        if added in params:
+            router.fix(_INIT, **{name: True})
+        elif added == "start" and given_start:
+            router.pass_over({name: "on a task that gives each trial its own r0"})
+        elif router.take(name):
+            params[added] = np.zeros(size)
+    if type(cell) is Rate:
+        params = {name: params[name] for name in _ORDER if name in params}
+
+    given = checked_masks("masks", masks, params)
+    own = cell.connections(params)
+    allowed = {
+        name: np.ones(array.shape, bool) & own.get(name, True) & given.get(name, True) for name, array in params.items()
+    }
+    if given and not init:  # the first weights may be balanced or scaled over those that exist
+        params |= cell.first_weights(stream(seed, "weights"), *sizes, allowed)
+    dtype = router.prefer("dtype", init.dtype.name) if init else router.take("dtype")
+    params = {name: (array * allowed[name]).astype(dtype) for name, array in params.items()}
+
+    lower, upper = bounds_of(cell, params)
+    for name, array in params.items():
+        params[name] = np.clip(array, lower[name], upper[name])
+        rule = "Dale's law" if getattr(cell, "dale", False) else "its cell's bounds"
+        advice = "; set dale to false" if type(cell) is Rate else ""
+        kept = init is None or (params[name] == array).all()
+        require(kept, f"{name} of {_INIT} breaks {rule}, and training would clip it{advice}")
+    silenced = init.silenced if init else ()
+    return network_of(cell, params, n_inputs=sizes[0], dt_ms=dt_ms, silenced=silenced, meaning=meaning), allowed
+
+
+def checked_masks(argument: str, masks: Mapping[str, Any] | None, like: Params) -> Params:
+    """The caller's arrays of 0 and 1 as booleans, each with the shape of its namesake in `like`."""
+    if masks is None:
+        return {}
+    require(isinstance(masks, Mapping), f"{argument} must map names such as 'W' to arrays of 0 and 1")
+    checked = {}
+    for name, given in masks.items():
+        require_known("array", name, like)
+        mask = finite_array(f"the mask of {name}", given)
+        shape = like[name].shape
+        require(mask.shape == shape, f"the mask of {name} has shape {mask.shape}, but {name} is {shape}")
+        require(np.isin(mask, (0, 1)).all(), f"the mask of {name} must hold only 0 and 1")
+        checked[name] = mask.astype(bool)
+    return checked

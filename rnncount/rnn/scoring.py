@@ -1,17 +1,21 @@
-"""How well a network does on a task's trials."""
+"""How well a network does on a task's trials, and how well one does without a network."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed
-from rnncount.rnn.kinds import AnyNetwork
-from rnncount.rnn.losses import Loss, cross_entropy, squared_error
-from rnncount.rnn.simulation import readout
-from rnncount.rnn.task import Task
+from rnncount.core.arrays import Array, Seed, generator
+from rnncount.rnn.checks import check_size, counted_labels
+from rnncount.rnn.losses import LOSSES, Loss, binary_cross_entropy, poisson, squared_error
+from rnncount.rnn.network import CellNetwork
+from rnncount.rnn.simulation import run_through
+from rnncount.rnn.task import Task, batch_for, labels_of
 
-WITH_FINAL_ERROR = (squared_error, cross_entropy)  # under another loss, y need not be an estimate of the target
+_STRETCH_VALUES = 4_000_000  # of y at a time; a large vocabulary has far too many to hold
+Part = tuple[tuple[slice, slice], Array]  # some steps and trials, and their y
 
 
 @dataclass(frozen=True)
@@ -19,24 +23,118 @@ class Score:
     loss: float  # without penalties
     accuracy: float  # NaN if the task defines none
     final_error: float  # mean |y − target| at each trial's last counted step; for labels, the share that are wrong
+    rmse: float = math.nan  # the root of the mean squared error, if that is the loss
 
 
-def score_trials(net: AnyNetwork, trials: Task, loss: Loss, rng: Seed) -> Score:
-    y = readout(net, trials.inputs, trials.n_steps, rng, any_noise=True, r0=trials.r0)
-    return score_readout(y, trials, loss)
+@dataclass(frozen=True)
+class Baseline(Score):
+    """The score of an answer that takes no learning."""
+
+    name: str = ""
+
+
+def score_trials(
+    net: CellNetwork, trials: Task, loss: Loss | None, rng: Seed, any_noise: bool = False
+) -> tuple[Score, Array | None]:
+    """The score, and y unless that is too large to keep. Without a `loss`, that part of the score is NaN."""
+    if is_scored_in_stretches(net, trials, loss):
+        return _score(_readouts(net, trials, rng, any_noise), trials, loss), None
+    y = whole_readout(net, trials, rng, any_noise)
+    return score_readout(y, trials, loss), y
+
+
+def is_scored_in_stretches(net: CellNetwork, trials: Task, loss: Loss | None) -> bool:
+    """A user's own loss or accuracy must see all of y. If that would not fit in memory, it is refused."""
+    large = trials.n_steps * trials.n_trials * net.n_outputs > _STRETCH_VALUES
+    in_stretches = large and loss in (None, *LOSSES.values()) and type(trials).accuracy is Task.accuracy
+    if not in_stretches:
+        check_size(trials.n_steps, trials.n_trials, net.n_outputs, "outputs", 4 * net.dtype.itemsize)
+    return in_stretches
+
+
+def whole_readout(net: CellNetwork, trials: Task, rng: Seed, any_noise: bool = False) -> Array:
+    """y, (T, B, O). A trial that overflows ends in infinity or NaN."""
+    check_size(trials.n_steps, trials.n_trials, net.n_outputs, "outputs", net.dtype.itemsize)
+    y = np.zeros((trials.n_steps, trials.n_trials, net.n_outputs), net.dtype)
+    for where, part in _readouts(net, trials, rng, any_noise):
+        y[where] = part
+    return y
+
+
+def _readouts(net: CellNetwork, trials: Task, rng: Seed, any_noise: bool) -> Iterator[Part]:
+    """y, a stretch at a time. The pieces of a stream run one after another, each from where the last one ended."""
+    groups = [(slice(None), trials.n_steps)]
+    if trials.stream:
+        groups = [(slice(k, k + 1), length) for k, length in enumerate(trials.stream.lengths)]
+    rng = generator(rng)
+    state = None
+    for chosen, n_steps in groups:
+        batch = batch_for(net, trials, chosen, n_steps, rng=rng, any_noise=any_noise)
+        state = batch.r0 if state is None else state
+        length = n_steps if net.cell.whole_trials else -(-_STRETCH_VALUES // (batch.u.shape[1] * net.n_outputs))
+        for start in range(0, n_steps, length):
+            with np.errstate(over="ignore", invalid="ignore"):
+                y, state = run_through(net, replace(batch.steps(start, start + length), r0=state))
+            yield (slice(start, start + len(y)), chosen), y
 
 
 def score_readout(y: Array, trials: Task, loss: Loss | None) -> Score:
-    """Without a `loss`, that part of the score is NaN."""
+    score = _score([((slice(None), slice(None)), y)], trials, loss)
+    if type(trials).accuracy is Task.accuracy:
+        return score
     with np.errstate(over="ignore", invalid="ignore"):
-        value = math.nan if loss is None else loss(y, trials.targets, trials.mask)[0]
-        final_error = _final_error(y, trials) if loss in WITH_FINAL_ERROR else math.nan
-        return Score(value, trials.accuracy(y), final_error)
+        return replace(score, accuracy=trials.accuracy(y))
 
 
-def _final_error(y: Array, trials: Task) -> float:
+@np.errstate(over="ignore", invalid="ignore")
+def _score(parts: Iterable[Part], trials: Task, loss: Loss | None) -> Score:
+    """Each figure is a weighted mean, and so a sum over the parts."""
     labelled = trials.targets.ndim == 2
-    error = (y.argmax(axis=-1) != trials.targets)[..., None] if labelled else np.abs(y - trials.targets)
-    counted = np.ones(error.shape, bool) if trials.mask is None else trials.mask > 0
+    weights = _weights(trials)
+    counted = weights > 0
     last_counted = counted & (np.cumsum(counted[::-1], axis=0)[::-1] == 1)
-    return float(error[last_counted].mean())
+    total_weight = float(weights.sum())
+    value = accuracy = final_error = 0.0
+    for where, y in parts:
+        target = trials.targets[where]
+        share = float(weights[where].sum()) / total_weight
+        value += share * loss(y, target, None if trials.mask is None else weights[where])[0] if loss else math.nan
+        if labelled:
+            error = (labels_of(y) != target)[..., None]
+        elif loss is binary_cross_entropy:
+            error = (y > 0) != (target > 0.5)
+        else:
+            error = np.abs(y - target) if y.shape == target.shape else np.full(target.shape, math.nan)
+        accuracy += float(np.sum(weights[where], where=~error)) / total_weight if error.dtype == bool else math.nan
+        final_error += float(error[last_counted[where]].sum()) / last_counted.sum()
+    return Score(value, accuracy, float(final_error), math.sqrt(value) if loss is squared_error else math.nan)
+
+
+def _weights(trials: Task) -> Array:
+    """(T, B, O), or for labels (T, B, 1)."""
+    return np.broadcast_to(1.0, np.atleast_3d(trials.targets).shape) if trials.mask is None else trials.mask
+
+
+def baseline_of(trials: Task, loss: Loss | None) -> Baseline | None:
+    """The commonest label, the last value of a stream that predicts itself, or else the mean.
+
+    The label and the mean are those of these very trials, so no other constant answer does better.
+    """
+    weights = _weights(trials)
+    if trials.targets.ndim == 2:
+        frequency = np.bincount(counted_labels(trials.targets, weights), weights[weights > 0]) / weights.sum()
+        seen = frequency[frequency > 0]
+        entropy = float(-seen @ np.log(seen)) if loss in LOSSES.values() else math.nan
+        return Baseline(entropy, float(frequency.max()), math.nan, name="the commonest label")
+    if loss not in LOSSES.values():  # under a user's loss, y need not be an estimate of the target
+        return None
+
+    name = "the mean"
+    y: Any = (weights * trials.targets).sum(axis=(0, 1)) / np.maximum(weights.sum(axis=(0, 1)), np.finfo(float).tiny)
+    if loss is squared_error and trials.stream and trials.stream.predicts_itself:
+        name, y = "the last value", trials.inputs
+    elif loss is poisson:
+        y = np.log(y.clip(1e-12))
+    elif loss is binary_cross_entropy:
+        y = np.log(y.clip(1e-12) / (1 - y).clip(1e-12))
+    return Baseline(**vars(score_readout(np.broadcast_to(y, trials.targets.shape), trials, loss)), name=name)

@@ -1,17 +1,26 @@
 """Running a network forward."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed
+from rnncount.core.errors import require
+from rnncount.rnn import bptt
 from rnncount.rnn.batch import Batch, Trace
-from rnncount.rnn.checks import checked_input, checked_noise, checked_start, explain_overflow
-from rnncount.rnn.kinds import AnyNetwork, kind_of
+from rnncount.rnn.checks import check_size, checked_input, checked_noise, checked_start, explain_overflow, require_room
+from rnncount.rnn.network import CellNetwork, Network, require_network
+from rnncount.rnn.tokens import OneHot
+
+_TRACE_ARRAYS = 4  # of (T, B, N) that a simulation holds, about
+_READOUT_STATES = 200_000  # steps × trials × numbers of state in a stretch, when only y is wanted
 
 
-def simulate(net: AnyNetwork, u: Any, n_steps: int, *, rng: Seed = None, noise: Any = None, r0: Any = None) -> Trace:
-    """Run `n_steps` steps on the input u: (B, I) if constant, (T, B, I), or integer tokens of (T, B) or (T, B, 1).
+def simulate(net: CellNetwork, u: Any, n_steps: int, *, rng: Seed = None, noise: Any = None, r0: Any = None) -> Trace:
+    """Run `n_steps` steps on the input u, and record them all.
+
+    u is (T, B, I), or if it is constant (B, I) or (1, B, I). A network that takes tokens is given integers of (T, B).
 
     `rng` is a generator or a seed. `noise` in its place gives ξ itself, (T, B, N), or a cell's standard normal numbers.
     The state starts from `r0`, (S,) or (B, S), or else from the network's own start, which is zero unless it was
@@ -22,22 +31,66 @@ def simulate(net: AnyNetwork, u: Any, n_steps: int, *, rng: Seed = None, noise: 
     >>> trace.r.shape, round(trace.y[-1].item())
     ((2000, 1, 100), 7)
     """
-    kind = kind_of(net)
-    u = checked_input(net, u, n_steps)
-    batch = Batch(u, r0=checked_start(net, u.shape[1], r0), noise=checked_noise(net, u, rng, noise), rng=rng)
+    batch = batch_to_simulate(net, u, n_steps, rng, noise, r0)
     with np.errstate(over="ignore", invalid="ignore"):
-        trace = kind.simulate(net, batch)
+        trace = record(net, batch)
     if not np.isfinite(trace.y[-1]).all():
         explain_overflow(net)
     return trace
 
 
-def readout(net: AnyNetwork, u: Any, n_steps: int, rng: Seed = None, any_noise: bool = False, r0: Any = None) -> Array:
-    """y alone, (T, B, O), without holding the rates. A trial that overflows ends in infinity or NaN.
+def batch_to_simulate(net: CellNetwork, u: Any, n_steps: int, rng: Seed, noise: Any, r0: Any) -> Batch:
+    require_network(net)
+    inputs = checked_input(net, u, n_steps)
+    require(
+        isinstance(inputs, OneHot) or np.ndim(u) == 3 or not 1 < len(u) == n_steps,
+        f"u of {(n_steps, net.n_inputs)} could be one trial of {n_steps} steps, or {n_steps} constant trials; "
+        "for the first pass u[:, None], and for the second u[None]",
+    )
+    n_trials = inputs.shape[1]
+    require_room(net, n_steps, n_trials, _TRACE_ARRAYS)
+    return Batch(inputs, r0=checked_start(net, n_trials, r0), noise=checked_noise(net, inputs, rng, noise), rng=rng)
 
-    With `any_noise` the noise has the right distribution, but not the values that `simulate` draws from `rng`.
-    """
-    kind = kind_of(net)
-    u = checked_input(net, u, n_steps, stored=0)
+
+def record(net: CellNetwork, batch: Batch) -> Trace:
+    xi = batch.whole_noise(net)
+    state = first = batch.first_state(net)
+    if isinstance(net, Network):  # its trace also has h and the gates
+        trace = bptt.forward(net, batch.u, xi, first)
+        return replace(trace, y=net.outward(trace.y), y0=net.outward(trace.y0))
+    if net.cell.whole_trials:
+        _, r, _ = net.cell.run(net.params, first, batch.u, xi, live=batch.live)
+        return Trace(r, net.read_out(r), gate=None, r0=first, state=r[..., :0])  # type: ignore[arg-type]
+
+    states = np.empty((*xi.shape[:2], net.n_state), net.dtype)
+    r = np.empty((*xi.shape[:2], net.n_neurons), net.dtype)
+    for t in range(len(xi)):
+        state, r[t], _ = net.running_cell.step(net.params, state, batch.u[t], xi[t])
+        states[t] = state
+    return Trace(r, net.read_out(r), gate=None, r0=first, state=states)  # type: ignore[arg-type]
+
+
+def run_through(net: CellNetwork, batch: Batch) -> tuple[Array, Array]:
+    """y, (T, B, O), and the last state, without holding the others. A trial that overflows ends in infinity or NaN."""
+    state = batch.first_state(net)
+    if isinstance(net, Network):
+        from rnncount.rnn.fast import kernel  # it loads SciPy, which no other network needs
+
+        y, state = kernel.run_through(net, replace(batch, r0=state))
+        return net.outward(y), state
+
+    n_steps, n_trials, _ = batch.u.shape
+    length = n_steps if net.cell.whole_trials else -(-_READOUT_STATES // (n_trials * max(net.n_state, net.n_neurons)))
+    y = np.empty((n_steps, n_trials, net.n_outputs), net.dtype)
+    for k, part in enumerate(batch.with_generator().stretches(length)):
+        state, r, _ = net.running_cell.run(net.params, state, part.u, part.whole_noise(net), live=part.live)
+        y[k * length : (k + 1) * length] = net.read_out(r)
+    return y, state
+
+
+def readout(net: CellNetwork, u: Any, n_steps: int, rng: Seed = None) -> Array:
+    """The y of `simulate`, in far less memory."""
+    u = checked_input(net, u, n_steps)
+    check_size(n_steps, u.shape[1], net.n_outputs, "outputs")
     with np.errstate(over="ignore", invalid="ignore"):
-        return kind.readout(net, Batch(u, r0=checked_start(net, u.shape[1], r0), rng=rng, any_noise=any_noise))
+        return run_through(net, Batch(u, rng=rng))[0]

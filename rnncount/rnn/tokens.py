@@ -62,3 +62,11 @@ def one_hot(name: str, tokens: Array, n_tokens: int, dtype: Any) -> Any:
     for token in (tokens.min(), tokens.max()):
         require(0 <= token < n_tokens, f"{name} holds the token {token}, but the tokens run from 0 to {n_tokens - 1}")
     return OneHot(tokens.astype(np.intp, copy=False), n_tokens, dtype)
+
+
+def tokens_of_text(text: str, alphabet: str) -> Array:
+    """The place of each character in the alphabet."""
+    places = {character: place for place, character in enumerate(alphabet)}
+    unknown = sorted(set(text) - places.keys())
+    require(not unknown, f"the text holds {''.join(unknown[:10])!r}, which is not in the network's alphabet")
+    return np.array([places[character] for character in text], np.intp)

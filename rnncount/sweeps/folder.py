@@ -12,9 +12,11 @@ from typing import Any
 
 from rnncount import __version__
 from rnncount.core.errors import InputError, require
-from rnncount.core.files import FileInUse, prepare_folder, remove, to_json, write_csv, write_text
+from rnncount.core.files import FileInUse, prepare_folder, remove, write_csv, write_text
+from rnncount.core.migrations import migrated_sweep
 from rnncount.core.settings import differences
-from rnncount.counting.settings import Settings
+from rnncount.rnn.storage import same_probe
+from rnncount.settings import Settings
 from rnncount.sweeps.plan import SweepPlan
 from rnncount.sweeps.results import Row, Spread, SweepResult, Tally
 
@@ -25,7 +27,7 @@ CLAIMS_CSV = "claims.csv"
 SPREAD_CSV = "spread.csv"
 CLAIMS_PNG = "claims.png"
 SPREAD_PNG = "spread.png"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _REST = 50  # a rewrite is followed by a rest this many times as long, so rewriting takes 2% of the time at any size
 Rows = dict[tuple[str, int], Row]
 
@@ -35,13 +37,14 @@ class SavedSweep:
     settings: dict[str, Any]
     conditions: list[str]
     seeds: list[int]  # all that were ever asked for; format 1 has none
-    task: dict[str, Any]
+    tasks: dict[str, dict[str, Any]]
+    probes: dict[str, list[float] | None]  # format 2 has None for each
     measure: dict[str, str] | None
     rows: Rows
 
 
 def read_sweep(folder: Path) -> SavedSweep | None:
-    """What earlier starts left in `folder`. What format 1 lacks had its default."""
+    """What earlier starts left in `folder`."""
     path = folder / STATE
     if not path.is_file():
         return None
@@ -49,24 +52,24 @@ def read_sweep(folder: Path) -> SavedSweep | None:
         state = json.loads(path.read_bytes())
         version = state.get("format_version", 1)
         if version <= FORMAT_VERSION:
-            return _parse(state, _journal_rows(folder / JOURNAL))
+            return _parse(migrated_sweep(state), _journal_rows(folder / JOURNAL))
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged; pass overwrite=True to start again, or choose another place") from None
     raise InputError(f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
 
 
 def _parse(state: dict[str, Any], later_rows: list[Row]) -> SavedSweep:
-    defaults = json.loads(to_json(Settings().as_dict()))
-    settings = {**defaults, **state["plan"]}
+    settings = dict(state["plan"])
     conditions = [str(name) for name in settings.pop("vary")]
     rows = {(row["condition"], int(row["seed"])): row for row in [*state["rows"], *later_rows] if row["status"]}
     require({condition for condition, _ in rows} <= set(conditions), "a row is of no condition")
     return SavedSweep(
         settings,
         conditions,
-        seeds=[int(seed) for seed in state.get("seeds", [])],
-        task={"task": "counting", **state.get("task", {})},
-        measure={"name": "", **state["measure"]} if state.get("measure") else None,
+        seeds=[int(seed) for seed in state["seeds"]],
+        tasks={label: {"task": about["task"], **about} for label, about in state["tasks"].items()},
+        probes=dict(state["probes"]),
+        measure={"name": "", **state["measure"]} if state["measure"] else None,
         rows=rows,
     )
 
@@ -83,6 +86,34 @@ def _name_of(measure: dict[str, str] | None) -> str:
     return measure["name"] if measure else "the standard one"
 
 
+def _other_settings(saved: SavedSweep, plan: SweepPlan) -> list[str]:
+    defaults = Settings().as_dict()
+    if any(condition.settings.cell == "elman" for condition in plan.conditions.values()):
+        defaults["activation"] = "tanh"
+    now = {**defaults, **plan.settings.recipe, **plan.settings.stated, "vary": list(plan.conditions)}
+    before = {**defaults, **saved.settings, "vary": saved.conditions}
+    kinds = [{label: about["task"] for label, about in tasks.items()} for tasks in (saved.tasks, plan.tasks)]
+    return [
+        *differences(*kinds),
+        *differences(before, {name: value for name, value in now.items() if name not in plan.varied}),
+        *(f"it has the setting {name}, which this release lacks" for name in before if name not in now),
+    ]
+
+
+def _other_objects(saved: SavedSweep, plan: SweepPlan) -> list[str]:
+    changed = []
+    for label in sorted({*saved.tasks, *plan.tasks}):
+        before, now = saved.tasks.get(label, {}), plan.tasks.get(label, {})
+        changed += differences(before.get("task_settings", {}), now.get("task_settings", {}))
+        if not (before and now) or before.get("data") != now.get("data"):
+            changed.append(f"the {label}'s trials have changed")
+    for label in sorted({*saved.probes, *plan.probes}):
+        probe = saved.probes.get(label, [])
+        if label not in plan.probes or not (probe is None or same_probe(probe, plan.probes[label])):
+            changed.append(f"the {label} has changed")
+    return changed
+
+
 class SweepFolder:
     """The files of one start of a sweep, which must hold the folder's claim. `earlier` has the rows that it found."""
 
@@ -93,9 +124,10 @@ class SweepFolder:
         self.header: dict[str, Any] = {
             "format_version": FORMAT_VERSION,
             "package_version": __version__,
-            "plan": {**plan.settings.as_dict(), "vary": list(plan.conditions)},
+            "plan": {**plan.settings.recipe, **plan.settings.stated, "vary": list(plan.conditions)},
             "seeds": plan.seeds,
-            "task": plan.describe_task(),
+            "tasks": plan.tasks,
+            "probes": plan.probes,
             "measure": plan.describe_measure(),
         }
         summaries = (CLAIMS_CSV, CLAIMS_PNG) if plan.judges_claims else (SPREAD_CSV, SPREAD_PNG)
@@ -104,7 +136,7 @@ class SweepFolder:
         saved = None if overwrite else read_sweep(path)
         self.earlier: Rows = saved.rows if saved else {}
         if saved:
-            self._require_same_sweep(saved)
+            self._require_same_sweep(saved, plan)
             self.header["seeds"] = sorted({*saved.seeds, *plan.seeds})
             return
         remove(path, [JOURNAL])
@@ -155,23 +187,9 @@ class SweepFolder:
             advice = "No run is lost. If it is still open at the end, close it and start the sweep again to update it"
             warnings.warn(f"{error}. {advice}", stacklevel=1)
 
-    def _require_same_sweep(self, saved: SavedSweep) -> None:
-        plan = self.header["plan"]
-        task = self.header["task"]
+    def _require_same_sweep(self, saved: SavedSweep, plan: SweepPlan) -> None:
         measure = self.header["measure"]
-        changed = differences({"task": saved.task["task"]}, {"task": task["task"]})
-        changed += differences({**saved.settings, "vary": saved.conditions}, plan)
-        changed += [
-            f"it has the setting {name}, which this release lacks" for name in saved.settings if name not in plan
-        ]
-        if not changed:
-            changed += differences(saved.task.get("task_settings", {}), task.get("task_settings", {}))
-            if saved.task.get("data") != task.get("data"):
-                changed.append("the task's trials have changed")
-            if saved.task.get("cell") != task.get("cell"):
-                changed.append("the cell has changed")
-            if saved.task.get("own_loss") != task.get("own_loss"):
-                changed.append("the loss has changed")
+        changed = _other_settings(saved, plan) or _other_objects(saved, plan)
         finished = [row for row in saved.rows.values() if row["status"] == "ok"]
         if finished:
             changed += differences({"measure": _name_of(saved.measure)}, {"measure": _name_of(measure)})

@@ -18,13 +18,12 @@ import numpy as np
 from rnncount import tasks
 from rnncount.core.arrays import fingerprint, stream
 from rnncount.core.errors import InputError, require
-from rnncount.core.settings import NoEffect
+from rnncount.core.files import to_json
 from rnncount.counting.analysis.study import check_analysable
-from rnncount.counting.settings import Settings
-from rnncount.rnn.cells.cell import Cell
-from rnncount.rnn.cells.description import describe_cell
-from rnncount.rnn.task import draw_trials
-from rnncount.training import as_setting, is_counting, plan_run
+from rnncount.rnn.storage import probe_cell
+from rnncount.rnn.task import draw_trials, fitted
+from rnncount.settings import Counting, Settings, from_recipe
+from rnncount.training import COUNTING, as_setting, is_counting, plan_run
 
 MAX_RUNS = 100_000
 NOTHING_VARIED = "all runs"
@@ -34,39 +33,25 @@ Measure = Callable[[Any], Any]
 
 
 @dataclass(frozen=True)
+class SweepCondition:
+    settings: Settings
+    task: str  # its label among the plan's objects, and the cell's if it is an object
+    cell: str | None
+    columns: dict[str, Any]  # what is varied, as the table shows it
+
+
+@dataclass(frozen=True)
 class SweepPlan:
     settings: Settings
     seeds: list[int]
-    varied: list[str]  # names of settings
-    conditions: dict[str, Settings]  # by names such as "batch_size=3, dale=False"
-    task: Any  # None for counting
+    varied: list[str]  # names of settings, or "task"
+    conditions: dict[str, SweepCondition]  # by names such as "batch_size=3, dale=False"
+    objects: dict[str, Any]  # by label: tasks and cells, and any "loss", "validation" and "test"
     measure: Measure | None
-    cell: Cell | None = None
-    loss: Callable[..., Any] | None = None
-
-    @property
-    def judges_claims(self) -> bool:
-        rate = self.cell is None and all(settings.cell == "rate" for settings in self.conditions.values())
-        return rate and self.task is None and self.measure is None
-
-    def varied_cells(self, condition: str) -> dict[str, Any]:
-        return _cells(self.conditions[condition], varied_values([condition]))
-
-    def describe_task(self) -> dict[str, Any]:
-        """Enough to notice another task, cell or loss, and to make a standard task or a file again."""
-        about: dict[str, Any] = {"task": "counting"}
-        if self.task is not None:
-            first = next(iter(self.conditions.values()))
-            task = tasks.at_time_step(self.task, getattr(self.cell, "dt_ms", None) or first.dt_ms)
-            about = tasks.describe(task)
-        if about["task"] == "custom":
-            trials = draw_trials(task, stream(0, "sample"), _FINGERPRINT_TRIALS)
-            about["data"] = fingerprint([trials.inputs, trials.targets, trials.mask, trials.r0], repr(trials.stages))
-        if self.cell is not None:
-            about["cell"] = json.loads(json.dumps(describe_cell(self.cell)))
-        if self.loss is not None:
-            about["own_loss"] = describe_function(self.loss)
-        return about
+    judges_claims: bool
+    # Enough to notice, on resuming, that one of the objects is another.
+    tasks: dict[str, dict[str, Any]]
+    probes: dict[str, list[float]]
 
     def describe_measure(self) -> dict[str, str] | None:
         return None if self.measure is None else describe_function(self.measure)
@@ -128,63 +113,116 @@ def plan_sweep(
     measure: Measure | None = None,
     cell: Any = None,
     loss: Any = None,
+    validation: Any = None,
+    test: Any = None,
 ) -> SweepPlan:
-    require(isinstance(settings, Settings), f"settings must be an rnncount.Settings, not {type(settings).__name__}")
+    settings, cell = as_setting(settings, "cell", cell)
+    settings, loss = as_setting(settings, "loss", loss)
     require(isinstance(vary, Mapping), f"vary must map settings to lists of values, not be a {type(vary).__name__}")
-    settings.refuse_unused(["seed"], "in a sweep, which takes its own list of seeds")
+    require(not settings.seed, f"seed = {settings.seed} has no effect in a sweep, which takes its own list of seeds")
     require("seed" not in vary, "seeds have their own argument, and cannot be varied as a setting")
+    for name, given in {"task": task, "cell": cell}.items():
+        require(given is None or name not in vary, f"the {name} is given twice: as an argument, and in vary")
+    require(test is None or measure is None, "test has no effect beside measure, which takes the place of the score")
     if measure is not None:
         _require_one_argument(measure)
 
     seeds = _listed("seeds", seeds)
-    values = {name: _listed(name, entries) for name, entries in vary.items()}
+    objects = {"task": None if "task" in vary else task or COUNTING, "cell": cell, "loss": loss}
+    objects |= {"validation": validation, "test": test}
+    values = {name: _labelled(name, entries, objects) for name, entries in vary.items()}
+    objects = {label: _read_once(value) for label, value in objects.items() if value is not None}
     n_runs = len(set(map(str, seeds))) * math.prod(map(len, values.values()))
     require(n_runs <= MAX_RUNS, f"a sweep takes from 1 to {MAX_RUNS:,} runs, and this one has {n_runs:,}")
-    seeds = list(dict.fromkeys(Settings.checked("seed", seed) for seed in seeds))
-
-    settings, cell = as_setting(settings, "cell", cell)
-    settings, loss = as_setting(settings, "loss", loss)
-    if is_counting(task):
-        task = None
-    elif isinstance(task, str | Path) and task not in tasks.TASKS:
-        task = tasks.named(task, settings.dt_ms)  # a file is read once, so that every run sees the same trials
-
-    def check(condition: Settings) -> None:
-        if task is None and measure is None and cell is None and condition.cell == "rate":
-            check_analysable(condition)
-        plan_run(condition, task, cell, loss)
+    seeds = list(dict.fromkeys(Settings(seed=seed).seed for seed in seeds))
 
     conditions = {}
-    refusals = []
+    described: dict[str, dict[str, Any]] = {}
+    probes: dict[str, list[float]] = {}
+    taken: set[str] = set()
+    refusals: dict[str, str] = {}
+    counts = measure is None and test is None and validation is None
     for combination in itertools.product(*values.values()):
-        changes = dict(zip(values, combination))
-        changed, unused = _without_unused(settings, changes, check)
-        cells = _cells(changed, [key for key in changes if key not in unused])
-        name = ", ".join(f"{key}={entry}" for key, entry in cells.items())
-        conditions[name or NOTHING_VARIED] = changed
-        refusals.append(unused)
-    for name in set.intersection(*map(set, refusals)):
-        raise refusals[0][name]
-    return SweepPlan(settings, seeds, list(values), conditions, task, measure, cell, loss)
+        condition, plan = _condition(settings, dict(zip(values, combination)), objects)
+        name = ", ".join(f"{key}={entry}" for key, entry in condition.columns.items())
+        conditions[name or NOTHING_VARIED] = condition
+        net = plan.network
+        taken |= net.provenance["settings"].keys()
+        refusals = {**plan.unused, **refusals}
+        counts = counts and is_counting(objects[condition.task]) and net.provenance["settings"]["cell"] == "rate"
+        if counts:
+            check_analysable(from_recipe(net.provenance["settings"]))
+        for label in {condition.task, "validation", "test"} & objects.keys() - described.keys():
+            described[label] = _describe_task(objects[label], net.dt_ms)
+        if "test" in objects:  # or every run would fail at its end
+            fitted(draw_trials(tasks.at_time_step(objects["test"], net.dt_ms), stream(0, "sample"), 1), net, plan.loss)
+        if condition.cell and condition.cell not in probes:
+            probes[condition.cell] = list(itertools.chain(*probe_cell(net).values()))
+        if loss is not None:
+            probes.setdefault("loss", net.provenance["loss_probe"])
+    for name in refusals.keys() - taken:
+        raise InputError(refusals[name])
+    return SweepPlan(settings, seeds, list(values), conditions, objects, measure, counts, described, probes)
 
 
-def _without_unused(
-    settings: Settings, changes: dict[str, Any], check: Callable[[Settings], object]
-) -> tuple[Settings, dict[str, NoEffect]]:
-    """One condition's settings, checked. Any without effect in it, as a window is on BPTT, is put back."""
-    unused: dict[str, NoEffect] = {}
-    while True:
-        try:
-            changed = settings.replace(**{**changes, **{name: getattr(Settings, name) for name in unused}})
-            changed = changed.stating(changed.stated - unused.keys())
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")  # the runs will say the same
-                check(changed)
-            return changed, unused
-        except NoEffect as refusal:
-            if refusal.name in unused or (refusal.contradicted and refusal.name in changes):
-                raise
-            unused[refusal.name] = refusal
+def _condition(settings: Settings, changes: dict[str, Any], objects: dict[str, Any]) -> tuple[SweepCondition, Any]:
+    """One condition, checked, and the plan of its run. A setting that it has no use for, as BPTT has none for a
+    window, is left out of it."""
+    labels = {name: f"{name}={changes[name]}" if name in changes else name for name in ("task", "cell")}
+    cell = labels["cell"] if labels["cell"] in objects else None
+    stated = {name: value for name, value in changes.items() if name != "task" and not (name == "cell" and cell)}
+    settings = settings.replace(**stated)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # the runs will say the same
+        given = {"loss": objects.get("loss"), "validation": objects.get("validation")}
+        plan = plan_run(settings, objects[labels["task"]], objects.get(cell or ""), **given)
+    used = {name: value for name, value in settings.stated.items() if name not in plan.unused}
+    columns = {
+        name: used[name] if name in stated else value for name, value in changes.items() if name not in plan.unused
+    }
+    columns = {
+        name: " ".join(map(str, value)) if isinstance(value, tuple) else value for name, value in columns.items()
+    }
+    return SweepCondition(from_recipe(settings.recipe, **used), labels["task"], cell, columns), plan
+
+
+def _labelled(name: str, entries: Any, objects: dict[str, Any]) -> list[Any]:
+    """The values of a setting. A task or a cell goes into `objects`, and its label stands in for it."""
+    if name not in ("task", "cell"):
+        return _listed(name, entries)
+    labels: list[str] = []
+    for key in _listed(name, entries):
+        entry = entries[key] if isinstance(entries, Mapping) else key
+        label = str(key) if name == "cell" or isinstance(key, str | Path) else _name_of_task(key)
+        if not isinstance(entry, str) and label in labels:
+            label = f"{label} #{len(labels) + 1}"
+        if name == "task" or not isinstance(entry, str):
+            objects[f"{name}={label}"] = entry
+        labels.append(label if f"{name}={label}" in objects else entry)
+    return labels
+
+
+def _name_of_task(task: Any) -> str:
+    return getattr(task, "name", None) or getattr(task, "__name__", type(task).__name__)
+
+
+def _read_once(task: Any) -> Any:
+    """A file is read now, so that every run sees the same trials."""
+    is_file = isinstance(task, str | Path) and task not in (COUNTING, *tasks.TASKS)
+    return tasks.named(task, None) if is_file else task
+
+
+def _describe_task(task: Any, dt_ms: float | None) -> dict[str, Any]:
+    """Enough to notice another task, and to make a standard one or a file again."""
+    if is_counting(task):
+        about = {"task": COUNTING, **({"task_settings": task.as_dict()} if isinstance(task, Counting) else {})}
+        return json.loads(to_json(about))
+    task = tasks.at_time_step(task, dt_ms)
+    about = tasks.describe(task)
+    if about["task"] == "custom":
+        trials = draw_trials(task, stream(0, "sample"), _FINGERPRINT_TRIALS)
+        about["data"] = fingerprint([trials.inputs, trials.targets, trials.mask, trials.r0], repr(trials.stages))
+    return about
 
 
 def varied_values(conditions: Iterable[str]) -> dict[str, list[str]]:
@@ -201,11 +239,6 @@ def varied_values(conditions: Iterable[str]) -> dict[str, list[str]]:
             name, _, value = part.partition("=")
             values.setdefault(name, {})[value] = None
     return {name: list(entries) for name, entries in values.items()}
-
-
-def _cells(settings: Settings, names: Iterable[str]) -> dict[str, Any]:
-    values = {name: getattr(settings, name) for name in names}
-    return {name: " ".join(map(str, value)) if isinstance(value, tuple) else value for name, value in values.items()}
 
 
 def _listed(name: str, entries: Iterable[Any]) -> list[Any]:

@@ -11,30 +11,30 @@ from rnncount.core.errors import require
 from rnncount.counting.analysis.behaviour import evaluate, reach
 from rnncount.counting.analysis.study import analyze
 from rnncount.counting.analysis.verdicts import assess
-from rnncount.counting.settings import Settings
 from rnncount.rnn.trainer import TrainingResult
+from rnncount.settings import from_recipe
 from rnncount.studies import score
 from rnncount.sweeps.plan import Measure
 from rnncount.sweeps.results import BOOKKEEPING, Row
 from rnncount.training import train
 
 
-def run_one(
-    settings: dict[str, Any], task: Any = None, send_network: bool = False, cell: Any = None, loss: Any = None
-) -> Row:
-    """Train, and return the task's standard figures, or else the network itself for the caller's own measure.
+def run_one(run: dict[str, Any], objects: dict[str, Any], wanted: str) -> Row:
+    """Train, and return what is `wanted`: the "claims" of the paper, the "score", or the "network" for a measure.
 
-    With no task, the network counts and is judged on the paper's claims.
+    `run` has the `seed`, the `recipe` and the `stated` settings, and labels for its `task` and `cell` in `objects`.
     """
     began = time.perf_counter()
+    task, loss, validation = objects[run["task"]], objects.get("loss"), objects.get("validation")
     try:
-        result = train(Settings().with_defaults(**settings), task, cell=cell, loss=loss)
-        if send_network:
+        settings = from_recipe(run["recipe"], **run["stated"]).replace(seed=run["seed"])
+        result = train(settings, task, cell=objects.get(run["cell"]), loss=loss, validation=validation)
+        if wanted == "network":
             figures: Row = {"network": result.network}
-        elif task is None:
+        elif wanted == "claims":
             figures = _counting_figures(result)
         else:
-            figures = _task_figures(result, task, loss)
+            figures = _task_figures(result, objects.get("test", validation or task), loss)
     except Exception as error:  # one failed run must not end a sweep
         return failure(error)
     return {
@@ -90,4 +90,5 @@ def _counting_figures(result: TrainingResult) -> Row:
 def _task_figures(result: TrainingResult, task: Any, loss: Any) -> Row:
     found = score(result.network, task, loss=loss)
     # "loss" is a setting, and has a column of its own when it is varied.
-    return {"accuracy": found.accuracy, "ideal_accuracy": found.ideal_accuracy, "scored_loss": found.loss}
+    figures = {name: value for name, value in found.figures().items() if name not in ("trials", "baseline_name")}
+    return {"scored_loss" if name == "loss" else name: value for name, value in figures.items()}

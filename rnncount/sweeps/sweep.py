@@ -5,7 +5,7 @@ import itertools
 import json
 import queue
 import time
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import CancelledError, Executor, Future
 from contextlib import ExitStack, closing
 from typing import Any
@@ -14,14 +14,13 @@ from rnncount import __version__
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, claim_folder, to_json
 from rnncount.core.progress import Progress
-from rnncount.counting.settings import Settings
+from rnncount.settings import Settings
 from rnncount.sweeps.cluster import is_dask, on_cluster
 from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG, Rows, SweepFolder
-from rnncount.sweeps.plan import Measure, SweepPlan, plan_sweep
+from rnncount.sweeps.plan import Measure, SweepCondition, SweepPlan, plan_sweep
 from rnncount.sweeps.results import Row, SweepResult, spread, tally
 from rnncount.sweeps.run import failure, measured, run_one
 from rnncount.sweeps.workers import Place, local_place
-from rnncount.training import COUNTING
 
 _POLL_SECONDS = 0.5
 _GONE = "the cluster or executor has closed, or cancelled a run; a sweep with a folder keeps the runs that had finished"
@@ -36,6 +35,8 @@ def sweep(
     task: Any = None,
     cell: Any = None,
     loss: Any = None,
+    validation: Any = None,
+    test: Any = None,
     measure: Measure | None = None,
     out: PathLike | None = None,
     executor: Executor | None = None,
@@ -45,9 +46,12 @@ def sweep(
 ) -> SweepResult:
     """Train and measure a network for every seed and every combination of the values in `vary`.
 
-    `task`, `cell` and `loss` are as for `train`. A rate network that counts is judged on the paper's claims,
-    and any other is scored on its task. `measure(network)` takes the place of either, and returns a number or a dict
-    of numbers by name. It is called in this process, so any function will do.
+    `task`, `cell`, `loss` and `validation` are as for `train`. `vary` may also list tasks or cells, as in
+    `{"cell": [Mine(24), GRU(24)]}`, or name them in a dict.
+
+    A rate network that counts is judged on the paper's claims. Any other is scored on the held-out trials `test`, or
+    else on `validation`, or else on its task. `measure(network)` takes the place of either, and returns a number or a
+    dict of numbers by name. It is called in this process, so any function will do.
 
     Runs go to `executor`, which may be a Dask client, or else to `workers` local processes. With `out`, each result is
     saved as it arrives; the same call again runs only what is missing or failed, and may add seeds.
@@ -63,7 +67,7 @@ def sweep(
     [(5, 25), (10, 100)]
     """
     require(executor is None or workers is None, "workers counts local processes, so it cannot go with an executor")
-    plan = plan_sweep(settings, seeds, vary or {}, task, measure, cell, loss)
+    plan = plan_sweep(settings, seeds, vary or {}, task, measure, cell, loss, validation, test)
     with ExitStack() as stack:
         place = _open_place(plan, executor, workers, stack)
         folder = None
@@ -73,10 +77,8 @@ def sweep(
 
 
 def _open_place(plan: SweepPlan, executor: Any, workers: int | None, stack: ExitStack) -> Place:
-    run: Callable[[dict[str, Any]], Row] = functools.partial(run_one, loss=plan.loss) if plan.loss else run_one
-    if not plan.judges_claims:
-        task = COUNTING if plan.task is None else plan.task
-        run = functools.partial(run, task=task, cell=plan.cell, send_network=plan.measure is not None)  # type: ignore[call-arg]
+    wanted = "claims" if plan.judges_claims else "score" if plan.measure is None else "network"
+    run = functools.partial(run_one, objects=plan.objects, wanted=wanted)
     if executor is None:
         return stack.enter_context(local_place(run, workers))
     if is_dask(executor):
@@ -123,7 +125,6 @@ def _run_missing(plan: SweepPlan, place: Place, folder: SweepFolder | None, prog
 
 def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future] | None, None, None]:
     """Each run as it ends, and None whenever there has been no news for a while."""
-    settings = functools.cache(lambda condition: plan.conditions[condition].as_dict())
     waiting = todo[::-1]
     pending: dict[Future, Key] = {}
     ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
@@ -133,7 +134,7 @@ def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tu
             while waiting and len(pending) < capacity and ended.empty():
                 condition, seed = waiting.pop()
                 try:
-                    future = place.submit({**settings(condition), "seed": seed})
+                    future = place.submit(_run_of(plan.conditions[condition], seed))
                 except RuntimeError as error:  # what an executor raises once it is shut down or broken
                     raise InputError(f"{_GONE} ({error})") from None
                 pending[future] = (condition, seed)
@@ -149,6 +150,12 @@ def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tu
             future.cancel()
 
 
+def _run_of(condition: SweepCondition, seed: int) -> dict[str, Any]:
+    """In plain values, which any worker or scheduler can unpickle."""
+    layers = {"recipe": condition.settings.recipe, "stated": condition.settings.stated}
+    return {"seed": seed, **layers, "task": condition.task, "cell": condition.cell}
+
+
 def _row(plan: SweepPlan, key: Key, future: Future) -> Row:
     try:
         outcome = future.result()
@@ -159,7 +166,7 @@ def _row(plan: SweepPlan, key: Key, future: Future) -> Row:
     if outcome.get("version", __version__) != __version__:
         outcome = failure(f"its worker has rnncount {outcome['version']}, and this is {__version__}")
     condition, seed = key
-    row = {"condition": condition, "seed": seed, **plan.varied_cells(condition), **outcome}
+    row = {"condition": condition, "seed": seed, **plan.conditions[condition].columns, **outcome}
     if plan.measure is not None and row["status"] == "ok":
         row = measured(row, plan.measure)
     return json.loads(to_json(row, indent=None))  # as it would be read back from the folder

@@ -12,10 +12,9 @@ from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.settings import require_known
-from rnncount.rnn.kinds import AnyNetwork
-from rnncount.rnn.plan import Material
-from rnncount.rnn.settings import EngineSettings
+from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.task import Task
+from rnncount.settings import Counting
 from rnncount.tasks.context_decision import ContextDecision
 from rnncount.tasks.files import TaskFile, read_task
 from rnncount.tasks.flip_flop import FlipFlop
@@ -24,7 +23,7 @@ from rnncount.tasks.match_to_category import MatchToCategory
 from rnncount.tasks.perceptual_decision import PerceptualDecision
 from rnncount.tasks.standard import StandardTask
 
-__all__ = ["ContextDecision", "FlipFlop", "FrequencyComparison", "MatchToCategory", "PerceptualDecision"]
+__all__ = ["Counting", "ContextDecision", "FlipFlop", "FrequencyComparison", "MatchToCategory", "PerceptualDecision"]
 TASKS: dict[str, Any] = {
     task.name: task for task in (PerceptualDecision, ContextDecision, FlipFlop, FrequencyComparison, MatchToCategory)
 }
@@ -36,6 +35,12 @@ def named(name: str | Path, dt_ms: float | None, trials_first: bool = False) -> 
         return read_task(name, trials_first)
     require_known("task", str(name), [*TASKS, "counting"])
     return at_time_step(TASKS[str(name)], dt_ms)
+
+
+def is_standard(task: Any) -> bool:
+    """Whether it is a standard task, its class or its name."""
+    kind = task if isinstance(task, type) else type(task)
+    return issubclass(kind, StandardTask) or (isinstance(task, str) and task in TASKS)
 
 
 def at_time_step(task: Any, dt_ms: float | None) -> Any:
@@ -56,13 +61,6 @@ def at_time_step(task: Any, dt_ms: float | None) -> Any:
     return task
 
 
-def material(task: Any, settings: EngineSettings, unused: tuple[str, ...]) -> Material:
-    """Any task but counting, as the trainer takes it."""
-    task = at_time_step(task, settings.dt_ms)
-    coarser = isinstance(task, StandardTask) and settings.train_dt_ms
-    return Material(task, describe(task), task.replace(dt_ms=settings.train_dt_ms) if coarser else None, unused=unused)
-
-
 def describe(task: Any) -> dict[str, Any]:
     """What a model's file needs to make its task again."""
     if type(task) in TASKS.values():
@@ -73,7 +71,7 @@ def describe(task: Any) -> dict[str, Any]:
     return {"task": "custom"}
 
 
-def of_network(net: AnyNetwork) -> StandardTask | TaskFile | None:
+def of_network(net: CellNetwork) -> StandardTask | TaskFile | None:
     """The task that `net` was trained on, if its file names a standard one or a file of trials."""
     name = str(net.provenance.get("task"))
     if name in TASKS:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rnncount.core.arrays import Params, fingerprint
 from rnncount.core.errors import InputError, require
@@ -11,7 +12,7 @@ from rnncount.core.settings import require_known
 from rnncount.rnn.task import Task
 from rnncount.rnn.tokens import OneHot
 
-_ARRAYS = ("inputs", "targets", "mask", "stages", "r0", "n_tokens")
+_ARRAYS = ("inputs", "targets", "mask", "stages", "r0", "n_tokens", "n_classes")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,18 +40,15 @@ def read_task(path: PathLike, trials_first: bool = False) -> TaskFile:
         stages = tuple(arrays["stages"].ravel().tolist()) if "stages" in arrays else ()
         if trials_first:
             arrays |= _steps_first(arrays)
-        n_tokens = arrays["n_tokens"].ravel().tolist() if "n_tokens" in arrays else [None]
-        require(len(n_tokens) == 1, "n_tokens must be one number")
-        return TaskFile(
-            arrays["inputs"],
-            arrays["targets"],
-            arrays.get("mask"),
-            stages,
-            r0=arrays.get("r0"),
-            n_tokens=n_tokens[0],
-            path=Path(path).resolve(),
-            trials_first=trials_first,
-        )
+        others: dict[str, Any] = {"stages": stages, "r0": arrays.get("r0")}
+        for name in arrays.keys() & {"n_tokens", "n_classes"}:
+            require(arrays[name].size == 1, f"{name} must be one number")
+            others[name] = arrays[name].item()
+        others |= {"path": Path(path).resolve(), "trials_first": trials_first}
+        inputs, targets, mask = arrays["inputs"], arrays["targets"], arrays.get("mask")
+        if targets.ndim == 1 and inputs.ndim > 1:  # one label or value for each trial
+            return TaskFile.from_trials(list(inputs.swapaxes(0, 1)), targets, mask, last=True, **others)  # type: ignore[arg-type, return-value]
+        return TaskFile(inputs, targets, mask, **others)
     except InputError as error:
         raise InputError(f"cannot use {path} as a task: {error}") from None
 
@@ -58,7 +56,6 @@ def read_task(path: PathLike, trials_first: bool = False) -> TaskFile:
 def _steps_first(arrays: Params) -> Params:
     """Those that have axes for both trials and steps, with the two swapped. A constant input has none for steps."""
     inputs, targets = arrays["inputs"], arrays["targets"]
-    tokens = inputs.dtype.kind in "iu" and inputs.shape == targets.shape[:2]
-    tokens = tokens and ("n_tokens" in arrays or len(set(inputs.shape)) > 1)
+    tokens = inputs.dtype.kind in "iu" and (inputs.shape == targets.shape[:2] or targets.ndim == 1)
     names = ("targets", "mask", "inputs") if tokens or inputs.ndim == 3 else ("targets", "mask")
     return {name: arrays[name].swapaxes(0, 1) for name in names if name in arrays and arrays[name].ndim >= 2}

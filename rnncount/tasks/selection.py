@@ -14,7 +14,7 @@ import numpy as np
 from rnncount.core.arrays import Array
 from rnncount.rnn.analysis.fixed_points import FixedPoints, Search
 from rnncount.rnn.analysis.linear import flow_of, jacobians
-from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.simulation import simulate
 from rnncount.tasks.context_decision import FEATURES, ContextDecision
 
@@ -112,7 +112,7 @@ class Selection:
         return {"reproduced": self.reproduced, **each}
 
 
-def selection(net: AnyNetwork, task: ContextDecision, max_speed: float, rng: np.random.Generator) -> Selection:
+def selection(net: CellNetwork, task: ContextDecision, max_speed: float, rng: np.random.Generator) -> Selection:
     n_trials = int(np.clip(_MOST_STATES / (task.n_steps * net.n_state), *_TRIALS))
     trials = task.draw(rng, n_trials)
     trace = simulate(net, trials.inputs, trials.n_steps, rng=rng)
@@ -137,7 +137,7 @@ def _mean_path(states: Array) -> Array:
         return states.sum(axis=1) / states.shape[1]
 
 
-def _slowest_between(net: AnyNetwork, u: Array, ends: Array, visited: Array) -> FixedPoints:
+def _slowest_between(net: CellNetwork, u: Array, ends: Array, visited: Array) -> FixedPoints:
     """At evenly spaced places between the two `ends`, the slowest state near those that the trials visited there."""
     direction = _unit(ends[1] - ends[0])
     search = Search(flow_of(net, u), visited)
@@ -150,7 +150,7 @@ def _slowest_between(net: AnyNetwork, u: Array, ends: Array, visited: Array) -> 
 
 
 def _context(
-    net: AnyNetwork, u: Array, cued: int, states: Array, choices: Array, max_speed: float, paths: Array
+    net: CellNetwork, u: Array, cued: int, states: Array, choices: Array, max_speed: float, paths: Array
 ) -> Context:
     """`states`, (T, B, S), are those of the stimulus in the trials with this cue."""
     n_steps = len(states)

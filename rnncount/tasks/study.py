@@ -15,8 +15,8 @@ from rnncount.rnn.analysis.fixed_points import MAX_STARTS, SLOW, FixedPoints, fi
 from rnncount.rnn.analysis.linear import checked_states, flow_of
 from rnncount.rnn.batch import Trace
 from rnncount.rnn.checks import at_every_step
-from rnncount.rnn.kinds import AnyNetwork
 from rnncount.rnn.losses import live_steps
+from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
 from rnncount.rnn.tokens import OneHot
@@ -34,7 +34,7 @@ _COMPONENTS = 3
 
 @dataclass(frozen=True)
 class TaskStudy:
-    network: AnyNetwork
+    network: CellNetwork
     score: TaskScore
     examples: Task  # the first of the trials that were scored, with their right answers taking turns
     trace: Trace  # of the examples
@@ -103,7 +103,7 @@ class SearchOptions:
     starts: Any = None
     max_speed: float | None = None
 
-    def checked(self, net: AnyNetwork) -> "SearchOptions":
+    def checked(self, net: CellNetwork) -> "SearchOptions":
         inputs = self.inputs
         if inputs is not None:
             named = inputs if isinstance(inputs, Mapping) else {"the given input": inputs}
@@ -117,13 +117,13 @@ class SearchOptions:
 
 
 def study_task(
-    net: AnyNetwork, task: Any, found: TaskScore, options: SearchOptions, rng: np.random.Generator, progress: bool
+    net: CellNetwork, task: Any, found: TaskScore, options: SearchOptions, rng: np.random.Generator, progress: bool
 ) -> TaskStudy:
     """`rnncount.analyze_task`, once the network has been scored and the options checked."""
     trials = found.trials
     shown = _examples(trials)
     examples = Task(*trials.batch(shown, trials.n_steps), r0=None if trials.r0 is None else trials.r0[shown])
-    trace = simulate(net, examples.inputs, examples.n_steps, rng=rng, r0=examples.r0)
+    trace = simulate(net, at_every_step(examples.inputs, examples.n_steps), examples.n_steps, rng=rng, r0=examples.r0)
     live = _live(examples)
     standard = isinstance(task, StandardTask)
 
@@ -181,7 +181,7 @@ def _usual_input(trials: Task) -> dict[str, Array]:
     return {"median": np.median(given, axis=0)}
 
 
-def _typical_speed(net: AnyNetwork, examples: Task, trace: Trace) -> float:
+def _typical_speed(net: CellNetwork, examples: Task, trace: Trace) -> float:
     """Of the steps that the trials took, each under its own input but without noise, in the units of `max_speed`."""
     live = _live(examples)
     flow = flow_of(net, np.zeros(net.n_inputs))

@@ -18,13 +18,15 @@ SOLUTIONS = (
     "rnn/bptt.py",
     "rnn/gradient.py",
     "rnn/fast",
-    "rnn/learning",
+    "rnn/rtrl.py",
+    "rnn/local.py",
     "rnn/cells",
     "teaching/course/slips.py",
     "teaching/course/notebooks.py",  # it gives the text of the solved exercise
 )
-INTERFACE = ("rnn/cells/cell.py", "rnn/cells/check.py", "rnn/cells/network.py")
-_HARMLESS = ("forward", "readout")
+INTERFACE = ("rnn/cells/cell.py", "rnn/cells/check.py")
+_HARMLESS = ("forward", "run_through")
+_RATE_CELL = "rnncount.rnn.cells.rate"  # every Network uses it, and only its step is part of a solution
 
 
 @contextmanager
@@ -83,7 +85,9 @@ def _solution_named(code: CodeType) -> list[str]:
     if "rnncount" not in code.co_filename or code.co_name in _HARMLESS or code.co_name.startswith("<"):
         return []
     module = _solution_in(code.co_filename)
-    return [f"{module}.{code.co_name}"] if module else []
+    if not module or (module == _RATE_CELL and code.co_name not in ("step", "back")):
+        return []
+    return [f"{module}.{code.co_name}"]
 
 
 @functools.cache  # it is asked at every call that is watched, and resolving a path is slow on Windows

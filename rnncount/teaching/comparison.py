@@ -13,16 +13,17 @@ from rnncount.core.errors import DivergenceError
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
 from rnncount.counting.analysis.behaviour import evaluate, make_grid
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, counting_task
 from rnncount.rnn.checks import check_size
 from rnncount.rnn.gradient import checked_batch, choose_rule, loss_and_gradients
 from rnncount.rnn.initial import initial_network
-from rnncount.rnn.learning.rtrl import check_sensitivities
+from rnncount.rnn.rtrl import check_sensitivities
+from rnncount.settings import Counting, Settings, counting_of
 from rnncount.teaching.credit import cosine, relative_error
 from rnncount.training import train
 
 SIZES = (8, 16, 32, 64)  # the numbers of neurons that are timed
+_TASK = Counting()
 _TIMED_SECONDS = 0.05
 _ARRAYS_HELD = 10  # each of (T, B, N), at the peak of the readable BPTT
 
@@ -82,7 +83,7 @@ def compare_methods(
 ) -> Comparison:
     """For a seed, every method starts from the same weights, and has the same optimiser and the same batches."""
     seeded = [settings.replace(seed=seed) for seed in seeds]
-    net = initial_network(settings, settings.n_inputs, 1)
+    net = initial_network(settings, _TASK.n_inputs, 1)
     B = settings.batch_size
     check_sensitivities(net, B)
     check_size(max(steps), B, net.n_neurons)
@@ -102,8 +103,8 @@ def compare_methods(
 
 
 def _run(contender: Contender, settings: Settings) -> Run:
-    net = initial_network(settings, settings.n_inputs, 1).astype(np.float64)
-    task = counting_task(settings)
+    net = initial_network(settings, _TASK.n_inputs, 1).astype(np.float64)
+    task = counting_task(counting_of(settings), settings.dt_ms)
     u, target, _ = task.batch(np.arange(task.n_trials), task.stages[-1])
     _, exact = loss_and_gradients(net, u, target, rng=0, method="readable")
     _, grads = loss_and_gradients(net, u, target, rng=0, method=contender.method, window=contender.window)
@@ -129,9 +130,9 @@ def _cost(contender: Contender, settings: Settings, steps: Sequence[int]) -> Cos
 
 def _one_gradient(contender: Contender, settings: Settings, n_steps: int) -> Callable[[], object]:
     """The method's own work, with its arguments made and checked beforehand."""
-    net = initial_network(settings, settings.n_inputs, 1)
-    u = counting_task(settings).inputs[: settings.batch_size]
-    batch = checked_batch(net, u, counting_targets(u, n_steps, settings.dt_ms, settings), rng=0)
+    net = initial_network(settings, _TASK.n_inputs, 1)
+    u = counting_task(counting_of(settings), settings.dt_ms).inputs[: settings.batch_size]
+    batch = checked_batch(net, u, counting_targets(u, n_steps, settings.dt_ms, _TASK), rng=0)
     return partial(choose_rule(net, contender.method, contender.window).method, net, batch)
 
 

@@ -1,6 +1,6 @@
 """The network on which the methods are compared. This file needs no NumPy, so that `--help` is quick."""
 
-from rnncount.counting.settings import Settings
+from rnncount.settings import Settings
 
 # Small and coarse, so that even RTRL trains in seconds. A count is two steps.
 SETTINGS = Settings(

@@ -6,12 +6,12 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, Seed, flatten
 from rnncount.core.memory import require_memory
-from rnncount.counting.analysis.behaviour import make_grid, settings_of
+from rnncount.counting.analysis.behaviour import make_grid
 from rnncount.counting.task import counting_inputs, counting_targets
 from rnncount.rnn import bptt
+from rnncount.rnn.checks import at_every_step
 from rnncount.rnn.gradient import loss_and_gradients
 from rnncount.rnn.network import Network
-from rnncount.rnn.noise import draw_noise
 from rnncount.rnn.simulation import simulate
 
 _COUNTS = 6  # the length of the paper's last stage
@@ -41,14 +41,13 @@ def credit_assignment(net: Network, rng: Seed = 0) -> Credit:
     ((12,), 1.0)
     """
     net = net.astype(np.float64)
-    settings = settings_of(net)
     grid = make_grid(net, rights=range(1, 6))
     T = max(_COUNTS * grid.steps_per_count, 2)
     B = len(grid.u)
     require_memory(_ARRAYS_HELD * T * B * net.n_neurons * net.dtype.itemsize, "following credit through this network")
-    u = counting_inputs(grid.u, T, net.dt_ms, settings)
-    target = counting_targets(grid.u, T, grid.count_ms / grid.steps_per_count, settings)
-    noise = draw_noise(net, T, B, rng)
+    u = at_every_step(counting_inputs(grid.u, T, net.dt_ms, grid.settings), T)
+    target = counting_targets(grid.u, T, grid.count_ms / grid.steps_per_count, grid.settings)
+    noise = net.draw_noise(T, B, rng)
 
     adjoints = adjoints_of_last_readout(net, u, noise)
     paths = {

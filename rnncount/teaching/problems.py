@@ -5,16 +5,18 @@ from typing import Any
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, stream
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets
 from rnncount.gradients.check import GradientReport, inner_check
 from rnncount.rnn import bptt
 from rnncount.rnn.cells import GRU, LSTM, Current, Elman, Embedding, Stack
-from rnncount.rnn.cells.network import CellNetwork
-from rnncount.rnn.losses import LOSSES, squared_error
-from rnncount.rnn.network import MATRICES, Network, shapes_of
-from rnncount.rnn.noise import draw_noise
+from rnncount.rnn.cells.rate import MATRICES, Rate
+from rnncount.rnn.checks import at_every_step
+from rnncount.rnn.gradient import loss_and_gradients
+from rnncount.rnn.losses import LOSSES, loss_of, squared_error
+from rnncount.rnn.network import CellNetwork, Network
+from rnncount.rnn.simulation import simulate
 from rnncount.rnn.task import Task
+from rnncount.settings import Counting
 
 IMPLEMENTATIONS = {"readable": "readable", "kernel": "bptt"}  # the method of each
 FULL_SIZE_TRIALS = 3
@@ -29,7 +31,7 @@ class FrozenProblem:
         self.net = net.astype(np.float64)
         self.u = u
         self.target = target
-        self.noise = draw_noise(self.net, len(u), u.shape[1], rng)
+        self.noise = self.net.draw_noise(len(u), u.shape[1], rng)
 
     def trace(self, params: Params) -> bptt.Trace:
         return bptt.forward(self.net.replace(**params), self.u, self.noise)
@@ -48,7 +50,7 @@ class FrozenProblem:
 
 
 def random_problem(rng: np.random.Generator, T: int, B: int, N: int, I: int, O: int, **constants: Any) -> FrozenProblem:
-    weights: dict[str, Any] = {name: rng.normal(0, 0.5, shapes_of(N, I, O)[name]) for name in MATRICES}
+    weights: dict[str, Any] = {name: rng.normal(0, 0.5, Rate(N).shapes(I, O)[name]) for name in MATRICES}
     net = Network(**weights, noise_std=0.1, **constants)
     return FrozenProblem(net, rng.normal(size=(T, B, I)), rng.normal(size=(T, B, O)), rng)
 
@@ -63,38 +65,33 @@ def graded_problems(seed: int = 0) -> list[FrozenProblem]:
     ]
 
 
-def problem_for(net: Network | CellNetwork, seed: int = 0, task: Task | None = None) -> "TaskProblem":
+def problem_for(net: CellNetwork, seed: int = 0, task: Task | None = None) -> "TaskProblem":
     """Three trials of `task`. Without one: additions for a rate network that takes them, and else random arrays."""
     rng = stream(seed, "full-size problem")
     if task is None and isinstance(net, Network) and (net.n_inputs, net.n_outputs) == (2, 1):
         pairs = rng.integers(1, (10, 6), (FULL_SIZE_TRIALS, 2)).astype(float)
-        task = Task(np.tile(pairs, (_ADDITION_STEPS, 1, 1)), counting_targets(pairs, _ADDITION_STEPS, 1.0, Settings()))
+        task = Task(np.tile(pairs, (_ADDITION_STEPS, 1, 1)), counting_targets(pairs, _ADDITION_STEPS, 1.0, Counting()))
     return TaskProblem(net, _random_task(net, _RANDOM_STEPS, rng) if task is None else task, rng)
 
 
 class TaskProblem:
-    """As `FrozenProblem`, but for either kind of network, on a few trials of a task with their mask and their loss."""
+    """As `FrozenProblem`, but for any network, on a few trials of a task with their mask and their loss."""
 
-    def __init__(self, net: Network | CellNetwork, task: Task, rng: np.random.Generator) -> None:
+    def __init__(self, net: CellNetwork, task: Task, rng: np.random.Generator) -> None:
         self.net = net.astype(np.float64)
         counted = np.arange(task.n_trials) if task.mask is None else np.flatnonzero(task.mask.any(axis=(0, 2)))
         trials = rng.permutation(counted)[:FULL_SIZE_TRIALS]
-        self.u, self.target, self.mask = task.batch(trials, task.n_steps)
+        u, self.target, self.mask = task.batch(trials, task.n_steps)
+        self.u = at_every_step(u, task.n_steps)
         self.r0 = None if task.r0 is None else task.r0[trials]
-        trained_with = net.provenance.get("settings", {}).get("loss")
-        on_numbers = "poisson" if trained_with == "poisson" else "squared"
-        self.loss_name = "cross_entropy" if self.target.ndim == 2 else on_numbers
+        self.loss_name = loss_of(net.meaning.answer, self.target.ndim == 2)
         self.noise_seed = int(rng.integers(2**32))
 
     def loss(self, params: Params) -> float:
-        from rnncount.rnn.simulation import simulate
-
         y = simulate(self.net.replace(**params), self.u, len(self.target), rng=self.noise_seed, r0=self.r0).y
         return LOSSES[self.loss_name](y, self.target, self.mask)[0]
 
     def gradients(self, implementation: str) -> Params:
-        from rnncount.rnn.gradient import loss_and_gradients
-
         given: dict[str, Any] = {"rng": self.noise_seed, "mask": self.mask, "r0": self.r0, "loss": self.loss_name}
         return loss_and_gradients(self.net, self.u, self.target, method=IMPLEMENTATIONS[implementation], **given)[1]
 
@@ -112,10 +109,10 @@ def tiny_problems(seed: int = 0) -> dict[str, TaskProblem]:
     return {f"tiny {name}": TaskProblem(net, _random_task(net, 5, rng), rng) for name, net in nets.items()}
 
 
-def _random_task(net: Network | CellNetwork, T: int, rng: np.random.Generator) -> Task:
+def _random_task(net: CellNetwork, T: int, rng: np.random.Generator) -> Task:
     """An embedding gets tokens: the sum of all its rows would saturate the layer above."""
     B = FULL_SIZE_TRIALS
     target = rng.random((T, B, net.n_outputs))
-    if isinstance(net, CellNetwork) and isinstance(net.cell, Stack) and isinstance(net.cell.layers[0], Embedding):
+    if net.meaning.tokens:
         return Task(rng.integers(net.n_inputs, size=(T, B)), target, n_tokens=net.n_inputs)
     return Task(rng.random((T, B, net.n_inputs)), target)

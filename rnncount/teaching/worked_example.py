@@ -9,9 +9,9 @@ from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array, Params, flatten, named_views
 from rnncount.rnn import bptt
 from rnncount.rnn.batch import Trace
-from rnncount.rnn.constraints import dale_bounds, project
 from rnncount.rnn.losses import squared_error
 from rnncount.rnn.network import Network
+from rnncount.rnn.optimiser import bounds_of, project
 
 LEARNING_RATE = 0.02  # large, so that a weight visibly crosses zero
 NUDGE = 1e-6  # the step of the finite differences
@@ -83,7 +83,7 @@ def worked_example(backward: Callable[[Network, Trace, Array], bptt.Adjoints] = 
 
     stepped = theta.copy()
     Adam(stepped).step(flatten(grads), LEARNING_RATE)
-    lower, upper = dale_bounds(net)
+    lower, upper = bounds_of(net.cell, net.params)
     projected = stepped.copy()
     project(projected, flatten(lower), flatten(upper))
 

@@ -281,7 +281,7 @@ def test_bad_input_is_refused_before_any_file_runs(cli, tmp_path, words, message
         ("import os, rnncount.rnn.bptt", True),
         ("from rnncount.rnn.bptt import *", True),
         ("def f():\n    from rnncount import loss_and_gradients", True),
-        ("from rnncount.rnn.learning import rtrl", True),
+        ("from rnncount.rnn import rtrl", True),
         ("from rnncount.teaching.course import slips", True),
         ("from rnncount.teaching.course.notebooks import starter", True),
         ("from rnncount.rnn.cells.gru import GRU", True),

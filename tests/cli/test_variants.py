@@ -39,7 +39,9 @@ def test_a_sweep_varies_them(cli, no_rendering):
         assert [row["status"] for row in csv.DictReader(file)] == ["ok", "ok"]
 
 
-@pytest.mark.parametrize("command", ["evaluate m.npz", "add 3 4 --model m.npz", "analyze m.npz --out report"])
+@pytest.mark.parametrize(
+    "command", ["evaluate m.npz --task counting", "add 3 4 --model m.npz", "analyze m.npz --task counting --out report"]
+)
 def test_a_network_of_another_task_runs_with_one_warning(cli, no_rendering, command):
     net = rc.train(SMALL).network
     rc.save(net.replace(provenance={**net.provenance, "task": "custom"}), "m.npz")
@@ -52,7 +54,7 @@ def test_a_network_of_another_task_runs_with_one_warning(cli, no_rendering, comm
     ("command", "work"),
     [
         ("evaluate paper --left 1-1000 --right 1-1000", "testing 1,000,000 problems for 101,000 steps each"),
-        ("train --stages 1 --max-left 1000 --max-right 200 --out run", "training on 200,000 problems of 2,000 steps"),
+        ("train --stages 1 --max-left 1000 --max-right 200 --out run", "2,000 steps x 200,000 trials x 1 targets"),
     ],
 )
 def test_work_that_would_not_fit_says_what_it_needs(cli, monkeypatch, command, work):

@@ -42,7 +42,7 @@ def test_a_fault_in_mid_save_loses_nothing(cli, monkeypatch, command, fault, cod
     monkeypatch.setattr(np, "savez", failing)
     broken = cli(command, "--out", "broken")
     assert broken.code == code and message in broken.err
-    assert read_model("broken/checkpoint.npz").meta["rounds_done"] == 6
+    assert read_model("broken/checkpoint.npz").meta["rounds_done"] == (2 if command.startswith("train") else 6)
     assert cli(command, "--out", "broken", "--resume").code == 0
     resumed, unbroken = read_model("broken"), read_model("unbroken")
     assert_identical(resumed.arrays, unbroken.arrays)
@@ -119,7 +119,7 @@ def test_real_kills():
     assert done.returncode == 0 and done.stdout.count("equals") == 2, done.stdout + done.stderr
 
 
-SAVED = [*((1, kind) for kind in COMMANDS), (2, "counting"), (3, "cell")]
+SAVED = [*((1, kind) for kind in COMMANDS), (2, "counting"), (3, "cell"), (4, "rnn")]
 
 
 def test_every_format_has_a_fixture():

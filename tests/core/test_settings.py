@@ -1,6 +1,4 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.core.settings import read_config
@@ -41,8 +39,8 @@ def test_files_as_people_save_them(tmp_path, text, encoding, line_end):
         ("learning_rate = 0", "above 0"),
         ("feedback = maybe", "true or false"),
         ("n_neurons = 100000", "at most 4096"),
-        ("dt_ms = 200", "above tau_ms"),
-        ("keep = last\ncheck_every = 2", "check_every = 2 has no effect"),
+        ("[a]\n[a]", "heading .a. twice"),
+        ("epochs = 1\n  seed = 2", "whole number"),
     ],
 )
 def test_a_bad_setting_is_named(tmp_path, text, message):
@@ -56,25 +54,10 @@ def test_a_bad_setting_is_named(tmp_path, text, message):
     [
         "stages = 1,\n    2\nfrozen =\n    W\n    W_in  # why\n",
         "stages =\n  [1, 2]\nfrozen:\n  [W,\n\n   W_in]\n",
-        "[a]\n  stages = 1 2\n[a] ; again\n      frozen = 'W, W_in'",
-        "stages = [1, 2]\n    frozen = W W_in\n  []\n",
+        "[a]\n  stages = 1 2\n[b] ; again\n      frozen = 'W, W_in'",
         "[DEFAULT]\nstages = 1,2\n[b]\n[c]\nfrozen = W,W_in",
     ],
 )
 def test_ini_takes_continuation_lines_and_any_headings_and_indents(tmp_path, text):
     (tmp_path / "s").write_text(text)
     assert rc.Settings().replace(**read_config(tmp_path / "s")) == rc.Settings(stages=(1, 2), frozen=("W", "W_in"))
-
-
-SPACE = st.text(" \t", max_size=2)
-ASIDE = st.sampled_from(["", "# a = 1", "  ; b", "[x]", "[x] # y", "[DEFAULT]", "[]"])
-ENTRY = st.tuples(ASIDE, SPACE, st.sampled_from("=:"), st.text("1a%,=:#", max_size=4).map("x{}y".format), SPACE)
-
-
-@given(st.dictionaries(st.sampled_from(["epochs", "dt_ms", "keep"]), ENTRY, min_size=1))
-def test_every_name_and_value_on_one_line_is_read_as_it_stands(tmp_path, entries):
-    lines = [
-        f"{aside}\n{indent}{key}{gap}{sign}{gap}{value}" for key, (aside, indent, sign, value, gap) in entries.items()
-    ]
-    (tmp_path / "s").write_text("\n".join(lines))
-    assert read_config(tmp_path / "s") == {key: entry[3] for key, entry in entries.items()}

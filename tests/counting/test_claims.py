@@ -306,4 +306,4 @@ def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
 
 @pytest.mark.parametrize("name", ["paper", "paper-like", "adder", "robust", "counter", "steady"])
 def test_a_shipped_network_has_the_settings_of_its_recipe(name):
-    assert settings_of(rc.load(name)) == rc.recipe(name, seed=22 if name == "paper-like" else 0)
+    assert settings_of(rc.load(name)).as_dict() == rc.recipe(name, seed=22 if name == "paper-like" else 0).as_dict()

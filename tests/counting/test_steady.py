@@ -9,12 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.counting import training
 from rnncount.counting.analysis.behaviour import Reach, reach
-from rnncount.counting.speed import CORNER_WEIGHT, SpeedLoss, corner_weights
-from rnncount.counting.task import PAUSE_INPUT, counting_targets, counting_task
-from rnncount.rnn.constraints import dale_bounds
+from rnncount.counting.task import CORNER_WEIGHT, PAUSE_INPUT, corner_weights, counting_targets, counting_task
+from rnncount.counting.training import SpeedLoss
 from rnncount.rnn.gradient import Rule
+from rnncount.rnn.optimiser import bounds_of
+from rnncount.settings import counting_of
 
 PACED = SMALL.replace(target_shape="ramp", trial_ms=800, max_left=2, max_right=2, pause_ms=200, speed_weight=10)
 
@@ -31,7 +31,7 @@ def test_a_pause_holds_the_target_and_then_the_count_goes_on(first, length, dela
 
 
 def test_the_target_waits_exactly_while_the_input_says_so():
-    task = counting_task(rc.recipe("steady", count_delay_ms=0), 20)
+    task = counting_task(counting_of(rc.recipe("steady", count_delay_ms=0)), 20)
     L, R = task.inputs[0, :, :2].T
     on = task.inputs[..., 2] == PAUSE_INPUT
     target = task.targets[..., 0]
@@ -43,9 +43,11 @@ def test_the_target_waits_exactly_while_the_input_says_so():
 
 
 def test_the_pauses_are_the_same_at_any_time_step_and_differ_with_the_seed():
-    coarse, fine = (counting_task(PACED, dt).inputs[..., 2].sum(axis=0) / PAUSE_INPUT * dt for dt in (25, 5))
+    coarse, fine = (
+        counting_task(counting_of(PACED), dt).inputs[..., 2].sum(axis=0) / PAUSE_INPUT * dt for dt in (25, 5)
+    )
     assert np.abs(coarse - fine).max() < 25
-    assert not np.array_equal(counting_task(PACED).inputs, counting_task(PACED.replace(seed=1)).inputs)
+    assert not np.array_equal(*(counting_task(counting_of(PACED), 25, seed).inputs for seed in (0, 1)))
 
 
 def test_the_weight_is_low_from_60_ms_before_a_corner_to_120_ms_after():
@@ -82,7 +84,7 @@ def test_gradients_and_scores_each_take_the_speed_at_their_own_time_step(monkeyp
     gradient = Rule.gradient
 
     def spy(rule, net, batch, *others):
-        learned_by.add(batch.loss.function)
+        learned_by.add(batch.loss)
         return gradient(rule, net, batch, *others)
 
     monkeypatch.setattr(Rule, "gradient", spy)
@@ -103,11 +105,8 @@ def test_gradients_and_scores_each_take_the_speed_at_their_own_time_step(monkeyp
         {"cell": "gru"},
     ],
 )
-def test_with_other_variants_it_is_saved_in_a_format_that_0_2_refuses(tmp_path, change):
+def test_with_other_variants_it_is_saved_and_scored_alike(tmp_path, change):
     net = rc.train(PACED.replace(**change), out=tmp_path).network
-    for name in ("model.npz", "checkpoint.npz"):
-        with np.load(tmp_path / name) as file:
-            assert json.loads(file["meta"].item())["format_version"] == 3
     assert np.array_equal(rc.evaluate(rc.load(tmp_path)).error, rc.evaluate(net).error)
 
 
@@ -119,18 +118,18 @@ def test_a_stopped_run_resumes_to_the_same_bits(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"target_shape": "stairs"}, "speed_weight needs target_shape = ramp"),
+        ({"target_shape": "stairs"}, "no effect unless target_shape = ramp"),
         ({"pause_ms": 800}, "must be below trial_ms"),
         ({"pause_ms": 30}, "does not divide pause_ms"),
     ],
 )
 def test_settings_that_cannot_be_honoured_are_refused(change, cause):
     with pytest.raises(rc.InputError, match=cause):
-        training.material(PACED.replace(**change))
+        rc.train(PACED.replace(**change))
 
 
 def test_the_loss_on_speed_is_not_dropped_in_silence():
-    with pytest.raises(rc.InputError, match="speed_weight = 10.0, but a run with a loss of your own"):
+    with pytest.raises(rc.InputError, match="speed_weight = 10.0 has no effect on a run with a loss of your own"):
         rc.train(PACED, loss=SpeedLoss(1, 1))
 
 
@@ -152,7 +151,7 @@ def test_a_pause_that_cannot_be_given_is_refused(model, arguments, cause):
 
 def test_steady_keeps_dales_law_and_its_pace_to_50():
     net = rc.load("steady")
-    lower, upper = dale_bounds(net)
+    lower, upper = bounds_of(net.cell, net.params)
     assert all(((lower[name] <= array) & (array <= upper[name])).all() for name, array in net.params.items())
     assert net.dt_ms == 1
     assert reach(net) == Reach(50, 50)

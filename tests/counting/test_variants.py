@@ -1,7 +1,5 @@
 """The task's variants: other codes, brief operands, other strategies, practice and a held inhibitory gain."""
 
-import dataclasses
-import json
 import tracemalloc
 
 import numpy as np
@@ -12,10 +10,12 @@ import rnncount as rc
 from rnncount.counting import training
 from rnncount.counting.analysis import behaviour
 from rnncount.counting.analysis.behaviour import reach
-from rnncount.counting.imbalance import HeldGain
 from rnncount.counting.task import counting_targets, counting_task, encode
-from rnncount.rnn.constraints import dale_bounds
+from rnncount.counting.training import HeldGain
+from rnncount.rnn import checks
 from rnncount.rnn.initial import initial_network
+from rnncount.rnn.optimiser import bounds_of
+from rnncount.settings import counting_of, from_recipe
 
 
 def taught(settings, net):
@@ -30,7 +30,7 @@ def inhibition_over_excitation(net):
 
 
 def test_the_log_code_keeps_the_ends_and_squeezes_large_numbers():
-    line = encode(np.array([[n, 0.0] for n in range(10)]), rc.Settings(operand_code="log"))[:, 0]
+    line = encode(np.array([[n, 0.0] for n in range(10)]), rc.tasks.Counting(operand_code="log"))[:, 0]
     assert line[[0, 9]] == pytest.approx([0, 9])
     assert (np.diff(line, 2) < 0).all()
 
@@ -38,15 +38,15 @@ def test_the_log_code_keeps_the_ends_and_squeezes_large_numbers():
 @pytest.mark.parametrize(("left", "right"), [(n, 13 - n) for n in range(1, 13)])
 def test_line_codes_can_be_read_back(left, right):
     u = np.array([[left, right]], float)
-    tuned = encode(u, rc.Settings(operand_code="tuning", code_max=12)).reshape(2, 12)
-    filled = encode(u, rc.Settings(operand_code="thermometer", code_max=12)).reshape(2, 12)
+    tuned = encode(u, rc.tasks.Counting(operand_code="tuning", code_max=12)).reshape(2, 12)
+    filled = encode(u, rc.tasks.Counting(operand_code="thermometer", code_max=12)).reshape(2, 12)
     assert (tuned.argmax(axis=1) + 1).tolist() == filled.sum(axis=1).tolist() == [left, right]
 
 
 def test_brief_operands_are_gone_in_training_and_in_the_test():
     settings = SMALL.replace(show_ms=100)
     net = rc.train(settings).network
-    for inputs in (counting_task(settings).inputs, behaviour.make_grid(net).inputs):
+    for inputs in (counting_task(counting_of(settings), 25).inputs, behaviour.make_grid(net).inputs):
         assert inputs[:4].all()
         assert not inputs[4:].any()
     lasting = net.replace(provenance={})
@@ -75,21 +75,19 @@ def test_an_adder_is_wrong_when_its_settings_say_subtract():
 
 
 @pytest.mark.parametrize(
-    ("change", "version"),
+    "change",
     [
-        ({"operand_code": "log"}, 2),
-        ({"show_ms": 100}, 2),
-        ({"strategy": "down", "practice_epochs": 1}, 2),
-        ({"strategy": "larger"}, 1),
-        ({"inhibitory_gain": 0.5, "practice_epochs": 1}, 1),
+        {"operand_code": "log"},
+        {"show_ms": 100},
+        {"strategy": "down", "practice_epochs": 1},
+        {"strategy": "larger"},
+        {"inhibitory_gain": 0.5, "practice_epochs": 1},
     ],
 )
-def test_a_variant_is_saved_and_scored_alike_after_loading(tmp_path, change, version):
+def test_a_variant_is_saved_and_scored_alike_after_loading(tmp_path, change):
     net = rc.train(SMALL.replace(**change), out=tmp_path).network
-    with np.load(tmp_path / "model.npz") as file:
-        assert json.loads(file["meta"].item())["format_version"] == version
     loaded = rc.load(tmp_path / "model.npz")
-    assert behaviour.settings_of(loaded) == SMALL.replace(**change)
+    assert behaviour.settings_of(loaded).as_dict() == SMALL.replace(**change).as_dict()
     assert np.array_equal(rc.evaluate(loaded).error, rc.evaluate(net).error)
 
 
@@ -121,10 +119,9 @@ def test_settings_that_cannot_be_honoured_are_refused(change, cause):
         rc.train(SMALL.replace(**change))
 
 
-def test_starting_from_another_code_warns():
+def test_a_network_to_start_from_keeps_its_code():
     net = rc.train(SMALL.replace(operand_code="log")).network
-    with pytest.warns(UserWarning, match="knows the log code"):
-        rc.train(SMALL, init=net)
+    assert rc.train(SMALL, init=net).network.provenance["settings"]["operand_code"] == "log"
 
 
 def test_practice_is_fine_tuning_on_the_answer():
@@ -132,7 +129,7 @@ def test_practice_is_fine_tuning_on_the_answer():
     epochs = []
     result = rc.train(settings, callback=epochs.append)
     before = rc.train(settings.replace(practice_epochs=0)).network
-    by_hand = SMALL.replace(target_shape="answer", stages=[3], epochs=3, keep="last", check_every=5)
+    by_hand = from_recipe(SMALL.stated, target_shape="answer", stages=[3], epochs=3, keep="last")
     assert_identical(result.network.params, rc.train(by_hand, init=before).network.params)
     assert [(epoch.stage, epoch.epoch) for epoch in epochs[-4:]] == [(2, 4), (3, 1), (3, 2), (3, 3)]
     assert_identical(epochs[-2].network.params, rc.train(settings.replace(practice_epochs=2)).network.params)
@@ -140,7 +137,7 @@ def test_practice_is_fine_tuning_on_the_answer():
 
 def test_practice_shortens_reaction_times():
     net = rc.load("counter").replace(dt_ms=25)
-    settings = training.practice_settings(rc.recipe("counter", dt_ms=25, train_dt_ms=0, practice_epochs=40))
+    settings = from_recipe(training.practice(rc.recipe("counter", train_dt_ms=0, practice_epochs=40).as_dict()))
     practised = rc.evaluate(rc.train(settings, init=net).network)
     assert rc.evaluate(net).ms_per_count() > 80
     assert practised.ms_per_count() < 40
@@ -175,14 +172,14 @@ def test_the_gain_is_held_at_every_epoch_and_drifts_if_it_is_not(gain):
 
 
 def test_part_of_w_cannot_be_frozen_under_a_gain():
-    with pytest.raises(rc.InputError, match="no part of W can be frozen"):
+    with pytest.raises(rc.InputError, match="W cannot be frozen, even in part"):
         rc.train(SMALL.replace(inhibitory_gain=1), frozen={"W": np.eye(10)})
 
 
 def test_the_gradient_through_the_held_gain_matches_finite_differences():
     settings = SMALL.replace(inhibitory_gain=0.6, dtype="float64")
     net = initial_network(settings, 2, 1)
-    optimiser = HeldGain(net.params, *dale_bounds(net), settings)
+    optimiser = HeldGain(0.6, net.n_excitatory, net.params, *bounds_of(net.cell, net.params), settings)
     start = optimiser.W.copy()
     weights = np.random.default_rng(0).normal(size=start.shape)
 
@@ -196,24 +193,25 @@ def test_the_gradient_through_the_held_gain_matches_finite_differences():
     assert rc.gradcheck(loss, start, plain).outcome == "wrong"
 
 
-def test_a_network_of_another_task_is_scored_with_a_warning(recwarn):
-    counting = counting_task(SMALL)
+def test_a_network_of_another_task_is_not_scored_on_counting_unasked():
+    counting = counting_task(counting_of(SMALL), 25)
     subtraction = rc.Task(counting.inputs, counting_targets(counting.inputs, 80, 25, SMALL.replace(strategy="down")))
-    rc.evaluate(rc.train(SMALL).network)
-    rc.evaluate(initial_network(SMALL, 2, 1))
-    assert not recwarn
-    net = rc.train(dataclasses.replace(SMALL, stages=rc.Settings.stages, epochs=1), subtraction).network
-    for test in (rc.evaluate, rc.analyze):
-        with pytest.warns(UserWarning, match="not to add") as caught:
-            test(net)
-        assert caught[0].filename == __file__
+    assert rc.evaluate(initial_network(SMALL, 2, 1)).error.shape == (81,)
+    for cell in ("rate", "gru"):
+        net = rc.train(rc.recipe("general", n_neurons=3, epochs=1, dt_ms=25), subtraction, cell=cell).network
+        for test in (rc.evaluate, rc.analyze):
+            with pytest.raises(rc.InputError, match="does not hold its task"):
+                test(net)
+    with pytest.warns(UserWarning, match="not to add"):
+        rc.evaluate(net, "counting")
 
 
-@pytest.mark.parametrize("change", [{}, {"keep": "last", "check_every": 5}, {"show_ms": 100}])
+@pytest.mark.parametrize("change", [{}, {"show_ms": 100}])
 def test_estimates_of_memory_cover_the_peak_without_doubling_it(monkeypatch, change):
     settings = SMALL.replace(dt_ms=5, max_left=60, max_right=20, stages=[1], epochs=1, trials_per_epoch=9, **change)
     net = rc.train(settings).network
-    for module, work in ((training, lambda: rc.train(settings)), (behaviour, lambda: rc.evaluate(net, range(100)))):
+    monkeypatch.setattr(checks, "_SURELY_FITS", 0)
+    for module, work in ((checks, lambda: rc.train(settings)), (behaviour, lambda: rc.evaluate(net, range(100)))):
         asked = []
         monkeypatch.setattr(module, "require_memory", lambda n_bytes, work, asked=asked: asked.append(n_bytes))
         tracemalloc.start()

@@ -54,9 +54,9 @@ def test_the_whole_gradient_matches_finite_differences_by_each_exact_method(cell
 
     def simulated(params):
         trace = rc.simulate(net.replace(**params), U, 7, rng=3)
-        penalties = 0.3 * np.mean((MASK > 0)[..., None] * trace.r**2)
+        penalties = 0.3 * np.mean(trace.r[MASK > 0] ** 2)
         penalties += 0.1 * sum(np.sum(array**2) for array in params.values() if array.ndim == 2)
-        return np.mean(MASK[..., None] * (trace.y - TARGET) ** 2) + penalties
+        return np.average(((trace.y - TARGET) ** 2).mean(axis=-1), weights=MASK) + penalties
 
     assert loss == pytest.approx(simulated(net.params))
     rc.assert_gradients(simulated, net.params, grads, max_entries=3, directions=2)
@@ -135,10 +135,10 @@ def test_tokens_take_no_one_hot_array(cell):
     assert peak < tokens.size * 2000 * 4 / 2
 
 
-def test_tokens_that_could_be_a_constant_input_stay_one_unless_told():
+def test_tokens_that_could_be_a_constant_input_are_refused_unless_told():
     square, labels = np.arange(16).reshape(4, 4) % 4, np.zeros((4, 4), int)
-    with pytest.warns(UserWarning, match="for tokens give n_tokens"):
-        assert rc.Task(square, labels).inputs.shape == (4, 4)
+    with pytest.raises(rc.InputError, match="for tokens give n_tokens"):
+        rc.Task(square, labels)
     task = rc.Task(square, labels, n_tokens=6)
     assert (
         task.inputs.shape
@@ -174,19 +174,16 @@ def test_a_stopped_run_resumes_to_the_same_bits_and_saves_whole(tmp_path, name):
     loaded = rc.load(tmp_path, cell=cell if name == "own" else None)
     assert_identical(loaded.params, whole.network.params)
     assert np.array_equal(rc.simulate(loaded, U, 7, rng=0).y, rc.simulate(whole.network, U, 7, rng=0).y)
-    assert read_model(tmp_path).meta["format_version"] == 3
+    assert read_model(tmp_path).meta["format_version"] == 4
 
 
 def test_a_users_cell_is_handed_in_and_recognised(tmp_path):
     rc.train(BRIEF, TASK, cell=Adapting(3), out=tmp_path)
     with pytest.raises(rc.InputError, match=r"your own cell Adapting"):
         rc.load(tmp_path)
-    with pytest.raises(rc.InputError, match="n_state was 6 and is now 8"):
+    with pytest.raises(rc.InputError, match=r"but Adapting\(4\) needs"):
         rc.load(tmp_path, cell=Adapting(4))
-    with (
-        pytest.warns(UserWarning, match="alpha was 0.2 and is now 0.5"),
-        pytest.raises(rc.InputError, match="alpha was"),
-    ):
+    with pytest.raises(rc.InputError, match="does not compute what"):
         rc.train(BRIEF, TASK, cell=Adapting(3, alpha=0.5), out=tmp_path, resume=True)
 
 
@@ -213,13 +210,13 @@ def test_masks_frozen_arrays_and_bounds_hold():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"dale": True}, "dale = True, but GRU.3. has False"),
-        ({"feedback": True}, "feedback = True, but"),
+        ({"dale": True}, "dale = True has no effect on GRU"),
+        ({"feedback": True}, "feedback = True has no effect"),
         ({"n_neurons": 100}, "n_neurons = 100, but GRU.3. has 3"),
-        ({"noise_std": 0.05}, "noise_std = 0.05, but"),
+        ({"noise_std": 0.05}, "noise_std = 0.05 has no effect"),
         ({"tau_ms": 100}, "tau_ms = 100.0 has no effect on GRU"),
         ({"cell": "lstm"}, "cell = lstm, but GRU.3. has gru"),
-        ({"train_dt_ms": 40}, "has no time step"),
+        ({"train_dt_ms": 40}, "train_dt_ms = 40.0 has no effect"),
         ({"method": "rtrl"}, '"rtrl" needs the rate network'),
         ({"method": "local"}, '"local" needs the rate network'),
         ({"frozen": "W"}, "W cannot be frozen: the network's arrays are W_ih"),
@@ -234,7 +231,7 @@ def test_a_file_records_only_settings_that_had_an_effect():
     def recorded(cell, **changes):
         return rc.train(BRIEF.replace(epochs=1, **changes), TASK, cell=cell).network.provenance["settings"].keys()
 
-    assert not recorded(GRU(3), dale=False) & {
+    assert not recorded(GRU(3), dale=False, feedback=False, noise_std=0) & {
         "dale",
         "feedback",
         "tau_ms",
@@ -243,9 +240,9 @@ def test_a_file_records_only_settings_that_had_an_effect():
         "max_right",
     }
     assert recorded("current", n_neurons=3) >= {"dale", "tau_ms", "noise_std", "spectral_radius"}
-    assert not recorded(None, n_neurons=3) & {"cell", "rank", "learn_start", "stages"}
-    with pytest.raises(rc.InputError, match="learn_start = True has no effect on the rate network"):
-        recorded(None, learn_start=True)
+    assert not recorded(None, n_neurons=3) & {"rank", "stages", "window", "check_every"}
+    with pytest.raises(rc.InputError, match="rank = 2 has no effect on Rate"):
+        recorded(None, rank=2)
 
 
 def test_a_cell_keeps_its_own_time_step():
@@ -271,7 +268,7 @@ def test_a_cell_keeps_its_own_time_step():
         (lambda: Current(4, dt_ms=200), "above tau_ms"),
         (lambda: rc.simulate(network(LSTM(2)), U, 7, r0=np.zeros(2)), r"must be \(4,\)"),
         (lambda: rc.adjoints(network(GRU(2)), U, TARGET), "needs the rate network"),
-        (lambda: rc.load("paper", cell=GRU(2)), "no use for a cell"),
+        (lambda: rc.load("paper", cell=GRU(2)), "needs an array W_ih"),
     ],
 )
 def test_bad_arguments_are_named(attempt, message):
@@ -284,7 +281,7 @@ def test_the_command_line_trains_resumes_scores_and_sweeps_cells(cli, no_renderi
     assert cli(f"train --task flip-flop --cell lstm --layers 2 {short} --out lstm").code == 0
     assert repr(rc.load("lstm").cell) == "Stack(LSTM(3), LSTM(3))"
     assert cli("train --resume --out lstm").code == 0 and "On 9 trials" in cli("evaluate lstm --trials 9").out
-    assert "dale = True, but" in cli(f"train --task flip-flop --cell gru --dale {short} --out no").err
+    assert "dale = True has no effect" in cli(f"train --task flip-flop --cell gru --dale {short} --out no").err
     assert "held-out problems" in cli(f"train --cell gru {short} --out counts").out
     swept = cli(
         f"sweep --task flip-flop --vary cell=rate,gru,current --tau-ms 200 {short} --seeds 0 --workers 1 --out s"

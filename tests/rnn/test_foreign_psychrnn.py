@@ -122,7 +122,8 @@ def test_rows_of_the_mask_and_the_rate_penalty():
     output_mask = 2 * np.random.default_rng(0).random(TARGET.shape)
     y, states = by_its_equations(saved_weights(), 0, np.zeros(T))
     theirs = np.mean((output_mask * (y - TARGET)) ** 2) + 0.3 * np.mean(np.maximum(states, 0) ** 2)
-    assert loss(opened(), mask=output_mask**2, rate_penalty=0.3) == pytest.approx(theirs)
+    scale = np.mean(output_mask**2)  # their mean is over masked steps too
+    assert scale * loss(opened(), mask=output_mask**2, rate_penalty=0.3 / scale) == pytest.approx(theirs)
 
 
 def test_rows_of_a_new_network():
@@ -161,7 +162,7 @@ def test_rows_of_training_iters_and_of_a_cutoff():
     assert rc.train(BRIEF, TASK, init=opened(), validation=TASK, callback=lambda e: e.validation.loss < 99).stopped
 
 
-def test_only_the_rate_networks_feedback_bypasses_a_mask():
+def test_only_feedback_that_was_asked_for_bypasses_a_mask():
     apart = {"W": np.kron(np.eye(2), np.ones((3, 3)))}
     settings = BRIEF.replace(n_neurons=6, activation="tanh", noise_std=0, learning_rate=1e-3)
 
@@ -169,7 +170,6 @@ def test_only_the_rate_networks_feedback_bypasses_a_mask():
         nudged = rc.simulate(net, U, T, r0=[1, 1, 1, 0, 0, 0]).r
         return not np.array_equal(nudged[..., 3:], rc.simulate(net, U, T).r[..., 3:])
 
-    with pytest.warns(UserWarning, match="the mask on W is bypassed"):
-        assert second_half_feels_the_first(rc.train(settings, TASK, masks=apart).network)
-    assert not second_half_feels_the_first(rc.train(settings.replace(feedback=False), TASK, masks=apart).network)
+    assert second_half_feels_the_first(rc.train(settings.replace(feedback=True), TASK, masks=apart).network)
+    assert not second_half_feels_the_first(rc.train(settings, TASK, masks=apart).network)
     assert not second_half_feels_the_first(rc.train(settings, TASK, cell="current", masks=apart).network)

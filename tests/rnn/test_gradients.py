@@ -1,6 +1,7 @@
 """The readable code and the kernel against finite differences and PyTorch, and what they refuse."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,11 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.counting import bptt
 from rnncount.rnn import simulation
-from rnncount.rnn.noise import NormalSource, draw_noise
 
-IMPLEMENTATIONS = {"kernel": rc.loss_and_gradients, "readable": bptt.loss_and_gradients}
+IMPLEMENTATIONS = {"kernel": rc.loss_and_gradients, "readable": partial(rc.loss_and_gradients, method="readable")}
 both = pytest.mark.parametrize("implementation", IMPLEMENTATIONS.values(), ids=IMPLEMENTATIONS)
 RNG = np.random.default_rng(0)
 NET = random_network(RNG)
@@ -74,14 +73,14 @@ def test_results_belong_to_the_caller_and_threads_do_not_meet():
 def test_noise_is_fresh_on_each_call_and_fixed_by_a_seed():
     rng = np.random.default_rng(0)
     first, second = (rc.loss_and_gradients(NET, U, TARGET, rng=rng)[0] for _ in range(2))
-    assert second != first == rc.loss_and_gradients(NET, U, TARGET, noise=draw_noise(NET, 20, 3, 0))[0]
+    assert second != first == rc.loss_and_gradients(NET, U, TARGET, noise=NET.draw_noise(20, 3, 0))[0]
 
 
 @pytest.mark.parametrize("bits", [np.random.PCG64, np.random.MT19937])
 def test_noise_is_gaussian_and_independent(bits):
     from scipy import stats
 
-    NormalSource(np.random.Generator(bits(0))).fill(x := np.empty(400_001), 2.0)
+    x = NET.replace(noise_std=2.0).draw_noise(2000, 35, np.random.Generator(bits(0))).ravel()[:400_001]
     assert stats.kstest(x / 2, "norm").pvalue > 0.001 and abs(stats.kurtosis(x)) < 0.03 and np.abs(x).max() > 8
     for a, b in ((x[:200_000], x[200_001:]), (x[1:], x[:-1])):
         assert abs(np.corrcoef(a, b)[0, 1]) < 0.01 and abs(np.corrcoef(a**2, b**2)[0, 1]) < 0.01
@@ -112,7 +111,7 @@ def test_bad_arrays_are_named(implementation, change, message):
     ("change", "message"),
     [
         ({"W": np.ones((6, 5))}, "W has shape"),
-        ({"W_fb": np.ones(6)}, "W_fb must be a matrix"),
+        ({"W_fb": np.ones(6)}, "W_fb has shape"),
         ({"b": np.ones(2)}, "b has shape"),
         ({"W": np.full((6, 6), np.inf)}, "infinite"),
         ({"dt_ms": 101}, "above tau_ms"),
@@ -147,5 +146,5 @@ def test_work_beyond_the_machines_memory_is_refused_before_it_starts(monkeypatch
         lambda: rc.loss_and_gradients(net, task.inputs, task.targets),
         lambda: rc.train(rc.Settings(batch_size=1000), task),
     ):
-        with pytest.raises(rc.InputError, match=r"2,000 steps of 1,000 trials of 100 neurons needs about \d.\d GB"):
+        with pytest.raises(rc.InputError, match=r"2,000 steps x 1,000 trials x 100 neurons needs about \d.\d GB"):
             work()

@@ -12,7 +12,6 @@ from rnncount.rnn import bptt, simulation
 from rnncount.rnn.activations import ACTIVATIONS
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.fast import folded, kernel, lanes, noise, products, silent
-from rnncount.rnn.noise import LARGEST_DRAW, NormalSource
 
 EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "unfused", "pieces"]
 both_products = pytest.mark.parametrize("fused", [False, True])
@@ -170,9 +169,9 @@ def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, wi
             assert (before == out)[before != largest].all()
             self.record[piece][..., self.neurons] = out
 
-    monkeypatch.setattr(kernel, "LazyNoise", Recorded)
-    loss, grads = kernel.loss_and_gradients(net, Batch(u, target, rng=seed, any_noise=True))
-    expected_loss, expected = bptt.loss_and_gradients(net, Batch(u, target, noise=xi))
+    monkeypatch.setattr(noise, "LazyNoise", Recorded)
+    loss, grads, _ = kernel.loss_and_gradients(net, Batch(u, target, rng=seed, any_noise=True))
+    expected_loss, expected, _ = bptt.loss_and_gradients(net, Batch(u, target, noise=xi))
     assert loss == pytest.approx(expected_loss, rel=1e-11)
     assert_close(grads, expected, 1e-9)
 
@@ -202,13 +201,6 @@ def test_the_noise_of_training_is_normal_white_and_fresh():
     np.testing.assert_array_equal(training_noise(0)[0], values)
 
 
-def test_the_trials_that_follow_do_not_depend_on_who_drew_the_noise():
-    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
-    training_noise(ours)
-    NormalSource(theirs)
-    assert ours.random() == theirs.random()
-
-
 @pytest.mark.parametrize("dt_ms", [0.3, 1, 4, 30, 100])
 @pytest.mark.parametrize("source", ["an active neuron", "a silent neuron", "the input"])
 def test_no_silent_neuron_passes_its_bound(dt_ms, source):
@@ -222,20 +214,8 @@ def test_no_silent_neuron_passes_its_bound(dt_ms, source):
         inputs = folded.with_ones(1.0 * (np.arange(n) == rng.integers(n)).reshape(n, 1, 1))
         record = lanes.Record(np.empty((n + 1, 1, 1)), None)
         split = silent.Split(folded.fold(net), np.array([0]), np.array([1, 2]), rng.normal(size=(1, 3)), inputs, record)
-        split.forward(lanes.Workspace(net, 20, 1).lane(1), noise.NoNoise())
+        split.forward(lanes.Workspace(net, 20, 1).lane(1), noise.Noise())
         assert (split.highest_of_silent(safe=np.inf) >= split.highest_of_silent(safe=-np.inf) - 1e-12).all()
-
-
-def test_no_draw_is_above_the_largest():
-    class Rarest:
-        def random_raw(self, n):
-            return np.zeros(n, np.uint64)
-
-    source = NormalSource(0)
-    source.bits = Rarest()
-    values = np.empty(8, np.float32)
-    source.fill(values, 1.0)
-    assert 6.6 < values.max() < LARGEST_DRAW
 
 
 def test_a_small_drive_beside_a_large_rate_keeps_its_gate_open():

@@ -72,7 +72,7 @@ def test_exact_methods_match_finite_differences(options):
 
 
 @pytest.mark.parametrize("window", [1, 3])
-def test_truncation_is_the_gradient_with_the_state_and_readout_held_at_each_cut(window):
+def test_truncation_is_the_gradient_with_the_state_held_at_each_cut(window):
     net, arguments = full_problem()
     u, target, r0 = arguments["u"], arguments["target"], arguments["r0"] * (net.alpha > 0)
     held = rc.simulate(net.replace(noise_std=0), u, len(u), r0=r0)
@@ -83,7 +83,8 @@ def test_truncation_is_the_gradient_with_the_state_and_readout_held_at_each_cut(
         total = 0.0
         for t in range(len(u)):
             if t and t % window == 0:
-                r, y = held.r[t - 1], held.y[t - 1]
+                r = held.r[t - 1]
+                y = net.read_out(r)
             h = r @ net.W.T + u[t] @ net.W_in.T + y @ net.W_fb.T + net.b
             r = (1 - net.alpha) * r + net.alpha * np.tanh(h)
             y = net.read_out(r)

@@ -30,7 +30,9 @@ def total_squared(y, target, mask):
 def test_poisson_is_the_negative_log_likelihood_but_for_a_constant():
     y = RNG.normal(size=COUNTS.shape)
     expected = -stats.poisson.logpmf(COUNTS, np.exp(y)) - special.gammaln(COUNTS + 1)
-    assert poisson(y, COUNTS, MASK[..., None])[0] == pytest.approx(np.mean(MASK[..., None] * expected))
+    assert poisson(y, COUNTS, MASK[..., None] * np.ones(y.shape))[0] == pytest.approx(
+        np.average(expected.mean(axis=-1), weights=MASK)
+    )
     with pytest.raises(rc.InputError, match="needs counts"):
         rc.loss_and_gradients(NETWORKS["rate"], U, -COUNTS, loss="poisson")
 
@@ -93,7 +95,7 @@ def test_validation_and_scoring_use_the_loss_that_trains(tmp_path, cell, loss):
         expected, rel=1e-4
     )
     meta = read_model(tmp_path).meta
-    assert (meta["format_version"], meta["settings"]["keep"]) == (3, "loss")
+    assert (meta["format_version"], meta["settings"]["keep"]) == (4, "loss")
 
 
 def test_a_loss_of_ones_own_is_never_taken_for_another(tmp_path):
@@ -105,7 +107,7 @@ def test_a_loss_of_ones_own_is_never_taken_for_another(tmp_path):
         rc.train(BRIEF, task, out=tmp_path, resume=True)
     with pytest.raises(rc.InputError, match="loss = poisson has no effect"):
         rc.train(BRIEF.replace(loss="poisson"), task, loss=total_squared)
-    with pytest.warns(UserWarning, match="is not the slope of its value"):
+    with pytest.raises(rc.InputError, match="is not the slope of its value"):
         rc.train(BRIEF, task, loss=lambda y, target, mask: (np.mean((y - target) ** 2), y - target))
     for wrong, message in ((lambda y, *_: 1.0, "must return"), (lambda y, *_: (1.0, y[0]), "dL_dy of")):
         with pytest.raises(rc.InputError, match=message):

@@ -1,7 +1,5 @@
 """Every option of the model: its gradients, its file, and what is refused."""
 
-import json
-
 import numpy as np
 import pytest
 from helpers import DATA, altered, assert_close, assert_identical, random_network
@@ -9,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
+from rnncount import settings
 from rnncount.core.arrays import flatten
-from rnncount.rnn import settings
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.kinds import RATE
 from rnncount.rnn.losses import LOSSES
 
 REFERENCE = dict(np.load(DATA / "torch_options.npz"))
@@ -87,25 +84,22 @@ def test_the_trace_holds_the_pre_activation():
 
 def test_the_command_lines_lists_are_the_engines():
     assert (tuple(ACTIVATIONS), tuple(LOSSES)) == (settings.ACTIVATION_NAMES, settings.LOSS_NAMES)
-    assert set(settings.METHOD_NAMES) == set(RATE.methods)
 
 
 @pytest.mark.parametrize(
-    ("change", "version"),
+    "change",
     [
-        ({}, 1),
-        ({"noise_scaling": "song"}, 1),
-        ({"activation": "tanh"}, 2),
-        ({"b_out": [0.5]}, 2),
-        ({"tau_ms": np.linspace(20, 70, 6)}, 2),
-        ({"silenced": [1, 3]}, 2),
+        {},
+        {"noise_scaling": "song"},
+        {"activation": "tanh"},
+        {"b_out": [0.5]},
+        {"tau_ms": np.linspace(20, 70, 6)},
+        {"silenced": [1, 3]},
     ],
 )
-def test_what_format_1_would_run_differently_is_saved_as_format_2(tmp_path, change, version):
+def test_every_constant_survives_saving(tmp_path, change):
     net = random_network(np.random.default_rng(0), noise_std=0.1, **change)
     rc.save(net, tmp_path / "m.npz")
-    with np.load(tmp_path / "m.npz") as file:
-        assert json.loads(file["meta"].item())["format_version"] == version
     loaded = rc.load(tmp_path / "m.npz")
     for dt_ms in (1, 5):
         traces = [rc.simulate(x.replace(dt_ms=dt_ms), [[1, 2]], 9, rng=0) for x in (net, loaded)]
@@ -122,7 +116,7 @@ def test_a_constant_in_a_file_is_honoured_or_refused(tmp_path):
     assert load(activation="tanh").activation == "tanh"
     with pytest.raises(rc.InputError, match="unknown activation 'gelu'"):
         load(activation="gelu")
-    with pytest.raises(rc.InputError, match="unknown constant, 'gain'"):
+    with pytest.raises(rc.InputError, match="later rnncount.*'gain'"):
         load(gain=2)
 
 
@@ -135,9 +129,9 @@ def test_the_first_releases_lesions_and_noise_scaling_are_read_from_the_provenan
 def test_songs_noise_follows_the_time_step():
     plan = rc.Settings(n_neurons=5, dt_ms=10, noise_std=0.01, noise_scaling="song", stages=(1,), epochs=1)
     net = rc.train(plan).network
-    assert net.replace(dt_ms=1).noise_std == pytest.approx(plan.noise_at(1))
+    assert net.replace(dt_ms=1).noise_std == pytest.approx(0.01 * 200**0.5)
     assert net.replace(dt_ms=1, noise_std=0.3).noise_std == 0.3
-    assert net.astype(float).noise_std == net.noise_std == plan.noise_at(10)
+    assert net.astype(float).noise_std == net.noise_std == 0.01 * 20**0.5
     assert net.replace(noise_scaling="step", dt_ms=1).noise_std == net.noise_std
 
 
@@ -154,12 +148,12 @@ def test_what_a_masked_array_hides_is_not_trained_on(convert):
     assert_close(rc.loss_and_gradients(NET, U, hidden)[1], expected, 1e-12)
     assert np.array_equal(rc.Task(U, hidden).mask, target < 900)
     assert rc.Task(U, np.ma.masked_invalid(np.where(target < 900, 1, np.nan))).mask.sum() == 29
+    assert_close(rc.loss_and_gradients(NET, U, np.where(target < 900, 1, np.nan))[1], expected, 1e-12)
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"target": np.full((5, 3, 2), np.nan)}, "NaN.*mask"),
         ({"u": np.ma.masked_equal(U, 1)}, "u is a masked array"),
         ({"target": np.ones((5, 3), int)}, 'loss="cross_entropy"'),
         ({"loss": "cross_entropy"}, "integer labels"),

@@ -1,4 +1,4 @@
-import dataclasses
+import json
 
 import numpy as np
 import pytest
@@ -6,11 +6,11 @@ from helpers import SMALL, assert_identical
 
 import rnncount as rc
 from rnncount.core.arrays import flatten
-from rnncount.counting.recipes import RECIPES
 from rnncount.counting.task import counting_targets, counting_task, is_trained, problems
 from rnncount.rnn import scoring, trainer
 from rnncount.rnn.gradient import Rule
 from rnncount.rnn.initial import initial_network
+from rnncount.settings import RECIPES
 
 
 def obeys_dale(net):
@@ -22,7 +22,7 @@ def obeys_dale(net):
 def test_the_split_is_45_and_36():
     grid = problems(range(1, 10), range(1, 10))
     trained = is_trained(grid, rc.Settings())
-    assert trained.sum() == 45 and np.array_equal(counting_task(rc.Settings()).inputs, grid[trained])
+    assert trained.sum() == 45 and np.array_equal(counting_task(rc.tasks.Counting(), 10).inputs, grid[trained])
 
 
 @pytest.mark.parametrize("dt_ms", [0.1, 1, 20, 100])
@@ -51,21 +51,21 @@ def test_one_seed_fixes_everything():
     assert_identical(rc.train(SMALL).network.params, rc.train(SMALL).network.params)
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name in RECIPES if name != "data"])
 def test_no_recipe_trains_or_chooses_on_a_held_out_problem(monkeypatch, name):
     rights = []
-    readout = scoring.readout
+    readout = scoring.run_through
     gradient = Rule.gradient
 
-    def scoring_spy(net, u, *args, **options):
-        rights.extend(u[..., 1].ravel())
-        return readout(net, u, *args, **options)
+    def scoring_spy(net, batch):
+        rights.extend(batch.u[0, :, 1])
+        return readout(net, batch)
 
     def learning_spy(rule, net, batch, *args):
         rights.extend(batch.u[0, :, 1])
         return gradient(rule, net, batch, *args)
 
-    monkeypatch.setattr(scoring, "readout", scoring_spy)
+    monkeypatch.setattr(scoring, "run_through", scoring_spy)
     monkeypatch.setattr(Rule, "gradient", learning_spy)
     net = rc.train(rc.recipe(name, epochs=1, trials_per_epoch=0)).network
     assert max(rights) == 5 and net.n_neurons == (12 if name == "steady" else 100) and obeys_dale(net)
@@ -87,8 +87,8 @@ NEEDS = {"code_max": {"operand_code": "tuning"}, "tuning_width": {"operand_code"
 NEEDS |= {"layers": {"cell": "gru"}, "learn_start": {"cell": "lstm"}}
 NEEDS["speed_weight"] = {"target_shape": "ramp", "keep": "loss"}
 NEEDS["rank"] = {"cell": "current", "dale": False, "spectral_radius": 1}
-# These two cannot be changed alone. test_training_options.py and test_learning.py try them.
-TRIED = [field for field in dataclasses.fields(rc.Settings) if field.name not in ("loss", "window")]
+# These cannot be changed alone. test_training_options.py, test_learning.py and test_data.py try them.
+TRIED = [field for field in rc.Settings.fields().values() if field.name not in ("loss", "window", "stream_window")]
 
 
 @pytest.mark.parametrize("field", TRIED, ids=lambda field: field.name)
@@ -102,12 +102,12 @@ def test_every_setting_has_an_effect_and_survives_a_reload(tmp_path, monkeypatch
     before = flatten(rc.train(base).last.params).tobytes(), scores.copy()
     scores.clear()
     assert (flatten(rc.train(changed, out=tmp_path).last.params).tobytes(), scores) != before
-    assert rc.Settings(**rc.load(tmp_path).provenance["settings"]) == changed
+    assert rc.load(tmp_path).provenance["settings"][field.name] == json.loads(json.dumps(getattr(changed, field.name)))
 
 
 def test_the_kept_weights_are_the_best_that_were_checked(monkeypatch):
     errors = iter([3.0, 1.0, np.nan, 2.0, 2.0])
-    monkeypatch.setattr(trainer, "score_trials", lambda *given: scoring.Score(0.0, 0.0, next(errors)))
+    monkeypatch.setattr(trainer, "score_trials", lambda *given, **how: (scoring.Score(0.0, 0.0, next(errors)), None))
     after = {}
     result = rc.train(SMALL.replace(check_every=1), callback=lambda e: after.update({(e.stage, e.epoch): e.network}))
     assert result.kept_epoch == 2 and not np.array_equal(result.network.W, result.last.W)

@@ -103,18 +103,17 @@ def test_a_released_checkpoint_is_not_resumed_with_a_setting_that_it_never_had(c
 def test_training_starts_from_the_given_network_and_leaves_it_alone():
     init = random_network(np.random.default_rng(0), 7, 1, 1, activation="tanh", b_out=[0.3], dt_ms=20)
     init = init.replace(tau_ms=np.linspace(40, 90, 7))
-    before = init.astype(np.float32).params
+    before = init.astype(np.float64).params
     plan = rc.recipe("general", epochs=1, trials_per_epoch=8, learning_rate=1e-5, dale=False)
     net = rc.train(plan, hold, init=init).network
     assert all(0 < np.abs(net.params[name] - array).max() < 2e-5 for name, array in before.items())
     assert net.activation == "tanh" and np.array_equal(net.tau_ms, init.tau_ms) and np.abs(net.b).max() < 2e-5
     assert net.provenance["settings"]["n_neurons"] == 7
-    assert_identical(init.astype(np.float32).params, before)
+    assert_identical(init.astype(np.float64).params, before)
     for change, message in (({"n_neurons": 9}, "has 7"), ({"activation": "linear"}, "has tanh"), ({"dale": 1}, "Dale")):
         with pytest.raises(rc.InputError, match=message):
             rc.train(plan.replace(**change), hold, init=init)
-    with pytest.warns(UserWarning, match="init has dt_ms = 20"):
-        rc.train(plan.replace(dt_ms=10), hold, init=init)
+    assert rc.train(plan.replace(dt_ms=10), hold, init=init).network.dt_ms == 10
 
 
 def test_a_lesion_lasts_through_training():
@@ -151,10 +150,10 @@ def test_trials_of_unequal_length_add_up_as_they_would_alone(loss):
     task = rc.Task.from_trials(inputs, targets, masks)
     together = rc.loss_and_gradients(net, task.inputs, task.targets, mask=task.mask, loss=loss)[1]["W"]
     alone = [
-        len(u) * rc.loss_and_gradients(net, u[:, None], target[:, None], mask=mask, loss=loss)[1]["W"]
+        mask.sum() * rc.loss_and_gradients(net, u[:, None], target[:, None], mask=mask, loss=loss)[1]["W"]
         for u, target, mask in zip(inputs, targets, masks)
     ]
-    np.testing.assert_allclose(7 * 3 * together, sum(alone), atol=1e-12)
+    np.testing.assert_allclose(sum(mask.sum() for mask in masks) * together, sum(alone), atol=1e-12)
 
 
 UNEVEN = [np.ones((3, 1)), np.ones((4, 1))]
@@ -171,9 +170,9 @@ UNEVEN = [np.ones((3, 1)), np.ones((4, 1))]
         (lambda: rc.Task.from_trials(UNEVEN, UNEVEN[:1]), "the same trials"),
         (lambda: rc.train(PLAN, lambda rng, n: (1, 2)), "must return an rnncount.Task"),
         (lambda: rc.train(PLAN, 3), "a task must be"),
-        (lambda: rc.train(PLAN, which_is_larger), 'loss="cross_entropy"'),
+        (lambda: rc.train(PLAN.replace(loss="squared"), which_is_larger), 'loss="cross_entropy"'),
         (lambda: rc.train(PLAN, hold, validation="flip-flop"), "3 inputs, but the network has 1"),
-        (lambda: rc.train(PLAN, rc.tasks.FlipFlop(dt_ms=10)), "the task has dt_ms = 10"),
+        (lambda: rc.train(PLAN.replace(dt_ms=20), rc.tasks.FlipFlop(dt_ms=10)), "the task has dt_ms = 10"),
         (lambda: rc.train(PLAN.replace(train_dt_ms=40), hold), "train_dt_ms"),
         (lambda: rc.train(PLAN, hold, init="paper"), "init must be"),
         (lambda: rc.train(PLAN, hold, masks={"W": np.tri(12, k=-1)}), "form no loop"),

@@ -119,8 +119,8 @@ def test_all_but_the_readable_method_get_the_twin(monkeypatch, kind):
     net = network(rng, Stack(kind(3), kind(2)))
     u, target = rng.normal(size=(2, 9, 4, 2))
     with monkeypatch.context() as patch:
-        for gated in (rc.cells.GRU, rc.cells.LSTM):
-            patch.setattr(gated, "run", rc.Cell.run)
+        for cell in (rc.cells.GRU, rc.cells.LSTM):
+            patch.setattr(cell, "run", rc.Cell.run)
         truncated = rc.loss_and_gradients(net, u, target, method="truncated", window=4)[1]
         loss = rc.loss_and_gradients(net, u, target)[0]
 

@@ -22,11 +22,11 @@ class Runs(list):
     def __init__(self):
         self.at = {}
 
-    def __call__(self, settings, task=None, send_network=False, **others):
+    def __call__(self, settings, objects, wanted):
         self.at.pop(settings["seed"], lambda: None)()
         self.append(settings["seed"])
         row = {"status": "ok", "claim_generalises": True, "version": rc.__version__}
-        return {**row, "network": None} if send_network else row
+        return {**row, "network": None} if wanted == "network" else row
 
 
 @pytest.fixture
@@ -126,7 +126,7 @@ def test_nothing_of_a_replaced_sweep_is_left(runs, cli):
 
 @pytest.mark.parametrize(
     ("changes", "message"),
-    [({"rows": [{}]}, "damaged"), ({"plan": 3}, "damaged"), ({"format_version": 3, "plan": 3}, "newer than")],
+    [({"rows": [{}]}, "damaged"), ({"plan": 3}, "damaged"), ({"format_version": 4, "plan": 3}, "newer than")],
 )
 def test_a_bad_state_is_refused_and_left_as_it_is(runs, tmp_path, changes, message):
     sweep([0], tmp_path)
@@ -138,13 +138,13 @@ def test_a_bad_state_is_refused_and_left_as_it_is(runs, tmp_path, changes, messa
 
 
 def test_a_sweep_of_format_1_continues_whole(runs, cli):
-    shutil.copytree(DATA / "release1" / "sweep", "s")
+    shutil.copytree(DATA / "format1-sweep", "s")
     assert "activation was relu and is now tanh" in cli("sweep --resume --activation tanh --out s").err
     assert "4 runs, 0 failed" in cli("sweep --resume --out s").out
     result = cli("sweep --resume --seeds 2 --out s")
     assert runs == [2, 2] and "4 saved runs come from another version" in result.err
     kept = [row for row in rows_of("s/runs.csv") if row["seed"] != "2"]
-    for old, new in zip(rows_of(DATA / "release1" / "sweep" / "runs.csv"), kept, strict=True):
+    for old, new in zip(rows_of(DATA / "format1-sweep" / "runs.csv"), kept, strict=True):
         assert old.items() <= new.items()
 
 

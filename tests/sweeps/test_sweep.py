@@ -97,7 +97,7 @@ def test_a_standard_task_is_scored_as_it_would_be_alone():
     alone = rc.score(rc.train(TINY.replace(seed=2, dt_ms=100), "perceptual-decision").network)
     assert (result.rows[-1]["accuracy"], result.rows[-1]["scored_loss"]) == (alone.accuracy, alone.loss)
     losses = [row["scored_loss"] for row in result.rows[3:]]
-    found = result.spreads[-1]
+    found = [spread for spread in result.spreads if spread.column == "scored_loss"][-1]
     assert (found.condition, found.column, found.seeds, result.tallies) == ("dt_ms=100.0", "scored_loss", 3, [])
     expected = [np.mean(losses), np.std(losses, ddof=1), *sorted(losses)]
     assert [found.mean, found.std, found.least, found.median, found.most] == pytest.approx(expected)

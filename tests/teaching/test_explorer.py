@@ -65,6 +65,10 @@ def test_the_walk_uses_no_value_before_it_is_known():
 def test_cuts_give_the_engines_methods(cuts, options):
     example = worked_example(cuts.backward)
     _, expected = rc.loss_and_gradients(example.net, example.u, example.target, **options)
+    if "window" in options:  # the page also holds the y that is fed back, which the engine reads from the held rates
+        trace = example.trace
+        for t in range(options["window"], len(trace.r), options["window"]):
+            expected["W_out"] -= (example.adjoints.dL_dh[t] @ example.net.W_fb).T @ trace.r[t - 1]
     assert_close(example.grads, expected, 1e-12)
 
 

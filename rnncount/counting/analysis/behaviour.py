@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,6 @@ from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
 from rnncount.core.statistics import mean, slope
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import (
     TOLERANCE,
     answer_of,
@@ -22,9 +21,10 @@ from rnncount.counting.task import (
     problems,
     start_of,
 )
-from rnncount.rnn.kinds import AnyNetwork, require_network
-from rnncount.rnn.settings import steps_in
+from rnncount.rnn.checks import steps_in
+from rnncount.rnn.network import CellNetwork, require_network
 from rnncount.rnn.simulation import readout
+from rnncount.settings import Counting, Settings, counting_of, from_recipe
 
 DIGITS = range(1, 10)
 FARTHEST = 50
@@ -48,7 +48,8 @@ class Grid:
     n_steps: int
     dt_ms: float
     count_ms: float
-    settings: Settings = field(default_factory=Settings)  # of the network's task
+    settings: Counting  # the network's task
+    recorded: Settings  # all that trained the network
     pause: slice | None = None  # the steps at which every count is told to wait
 
     @property
@@ -143,18 +144,18 @@ def accuracy_phrase(summary: Mapping[str, Any]) -> str:
     )
 
 
-def settings_of(net: AnyNetwork) -> Settings:
+def settings_of(net: CellNetwork) -> Settings:
     """The settings that trained `net`, or the defaults if it does not record them."""
-    return Settings().with_defaults(**net.provenance.get("settings", {}))
+    return from_recipe(net.provenance.get("settings", {}))
 
 
-def default_trial_ms(settings: Settings, largest_right: float) -> float:
+def default_trial_ms(settings: Counting, largest_right: float) -> float:
     """As long as in training, or ten counts longer than the largest R if that is more."""
     return max(settings.trial_ms, settings.count_ms * (largest_right + _SETTLING_COUNTS))
 
 
 def make_grid(
-    net: AnyNetwork,
+    net: CellNetwork,
     lefts: Iterable[float] = DIGITS,
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
@@ -162,7 +163,7 @@ def make_grid(
 ) -> Grid:
     require_network(net)
     require(net.dt_ms, "counting takes time, so the network needs a dt_ms; give it one with net.replace(dt_ms=...)")
-    settings = settings_of(net)
+    settings = counting_of(settings_of(net))
     require(
         (net.n_inputs, net.n_outputs) == (settings.n_inputs, 1),
         f"addition needs {settings.n_inputs} inputs and 1 output, "
@@ -183,24 +184,26 @@ def make_grid(
     u = problems(L, R)
     encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
     _warn_unless_taught_to_count(net)
-    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings, paused)
+    return Grid(
+        L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings, settings_of(net), paused
+    )
 
 
-def _paused_steps(pause: Any, dt_ms: float, settings: Settings) -> slice:
+def _paused_steps(pause: Any, dt_ms: float, settings: Counting) -> slice:
     require(settings.pause_ms, "this network has no input for a pause; one trained with pause_ms has, such as steady")
     times = finite_array("pause", pause, float)
     require(times.shape == (2,) and times[0] < times[1], f"a pause is a start and a later end, in ms, not {pause}")
     return slice(steps_in("the pause's start", times[0], dt_ms), steps_in("the pause's end", times[1], dt_ms))
 
 
-def _bytes_a_problem(net: AnyNetwork, n_steps: int, input_changes: bool) -> int:
+def _bytes_a_problem(net: CellNetwork, n_steps: int, input_changes: bool) -> int:
     changing_lines = net.n_inputs if input_changes else 0
     over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
     in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
     return (over_time + in_a_block) * net.dtype.itemsize
 
 
-def _warn_unless_taught_to_count(net: AnyNetwork) -> None:
+def _warn_unless_taught_to_count(net: CellNetwork) -> None:
     task = net.provenance.get("task", "counting")
     if task != "counting":
         taught = "a task of your own" if task == "custom" else f"the task {task}"
@@ -224,7 +227,7 @@ def behaviour_of(grid: Grid, y: Array) -> Behaviour:
 
 
 def evaluate(
-    net: AnyNetwork,
+    net: CellNetwork,
     lefts: Iterable[float] = DIGITS,
     rights: Iterable[float] = DIGITS,
     trial_ms: float | None = None,
@@ -257,9 +260,9 @@ class Reach:
     on_pace_up_to: int  # and from R = 3 to this, the mean reaction time is within 15% of the taught time; else 0
 
 
-def reach(net: AnyNetwork) -> Reach:
+def reach(net: CellNetwork) -> Reach:
     """How far the answers and the pace carry. R is tested up to 50, or as far as the network's code can show."""
-    farthest = int(min(FARTHEST, settings_of(net).largest_operand))
+    farthest = int(min(FARTHEST, counting_of(settings_of(net)).largest_operand))
     behaviour = evaluate(net, DIGITS, range(1, farthest + 1))
     grid = behaviour.grid
     right = np.asarray(grid.table(behaviour.correct).all(axis=0))

@@ -9,10 +9,9 @@ from rnncount.counting.analysis.behaviour import accuracy_phrase, evaluate
 from rnncount.counting.analysis.claims import CLAIMS, LEAST_CHANGE, Figures
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import REFERENCE, Assessment
-from rnncount.counting.recipes import RECIPES
-from rnncount.counting.settings import Settings
 from rnncount.rnn.network import Network
 from rnncount.rnn.trainer import TrainingResult
+from rnncount.settings import RECIPES, Settings
 
 _USUAL = 0.75  # a claim that fails on half of the seeds is a matter of luck
 _PAPER = (
@@ -136,7 +135,8 @@ def about_model(net: Network, name: str) -> About:
 
 def about_run(settings: Settings, result: TrainingResult, quick: bool = False) -> About:
     """`quick` marks a run that began from the quick recipe, whatever was changed since."""
-    recipe = next((name for name, named in RECIPES.items() if named.replace(seed=settings.seed) == settings), None)
+    values = {**settings.as_dict(), "seed": 0}
+    recipe = next((name for name, named in RECIPES.items() if named.as_dict() == values), None)
     quick = quick or recipe == "quick"
     if quick:
         kind = "QUICK run, coarser than the paper"

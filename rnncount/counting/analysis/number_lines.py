@@ -20,8 +20,8 @@ from rnncount.rnn import bptt
 from rnncount.rnn.batch import Trace
 from rnncount.rnn.checks import checked_input, explain_overflow
 from rnncount.rnn.network import Network
-from rnncount.rnn.noise import NormalSource, time_blocks
 
+_BLOCK_VALUES = 80_000  # steps × trials × neurons that are simulated at once
 Block = tuple[slice, Trace]  # some steps, and what happened in them
 
 
@@ -41,17 +41,18 @@ class Replay:
     def __init__(self, net: Network, grid: Grid, rng: np.random.Generator) -> None:
         self.net = net.astype(net.dtype)  # a copy: the caller may change the weights before a later pass
         self.grid = grid
-        self.source = NormalSource(rng)
+        self.rng = copy.deepcopy(rng)
 
     def __iter__(self) -> Iterator[Block]:
         net = self.net
-        u = checked_input(net, self.grid.inputs, self.grid.n_steps, stored=False)
+        u = checked_input(net, self.grid.inputs, self.grid.n_steps)
         T, B, _ = u.shape
-        source = copy.deepcopy(self.source)
+        rng = copy.deepcopy(self.rng)
+        length = -(-_BLOCK_VALUES // (B * net.n_neurons))
         r = None
-        for start, stop in time_blocks(net, T, B):
-            xi = np.empty((stop - start, B, net.n_neurons), net.dtype)
-            source.fill(xi, net.noise_std)
+        for start in range(0, T, length):
+            stop = min(start + length, T)
+            xi = net.draw_noise(stop - start, B, rng)
             with np.errstate(over="ignore", invalid="ignore"):
                 trace = bptt.forward(net, u[start:stop], xi, r)
             if not np.isfinite(trace.y[-1]).all():
@@ -91,7 +92,9 @@ def record(blocks: Iterable[Block], grid: Grid, progress: bool = False) -> Recor
                 retrieved = trace.r[first_count - steps.start]
             bar.update(T + steps.stop)
     components = PrincipalComponents(axes, explained, scores, mean)
-    return Recording(np.concatenate(y), components, retrieved, trace.r[-1], trace.h[-1] > 0, effect)
+    return Recording(
+        np.concatenate(y), components, retrieved, trace.r[-1], (trace.h[-1] > 0) & (trace.gate[-1] != 0), effect
+    )
 
 
 def _components(blocks: Iterable[Block], n_states: int, report: Callable[[int], None]) -> tuple[Array, Array, Array]:

@@ -24,11 +24,10 @@ from rnncount.counting.analysis.fixed_points import (
     superposition,
 )
 from rnncount.counting.analysis.number_lines import NumberLines, Replay, number_lines, rates_bytes, record
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import encode, problems
 from rnncount.rnn.checks import check_size
-from rnncount.rnn.kinds import require_rate_network
-from rnncount.rnn.network import Network
+from rnncount.rnn.network import Network, require_rate_network
+from rnncount.settings import Settings, counting_of
 
 _BYTES_A_STEP = 130  # for one problem: its readout, components and decoded values, and the copies that fit them
 _BYTES_A_NEURON = 100  # for one problem: a few states, a fixed point and its eigenvalues
@@ -93,8 +92,8 @@ def study_bytes(net: Network, grid: Grid) -> int:
 def check_analysable(settings: Settings) -> None:
     """Refuse now what the analysis after training would refuse later."""
     require(settings.cell == "rate", f"the paper's analysis is of the rate network, and cannot take a {settings.cell}")
-    encode(problems(DIGITS, DIGITS), settings)
-    n_steps = round(default_trial_ms(settings, max(DIGITS)) / settings.dt_ms)
+    encode(problems(DIGITS, DIGITS), counting_of(settings))
+    n_steps = round(default_trial_ms(counting_of(settings), max(DIGITS)) / settings.dt_ms)
     check_size(n_steps, len(DIGITS) ** 2, settings.n_neurons)
 
 

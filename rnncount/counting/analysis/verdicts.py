@@ -21,11 +21,11 @@ from rnncount.counting.analysis.behaviour import Behaviour, Grid, jumpiness
 from rnncount.counting.analysis.claims import CLAIMS, Check, Claim, Figures
 from rnncount.counting.analysis.number_lines import NumberLines
 from rnncount.counting.analysis.study import Study, analyze
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import TOLERANCE, counting_targets
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
 from rnncount.rnn.storage import load_network
+from rnncount.settings import Settings, counting_of
 
 KINDS = ("held", "failed", "uninformative")
 _CONTROLS = {"adder": "the adder", "untrained": "the untrained network"}
@@ -160,13 +160,13 @@ def measure_controls(grid: Grid, progress: bool = False) -> dict[str, Figures]:
     problems = (tuple(grid.lefts), tuple(grid.rights), float(grid.time_ms[-1]))
     controls: dict[str, Figures] = {"adder": dict(_measure_adder(problems, progress))}
     with suppress(DivergenceError):
-        controls["untrained"] = _measure_on(untrained(grid.settings), problems, progress)
+        controls["untrained"] = _measure_on(untrained(grid.recorded), problems, progress)
     return controls
 
 
 def untrained(settings: Settings) -> Network:
     """The network that a run with these settings starts from."""
-    net = initial_network(settings, settings.n_inputs, 1)
+    net = initial_network(settings, counting_of(settings).n_inputs, 1)
     return net.replace(provenance={"settings": settings.as_dict()})
 
 

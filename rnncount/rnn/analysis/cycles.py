@@ -12,8 +12,8 @@ from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.fixed_points import typical_length
 from rnncount.rnn.analysis.flow import Flow
 from rnncount.rnn.analysis.linear import checked_states, flow_of, time_step_ms
-from rnncount.rnn.checks import check_states
-from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.checks import check_size
+from rnncount.rnn.network import CellNetwork
 
 MAX_STARTS = 10_000
 _TIME_CONSTANTS = 400  # the default run: 40 s at τ = 100 ms, in which a cycle of 5 s can be told
@@ -62,7 +62,7 @@ class LimitCycle:
 
 
 def limit_cycles(
-    net: AnyNetwork, u: Any, starts: Any, *, n_steps: int | None = None, progress: bool = False
+    net: CellNetwork, u: Any, starts: Any, *, n_steps: int | None = None, progress: bool = False
 ) -> list[LimitCycle]:
     """The distinct cycles into which `starts`, (..., S), fall without noise under the input u, (I,).
 
@@ -86,7 +86,7 @@ def limit_cycles(
         n_steps = int(np.clip(_TIME_CONSTANTS / (flow.leak(starts) * np.max(flow.alpha)), *_STEPS))
     require(whole_number("n_steps", n_steps) >= _FEWEST_STEPS, f"n_steps must be at least {_FEWEST_STEPS}")
     half = n_steps // 2
-    check_states(half, 1, net.n_state, 64)
+    check_size(half, 1, net.n_state, bytes_each=64)
 
     dt_ms = time_step_ms(net)
     cycles: list[LimitCycle] = []

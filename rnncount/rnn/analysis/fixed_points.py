@@ -17,7 +17,7 @@ from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.flow import Flow
 from rnncount.rnn.analysis.linear import checked_states, flow_of, modes_at, steps_per_second
-from rnncount.rnn.kinds import AnyNetwork
+from rnncount.rnn.network import CellNetwork
 
 MAX_STARTS = 100_000
 SLOW = 0.1  # of the typical speed
@@ -85,7 +85,7 @@ class FixedPoints:
 
 
 def fixed_points(
-    net: AnyNetwork, u: Any, starts: Any, *, max_speed: float | None = None, progress: bool = False
+    net: CellNetwork, u: Any, starts: Any, *, max_speed: float | None = None, progress: bool = False
 ) -> FixedPoints:
     """Search from each of `starts`, (K, S), for states at which the network stands still under the input u, (I,).
 

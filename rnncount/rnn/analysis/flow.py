@@ -81,7 +81,7 @@ class RateFlow(Flow):
         self.activation = ACTIVATIONS[net.activation]
         self.alive = ~net.chosen(net.silenced)
         self.W_star = net.W_star
-        self.d = net.W_in @ u + net.b_star
+        self.d = net.W_in @ net.inward(u) + net.b_star
 
     def advance(self, states: Array) -> Array:
         states = self.alive * states

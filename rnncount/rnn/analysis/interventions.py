@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,14 +10,12 @@ import numpy as np
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import non_negative, require
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.checks import checked_input, checked_start, explain_overflow
-from rnncount.rnn.kinds import AnyNetwork, kind_of
-from rnncount.rnn.settings import steps_in
-from rnncount.rnn.simulation import simulate
-from rnncount.rnn.tokens import OneHot
+from rnncount.rnn.checks import explain_overflow, steps_in, tokens_in
+from rnncount.rnn.network import CellNetwork, require_network, require_steps
+from rnncount.rnn.simulation import batch_to_simulate
 
 _TRIAL_MS = 2000.0
-N = TypeVar("N", bound=AnyNetwork)
+N = TypeVar("N", bound=CellNetwork)
 
 
 @dataclass(frozen=True)
@@ -46,18 +44,18 @@ def lesion(net: N, neurons: Iterable[int]) -> N:
     >>> bool(rc.simulate(cut, [[3, 4]], 100, rng=0).r[..., 80:85].any())
     False
     """
-    kind = kind_of(net)
+    require_network(net)
     dead = net.chosen(neurons)
     indices = np.flatnonzero(dead).tolist()
-    return net.replace(  # type: ignore[return-value]
-        **kind.cut_off(net, dead),
+    return net.replace(
+        **net.cell.cut_off(net.params, dead),
         silenced=(*net.silenced, *indices),
         provenance={**net.provenance, "lesioned": [*net.provenance.get("lesioned", []), *indices]},
     )
 
 
 def lesion_effect(
-    net: AnyNetwork, u: Any, neurons: Iterable[int], *, trial_ms: float = _TRIAL_MS, rng: Seed = 0, r0: Any = None
+    net: CellNetwork, u: Any, neurons: Iterable[int], *, trial_ms: float = _TRIAL_MS, rng: Seed = 0, r0: Any = None
 ) -> Effect:
     """What the loss of `neurons` does to the readout, under the same noise.
 
@@ -69,16 +67,16 @@ def lesion_effect(
     >>> rc.lesion_effect(rc.load("counter"), [[3, 4]], range(80, 85), trial_ms=300).treated.shape
     (300, 1, 1)
     """
-    u, time_ms, noise = _trial(net, u, trial_ms, rng)
+    batch, time_ms = _trial(net, u, trial_ms, rng, r0)
     chosen = np.flatnonzero(net.chosen(neurons))
-    control = simulate(net, u, len(u), noise=noise, r0=r0).y
-    treated = simulate(lesion(net, chosen), u, len(u), noise=noise, r0=r0).y
+    control = _readout(net, batch)
+    treated = _readout(lesion(net, chosen), batch)
     label = f"Lesion of {len(chosen)} of {net.n_neurons} neurons"
     return Effect(label, time_ms, control, treated, time_unit=_unit(net))
 
 
 def pulse_effect(
-    net: AnyNetwork,
+    net: CellNetwork,
     u: Any,
     amplitude: Any,
     *,
@@ -103,27 +101,39 @@ def pulse_effect(
     >>> int(np.flatnonzero(effect.treated != effect.control)[0])
     250
     """
-    u, time_ms, noise = _trial(net, u, trial_ms, rng)
+    batch, time_ms = _trial(net, u, trial_ms, rng, r0)
     pulse, label = _pulse(net, amplitude, neurons)
     start_ms = non_negative("at_ms", at_ms)
     end_ms = start_ms + non_negative("duration_ms", duration_ms)
     dt_ms = time_ms[0]
     require(
-        duration_ms and round(end_ms / dt_ms, 6) <= len(u),
+        duration_ms and round(end_ms / dt_ms, 6) <= len(time_ms),
         f"the pulse must last a while and end within the {time_ms[-1]:g} {_unit(net)} of the trial",
     )
     covered_ms = np.minimum(time_ms, end_ms) - np.maximum(time_ms - dt_ms, start_ms)
     share = (covered_ms / dt_ms).clip(0).round(9).astype(net.dtype)
-    control = simulate(net, u, len(u), noise=noise, r0=r0).y
-    batch = Batch(u, r0=checked_start(net, u.shape[1], r0), noise=noise)
+    return Effect(
+        label, time_ms, _readout(net, batch), _readout(net, batch, pulse, share), (start_ms, end_ms), _unit(net)
+    )
+
+
+def _readout(net: CellNetwork, batch: Batch, pulse: Any = None, share: Any = None) -> Array:
+    """y, with a `pulse`, (N,), of which each step gets its `share`, (T,)."""
+    noise = batch.whole_noise(net)
+    state = batch.first_state(net)
+    r = np.empty((*noise.shape[:2], net.n_neurons), net.dtype)
     with np.errstate(over="ignore", invalid="ignore"):
-        treated = kind_of(net).pulsed(net, batch, share, pulse)
-    if not np.isfinite(treated[-1]).all():
+        for t, xi in enumerate(noise):
+            if pulse is not None and share[t]:
+                state, xi = net.cell.pulsed(state, xi, share[t] * pulse, share.sum())
+            state, r[t], _ = net.running_cell.step(net.params, state, batch.u[t], xi)
+        y = net.read_out(r)
+    if not np.isfinite(y[-1]).all():
         explain_overflow(net)
-    return Effect(label, time_ms, control, treated, (start_ms, end_ms), _unit(net))
+    return y
 
 
-def _pulse(net: AnyNetwork, amplitude: Any, neurons: Iterable[int] | None) -> tuple[Array, str]:
+def _pulse(net: CellNetwork, amplitude: Any, neurons: Iterable[int] | None) -> tuple[Array, str]:
     """What each neuron gets, (N,), and its description."""
     amplitude = finite_array("amplitude", amplitude, net.dtype)
     if neurons is None:
@@ -141,13 +151,12 @@ def _pulse(net: AnyNetwork, amplitude: Any, neurons: Iterable[int] | None) -> tu
     return pulse, f"Pulse of {size} to {n_chosen} neurons"
 
 
-def _trial(net: AnyNetwork, u: Any, trial_ms: float, rng: Seed) -> tuple[Array, Array, Array]:
-    """The input as (T, B, I), the time after each step, and the noise."""
-    kind = kind_of(net)
+def _trial(net: CellNetwork, u: Any, trial_ms: float, rng: Seed, r0: Any) -> tuple[Batch, Array]:
+    """The trials with their noise, and the time after each step."""
+    require_network(net)
+    require_steps(net, "an intervention")
     dt_ms = net.dt_ms or 1.0
-    u = u if isinstance(u, OneHot) else finite_array("u", u)
-    tokens = u.ndim == 2 and u.dtype.kind in "iu" and u.shape[1] != net.n_inputs
-    if u.ndim == 3 or tokens:
+    if tokens_in(net, u) is not None or np.ndim(u) == 3:
         n_steps = len(u)
         require(
             trial_ms == _TRIAL_MS or math.isclose(trial_ms, n_steps * dt_ms),
@@ -157,9 +166,10 @@ def _trial(net: AnyNetwork, u: Any, trial_ms: float, rng: Seed) -> tuple[Array, 
         n_steps = math.ceil(round(trial_ms / dt_ms, 6))
     else:
         n_steps = steps_in("trial_ms", trial_ms, dt_ms)
-    u = checked_input(net, u, n_steps)
-    return u, dt_ms * np.arange(1, n_steps + 1), kind.draw_noise(net, n_steps, u.shape[1], rng)
+    constant = np.ndim(u) == 2 and tokens_in(net, u) is None
+    batch = batch_to_simulate(net, np.asarray(u, float)[None] if constant else u, n_steps, rng, None, r0)
+    return replace(batch, noise=batch.whole_noise(net)), dt_ms * np.arange(1, n_steps + 1)
 
 
-def _unit(net: AnyNetwork) -> str:
+def _unit(net: CellNetwork) -> str:
     return "ms" if net.dt_ms else "steps"

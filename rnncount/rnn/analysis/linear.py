@@ -10,9 +10,9 @@ from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require, whole_number
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
-from rnncount.rnn.analysis.flow import Flow
-from rnncount.rnn.checks import check_states, explain_overflow
-from rnncount.rnn.kinds import AnyNetwork, kind_of
+from rnncount.rnn.analysis.flow import Flow, RateFlow
+from rnncount.rnn.checks import check_size, explain_overflow
+from rnncount.rnn.network import CellNetwork, Network, require_network, require_steps
 from rnncount.rnn.tokens import OneHot, one_hot
 
 _NEUTRAL = 1e-8  # growth this slow, beside a neuron's leak, is rounding: an exact line attractor has it
@@ -31,7 +31,7 @@ class Jacobians(NamedTuple):
     input: Array  # (..., S, I)
 
 
-def jacobians(net: AnyNetwork, u: Any, states: Any) -> Jacobians:
+def jacobians(net: CellNetwork, u: Any, states: Any) -> Jacobians:
     """The derivatives of one step without noise, at `states`, (..., S), under the input u, (I,), or under one token.
 
     The result is the pair `state`, (..., S, S), and `input`, (..., S, I). Near a fixed point, a step takes a nudge δ of
@@ -54,7 +54,7 @@ def jacobians(net: AnyNetwork, u: Any, states: Any) -> Jacobians:
     return Jacobians(by_state.reshape(*shape, S), by_input.reshape(*shape, -1))
 
 
-def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, progress: bool = False) -> Array:
+def lyapunov(net: CellNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, progress: bool = False) -> Array:
     """The k largest Lyapunov exponents, (k,), of the path without noise from the state `start`, (S,).
 
     Each is the rate at which a nudge grows: per second, or per step for data with no unit of time. The largest is
@@ -68,14 +68,14 @@ def lyapunov(net: AnyNetwork, u: Any, start: Any, n_steps: int, k: int = 1, *, p
     >>> rc.lyapunov(leak, [1.0], [0.0], 100).round(1).tolist()
     [-10.1]
     """
-    kind = kind_of(net)
+    require_network(net)
     n_steps = whole_number("n_steps", n_steps)
-    check_states(n_steps, 1, net.n_state, 8)
+    check_size(n_steps, 1, net.n_state, bytes_each=8)
     inputs = _input_of_each_step(net, u, n_steps)
     starts = checked_states(net, "start", start)
     require(len(starts) == 1, f"start must be one state, ({net.n_state},), not {len(starts)} of them")
     require(whole_number("k", k) <= net.n_state, f"a state of {net.n_state} numbers cannot have {k} exponents")
-    flow = kind.flow(net.astype(np.float64), np.asarray(inputs[0]))
+    flow = flow_of(net, np.asarray(inputs[0]))
 
     with Progress("following", 2 * n_steps, show=progress) as bar, np.errstate(all="ignore"):
         path = np.repeat(starts, n_steps + 1, axis=0)
@@ -197,29 +197,30 @@ def _run_nudges(flow: Flow, state: Array, nudges: Array, n_steps: int) -> tuple[
     return float(lasting.max()), nudges[lasting.argmax()]
 
 
-def time_step_ms(net: AnyNetwork) -> float | None:
+def time_step_ms(net: CellNetwork) -> float | None:
     """None if time is counted in steps. A rate network needs a dt_ms even for data that have no unit of time."""
     return None if net.provenance.get("timeless") else net.dt_ms
 
 
-def steps_per_second(net: AnyNetwork) -> float:
+def steps_per_second(net: CellNetwork) -> float:
     """1 for a network without a time step, whose rates are given per step."""
     dt_ms = time_step_ms(net)
     return 1000 / dt_ms if dt_ms else 1.0
 
 
-def flow_of(net: AnyNetwork, u: Any) -> Flow:
+def flow_of(net: CellNetwork, u: Any) -> Flow:
     """The flow in float64 under the caller's u, checked."""
-    kind = kind_of(net)
+    require_network(net)
     u = finite_array("u", u)
     I = net.n_inputs
-    if u.ndim == 0 and u.dtype.kind in "iu" and I > 1:
+    if u.ndim == 0 and u.dtype.kind in "iu" and I > 1 and net.meaning.tokens is not False:
         u = np.asarray(one_hot("u", u, I, np.float64))
     require(u.shape == (I,), f"u has shape {u.shape}, but it must be one constant input, ({I},)")
-    return kind.flow(net.astype(np.float64), u.astype(np.float64))
+    require_steps(net, "the analysis of one step")
+    return (RateFlow if isinstance(net, Network) else Flow)(net.astype(np.float64), u.astype(np.float64))
 
 
-def checked_states(net: AnyNetwork, name: str, states: Any) -> Array:
+def checked_states(net: CellNetwork, name: str, states: Any) -> Array:
     """The caller's (..., S) as rows, in float64."""
     S = net.n_state
     require(S, f"{net!r} remembers nothing, so it has no dynamics")
@@ -231,13 +232,13 @@ def checked_states(net: AnyNetwork, name: str, states: Any) -> Array:
     return states.reshape(-1, S)
 
 
-def _input_of_each_step(net: AnyNetwork, u: Any, n_steps: int) -> Array:
-    """(T, I). Integers that fit as a constant input are read as one."""
+def _input_of_each_step(net: CellNetwork, u: Any, n_steps: int) -> Array:
+    """(T, I)."""
     I = net.n_inputs
-    if isinstance(u, OneHot):
-        u = u.tokens[..., None] if u.tokens.ndim == 1 else u.tokens
-    u = finite_array("u", u)
-    if u.dtype.kind in "iu" and I > 1 and u.shape in ((n_steps,), (n_steps, 1)) and u.shape != (I,):
+    u = u.tokens if isinstance(u, OneHot) else finite_array("u", u)
+    if u.dtype.kind in "iu" and I > 1 and u.shape in ((n_steps,), (n_steps, 1)) and net.meaning.tokens is not False:
+        advice = "for tokens pass u[:, None], and for a constant input pass u.astype(float)"
+        require(net.meaning.tokens or u.shape != (I,), f"u holds {I} integers for a network of {I} inputs; {advice}")
         return one_hot("u", u.ravel(), I, np.float64)
     if u.ndim < 2:
         return np.broadcast_to(flow_of(net, u).u, (n_steps, I))

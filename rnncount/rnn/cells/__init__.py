@@ -12,10 +12,12 @@ from rnncount.rnn.cells.elman import Elman
 from rnncount.rnn.cells.embedding import Embedding
 from rnncount.rnn.cells.gru import GRU
 from rnncount.rnn.cells.lstm import LSTM
+from rnncount.rnn.cells.rate import Rate
 from rnncount.rnn.cells.stack import Stack
 
-__all__ = ["Elman", "GRU", "LSTM", "Current", "Embedding", "Stack"]
+__all__ = ["Rate", "Elman", "GRU", "LSTM", "Current", "Embedding", "Stack"]
 SHIPPED: dict[str, Any] = {
+    "rate": Rate,
     "elman": Elman,
     "gru": GRU,
     "lstm": LSTM,

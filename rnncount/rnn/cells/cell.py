@@ -1,13 +1,15 @@
 """What a cell is, and the affine map from which the shipped ones are built."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params
+from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import require, whole_number
-from rnncount.rnn.settings import MAX_NEURONS
+from rnncount.settings import MAX_NEURONS
 
 Back = Callable[[Array, Array, Params], tuple[Array, Array]]  # (d_state, d_out, grads) -> (d_state_before, d_u)
 Step = tuple[Array, Array, Back]
@@ -15,6 +17,8 @@ Step = tuple[Array, Array, Back]
 StretchBack = Callable[[Array, Array, Params], tuple[Array, Array | None]]
 Stretch = tuple[Array, Array, StretchBack]
 Bounds = dict[str, tuple[Any, Any]]
+NETWORK_ARRAYS = ("W_out", "b_out", "start")
+USUAL_DT_MS = 20.0  # of a cell that needs a time step, and is given none
 _LONGEST_MEMORY = 50  # steps
 
 
@@ -49,6 +53,7 @@ class Cell:
     n_out: int
     n_noise: int = 0
     exact_gradient: bool = True
+    whole_trials: bool = False  # it reads later steps too, so it has a `run` but no `step`
     dt_ms: float | None = None  # of a cell whose equations have a time step
 
     def init(self, rng: np.random.Generator, n_inputs: int) -> Params:
@@ -112,6 +117,30 @@ class Cell:
         require(fits, f"{self!r} has dt_ms = {self.dt_ms}, and needs a method at_time_step to run at {dt_ms}")
         return self
 
+    # The rate network's cell has its own way of doing each of the following. Few others need one.
+
+    def first_weights(self, rng: np.random.Generator, n_inputs: int, n_outputs: int, allowed: Params) -> Params:
+        weights = first_arrays(self, rng, n_inputs)
+        weights["W_out"] = rng.uniform(-1, 1, (n_outputs, self.n_out)) / np.sqrt(self.n_out)
+        return weights
+
+    def shapes(self, n_inputs: int, n_outputs: int) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in first_arrays(self, np.random.default_rng(0), n_inputs).items()}
+
+    def connections(self, p: Params) -> Params:
+        return {}  # for any of the arrays p, booleans that say which weights exist
+
+    def draw_noise(self, rng: np.random.Generator, n_steps: int, n_trials: int) -> Array:
+        return rng.standard_normal((n_steps, n_trials, self.n_noise), np.float32)
+
+    def pulsed(self, state: Array, xi: Array, pulse: Array, n_steps: float) -> tuple[Array, Array]:
+        push = np.zeros(self.n_state, state.dtype)  # in all, the first number of each neuron's state gets the pulse
+        for neuron in np.flatnonzero(pulse):
+            own = self.states_of(np.arange(self.n_out) == neuron)
+            require(own.any(), f"neuron {neuron} of {self!r} has no state for a pulse to move")
+            push[own.argmax()] += pulse[neuron] / n_steps
+        return state + push, xi
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({getattr(self, 'n_out', '')})"
 
@@ -124,7 +153,42 @@ def require_cell(cell: Any) -> None:
         size = getattr(cell, name, None)
         valid = isinstance(size, int | np.integer) and size >= least
         require(valid, f"{type(cell).__name__}.{name} must be a whole number of {least} or more, not {size!r}")
-    require(type(cell).step is not Cell.step, f"{type(cell).__name__} needs a method step(p, state, u, xi)")
+    steps = type(cell).step is not Cell.step or cell.whole_trials
+    require(steps, f"{type(cell).__name__} needs a method step(p, state, u, xi)")
+
+
+def first_arrays(cell: Cell, rng: np.random.Generator, n_inputs: int) -> Params:
+    """What the cell's `init` returns, checked."""
+    arrays = cell.init(rng, n_inputs)
+    name_of_init = f"{type(cell).__name__}.init"
+    require(isinstance(arrays, Mapping), f"{name_of_init} must return arrays by name, not {type(arrays).__name__}")
+    for name in NETWORK_ARRAYS:
+        require(name not in arrays, f"{name_of_init} returns {name}, which belongs to the network; use another name")
+    return {name: finite_array(name, array, np.float64) for name, array in arrays.items()}
+
+
+def arguments_of(cell: Cell) -> dict[str, Any]:
+    """What makes a shipped cell again: it keeps each of its arguments under the same name."""
+    kind: Any = type(cell)
+    return {name: getattr(cell, name) for name in _argument_names(kind)}
+
+
+@cache
+def _argument_names(kind: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(kind).parameters)
+
+
+def check_time_step(dt_ms: float, tau_ms: float) -> None:
+    require(dt_ms > 0, f"dt_ms must be above 0, not {dt_ms:g}")
+    require(dt_ms <= tau_ms, f"dt_ms = {dt_ms:g} is above tau_ms = {tau_ms:g}, so Euler steps would overshoot")
+
+
+def dale_bounds(p: Params, n_excitatory: int) -> Bounds:
+    """A column of W or W_out has its neuron's sign. The inputs and the feedback excite, and the biases are free."""
+    excitatory = np.arange(len(p["W"])) < n_excitatory
+    by_column = (np.where(excitatory, 0, -np.inf), np.where(excitatory, np.inf, 0))
+    bounds = {"W": by_column, "W_in": (0, np.inf), "W_fb": (0, np.inf), "W_out": by_column}
+    return {name: limits for name, limits in bounds.items() if name in p}
 
 
 def checked_neurons(n_neurons: int) -> int:

@@ -6,12 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, Seed, generator
-from rnncount.core.errors import lines_outside, whole_number
+from rnncount.core.arrays import Array, Params, Seed, flatten, generator
+from rnncount.core.errors import lines_outside, require, whole_number
 from rnncount.gradients.check import inner_check
 from rnncount.gradients.report import GradientReport, ParameterCheck
-from rnncount.rnn.cells.cell import Cell, require_cell
-from rnncount.rnn.cells.network import first_arrays
+from rnncount.rnn.batch import Batch
+from rnncount.rnn.cells.cell import NETWORK_ARRAYS, Cell, first_arrays, require_cell
+from rnncount.rnn.network import CellNetwork
+from rnncount.rnn.simulation import record
+from rnncount.rnn.tokens import OneHot
 
 STATE = "the state"
 INPUT = "the input"
@@ -19,6 +22,13 @@ _TOLERANCE = 1e-6
 _ENTRIES = 12  # of each array, one by one; random directions move all the others
 _JOLT = 0.3  # of an array's size, so that zeros and symmetries in the first weights hide nothing
 _SAME = 1e-9
+_OTHER_SCALES = (0.1, 5, 30, 300)  # a slope that forgets a clip at 6 is right until a value gets there
+_VISITED = 16  # steps of the trials, on which training checks a cell
+
+
+def _run(cell: Cell, *arguments: Any, **options: Any) -> Any:
+    """The cell's own steps, and not its twin."""
+    return (type(cell) if cell.whole_trials else Cell).run(cell, *arguments, **options)
 
 
 class _Slip(Exception):
@@ -43,13 +53,13 @@ class _Case:
 
     def loss(self, point: Params) -> float:
         p = {name: point[name] for name in self.p}
-        state, outs, _ = Cell.run(self.cell, p, point[STATE], point[INPUT], self.xi)
+        state, outs, _ = _run(self.cell, p, point[STATE], point[INPUT], self.xi)
         return float(np.sum(self.d_state * state) + np.sum(self.d_out * outs))
 
     def claimed(self, meanwhile: Callable[[Params], object] = lambda p: None) -> Params:
         """What the backward pass says. `meanwhile` may change the arrays after the forward pass has used them."""
         p = {name: array.copy() for name, array in self.p.items()}
-        _, _, back = Cell.run(self.cell, p, self.state, self.u, self.xi, with_d_u=True)
+        _, _, back = _run(self.cell, p, self.state, self.u, self.xi, with_d_u=True)
         meanwhile(p)
         grads = {name: np.zeros_like(array) for name, array in p.items()}
         d_state, d_u = back(self.d_state, self.d_out, grads)
@@ -72,9 +82,9 @@ class _Case:
 def check_cell(cell: Cell, *, n_inputs: int | None = None, rng: Seed = 0) -> GradientReport:
     """Check a cell's `back` against finite differences of its `step`, for each array, the state and the input.
 
-    It tries one step of one trial, then several trials, then several steps, with sizes that all differ. The report is
-    that of the first case that fails, and names the slip if it is a usual one. Give `n_inputs` if the cell needs a
-    certain number.
+    It tries one step of one trial, then several trials, then several steps, with sizes that all differ, and then
+    much smaller and larger states and inputs. The report is that of the first case that fails, and names the slip if it
+    is a usual one. Give `n_inputs` if the cell needs a certain number.
 
     >>> import rnncount as rc
     >>> report = rc.check_cell(rc.cells.LSTM(3))
@@ -91,7 +101,8 @@ def check_cell(cell: Cell, *, n_inputs: int | None = None, rng: Seed = 0) -> Gra
         case = _random_case(cell, n_steps, n_trials, I, random)
         where = f"The smallest case that fails is {case}."
         try:
-            _inspect_one_step(case)
+            if not cell.whole_trials:
+                _inspect_one_step(case)
         except _Slip as slip:
             name, sentence = slip.args
             failed = ParameterCheck(name, 1, 0, 1, None, np.nan, np.nan, np.nan)
@@ -101,7 +112,59 @@ def check_cell(cell: Cell, *, n_inputs: int | None = None, rng: Seed = 0) -> Gra
             return replace(report, diagnosis=_diagnosis(case, report), notes=(*report.notes, where))
         if not report.ok and doubtful is None:
             doubtful = replace(report, notes=(*report.notes, f"That is on {case}."))
+    for scale in _OTHER_SCALES:
+        case = _random_case(cell, 1, 4 * B, I, random)
+        failed_report = _failure(replace(case, state=scale * case.state, u=scale * case.u), f"of a size near {scale:g}")
+        if failed_report is not None:
+            return failed_report
     return report if doubtful is None else doubtful
+
+
+def require_right_gradient(net: CellNetwork, batch: Batch) -> None:
+    """Refuse to train a cell that fails `check_cell`, or that is wrong where these trials take it."""
+    cell = net.cell
+    checked = check_cell(cell, n_inputs=net.n_inputs)
+    report = checked if checked.outcome == "wrong" else None
+    if report is None and not cell.whole_trials:
+        report = _failure(_visited_case(net.astype(np.float64), batch), "from the task's own trials")
+    if report is not None:
+        found = " ".join([*dict.fromkeys(report.diagnosis.values()), *report.notes])
+        advice = "If its backward pass is meant to differ, set exact_gradient = False"
+        require(False, f"{cell!r} fails check_cell. {found} {advice}")
+
+
+def _failure(case: _Case, values: str) -> GradientReport | None:
+    """At extreme values a right cell may overflow, or be too flat to judge, so only a clear failure counts."""
+    with np.errstate(all="ignore"):
+        claimed = case.claimed()
+        if not (np.isfinite(case.loss(case.point)) and np.isfinite(flatten(claimed)).all()):
+            return None
+        report = case.check(claimed)
+    if report.outcome != "wrong":
+        return None
+    return replace(
+        report, notes=(*report.notes, f"It fails on states and inputs {values}: is a clip or a kink left out?")
+    )
+
+
+def _visited_case(net: CellNetwork, batch: Batch) -> _Case:
+    """Single steps of the trials, side by side: those with the largest states and inputs, and some others."""
+    rng = np.random.default_rng(0)
+    with np.errstate(all="ignore"):
+        trace = record(net, replace(batch, rng=rng))
+    states = np.nan_to_num(np.concatenate([trace.r0[None], trace.state[:-1]]), posinf=0, neginf=0)
+    sizes = np.abs(states).max(axis=-1, initial=0).ravel()
+    if not isinstance(batch.u, OneHot):
+        sizes = sizes + np.abs(batch.u).max(axis=-1).ravel()
+    rows = np.concatenate([np.argsort(sizes)[-_VISITED // 2 :], rng.integers(len(sizes), size=_VISITED // 2)])
+    t, b = np.unravel_index(rows, states.shape[:2])
+    cell = net.cell
+    p = {name: array for name, array in net.params.items() if name not in NETWORK_ARRAYS}
+    state, u = (  # off the kinks on which zeros sit
+        array + 1e-3 * rng.normal(size=array.shape) for array in (states[t, b], np.asarray(batch.u[t, b], float)[None])
+    )
+    xi = rng.normal(size=(1, len(rows), cell.n_noise))
+    return _Case(cell, p, state, u, xi, rng.normal(size=state.shape), rng.normal(size=(1, len(rows), cell.n_out)))
 
 
 def _random_case(cell: Cell, T: int, B: int, I: int, rng: np.random.Generator) -> _Case:

@@ -11,8 +11,16 @@ from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import non_negative, require, whole_number
 from rnncount.core.settings import require_known
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.cells.cell import Bounds, Cell, Step, affine, checked_neurons
-from rnncount.rnn.settings import GENERAL, check_time_step
+from rnncount.rnn.cells.cell import (
+    USUAL_DT_MS,
+    Bounds,
+    Cell,
+    Step,
+    affine,
+    check_time_step,
+    checked_neurons,
+    dale_bounds,
+)
 
 _EXCITATORY_FRACTION = 0.8
 _GAMMA_SHAPE = 0.5  # many weak weights and a few strong ones
@@ -60,24 +68,26 @@ class Current(Cell):
         self.n_noise = self.n_neurons if noise_std else 0
         self.dale = bool(dale)
         self.excitatory_fraction = non_negative("excitatory_fraction", excitatory_fraction)
-        self.rank = rank and whole_number("rank", rank)
+        self.rank = 0 if rank is None or rank == 0 else whole_number("rank", rank)
         self.spectral_radius = non_negative("spectral_radius", spectral_radius)
+        named = isinstance(connectivity, Mapping | list | None)  # a file holds a list of pairs
+        require(named, 'connectivity must map names to arrays of 0 and 1, as in {"W": mask}')
         self.connectivity = [(name, _as_digits(name, mask)) for name, mask in dict(connectivity or {}).items()]
         for name, _ in self.connectivity:
             require_known("matrix", name, ["W_in", "W_out"] if rank else ["W", "W_in", "W_out"])
         require(self.tau_ms, "tau_ms must be above 0")
         if self.dt_ms is not None:
-            check_time_step("dt_ms", self.dt_ms, self.tau_ms)
+            check_time_step(self.dt_ms, self.tau_ms)
         require(excitatory_fraction <= 1, f"excitatory_fraction must be at most 1, not {excitatory_fraction}")
         require(dale or excitatory_fraction == _EXCITATORY_FRACTION, "excitatory_fraction has no effect without dale")
-        require(rank <= n_neurons, f"{n_neurons} neurons cannot have a rank of {rank}")
+        require(self.rank <= n_neurons, f"{n_neurons} neurons cannot have a rank of {rank}")
         require(
             not (dale and rank), "Dale's law cannot hold with a rank: it bounds W, and only W's factors are trained"
         )
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
         activation = ACTIVATIONS[self.activation]
-        alpha = (self.dt_ms or GENERAL["dt_ms"]) / self.tau_ms
+        alpha = (self.dt_ms or USUAL_DT_MS) / self.tau_ms
         N = self.n_neurons
         r = activation.f(state)
         if self.rank:
@@ -111,7 +121,7 @@ class Current(Cell):
             m, n = math.sqrt(self.spectral_radius) * rng.normal(size=(2, N, self.rank))
             return {"m": m, "n": n, "W_in": rng.normal(size=(N, n_inputs)), "b": np.zeros(N)}
         if self.dale:
-            signs = self._signs()
+            signs = np.where(np.arange(N) < self.n_excitatory, 1.0, -1.0)
             share = np.where(signs > 0, np.mean(signs > 0), np.mean(signs < 0))
             W = rng.gamma(_GAMMA_SHAPE, size=(N, N)) * signs / share  # the rarer kind is stronger, for balance
             W_in = rng.gamma(_GAMMA_SHAPE, size=(N, n_inputs))
@@ -122,7 +132,7 @@ class Current(Cell):
         return {"W": W, "W_in": W_in, "b": np.zeros(N)}
 
     def bounds(self, p: Params) -> Bounds:
-        found = self._dale_bounds(p) if self.dale else {}
+        found = dale_bounds(p, self.n_excitatory) if self.dale else {}
         for name, rows in self.connectivity:
             if name in p:  # a lower layer of a Stack has no W_out
                 exists = np.array([list(row) for row in rows]) == "1"
@@ -132,24 +142,19 @@ class Current(Cell):
                 found[name] = (np.where(exists, lowest, 0), np.where(exists, highest, 0))
         return found
 
-    def _dale_bounds(self, p: Params) -> Bounds:
-        excitatory = self._signs() > 0
-        by_column = (np.where(excitatory, 0, -np.inf), np.where(excitatory, np.inf, 0))
-        readout = {"W_out": by_column} if "W_out" in p else {}
-        return {"W": by_column, "W_in": (0, np.inf), **readout}
-
     def cut_off(self, p: Params, neurons: Array) -> Params:
         """A softplus or a sigmoid fires at x = 0, so the outgoing weights go too."""
         return {"n": p["n"] * ~neurons[:, None]} if self.rank else {"W": p["W"] * ~neurons}
 
     def at_time_step(self, dt_ms: float | None) -> "Current":
         changed = copy.copy(self)
-        changed.dt_ms = float(dt_ms or self.dt_ms or GENERAL["dt_ms"])
-        check_time_step("dt_ms", changed.dt_ms, self.tau_ms)
+        changed.dt_ms = float(dt_ms or self.dt_ms or USUAL_DT_MS)
+        check_time_step(changed.dt_ms, self.tau_ms)
         return changed
 
-    def _signs(self) -> Array:
-        return np.where(np.arange(self.n_neurons) < round(self.excitatory_fraction * self.n_neurons), 1.0, -1.0)
+    @property
+    def n_excitatory(self) -> int:
+        return round(self.excitatory_fraction * self.n_neurons)
 
 
 def _as_digits(name: str, mask: Any) -> list[str]:

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
-from rnncount.rnn.network import Network
 from rnncount.rnn.tokens import OneHot
+
+if TYPE_CHECKING:
+    from rnncount.rnn.network import Network
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,7 @@ class Folded:
         return Folded(None, *(np.zeros(matrix.shape, matrix.dtype) for matrix in (self.back, self.into, self.out)))
 
 
-def fold(net: Network) -> Folded:
+def fold(net: "Network") -> Folded:
     alpha = net.alpha
     into = np.empty((net.n_inputs + 1, net.n_neurons), net.dtype)
     into[:-1] = net.W_in.T
@@ -70,7 +72,7 @@ def add_drive_gradients(d_intos: Iterable[Array], inputs: Array, deltas: Iterabl
         d_into[-1] += sums.sum(axis=0)
 
 
-def unfold(net: Network, grads: Folded, dL_dy: Array) -> Params:
+def unfold(net: "Network", grads: Folded, dL_dy: Array) -> Params:
     """The chain rule through `fold`. `grads` holds the gradient of each of its matrices."""
     dW_star = net.alpha * grads.back
     db_star = grads.into[-1]

@@ -8,16 +8,17 @@ The kernel keeps z = r/α and folds the feedback into the weights. With β = 1 �
 Only those two lines run step by step, in `lanes.py`. All else is done for many steps at once.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, Seed
-from rnncount.rnn.batch import Batch
+from rnncount.core.arrays import Array
+from rnncount.rnn.batch import Batch, Gradient
 from rnncount.rnn.fast import silent
 from rnncount.rnn.fast.folded import Folded, add_drive, add_drive_gradients, fold, unfold, with_ones
 from rnncount.rnn.fast.lanes import Record, Workspace, kept_workspace
-from rnncount.rnn.fast.noise import GivenNoise, LazyNoise, Noise, NoNoise, SeededNoise
+from rnncount.rnn.fast.noise import Noise, noise_for
 from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
 from rnncount.rnn.network import Network
 from rnncount.rnn.tokens import OneHot
@@ -25,60 +26,48 @@ from rnncount.rnn.tokens import OneHot
 _DROWNING_NOISE = 1e-10  # beside this much noise, a rate near the subnormal numbers can open no gate
 
 
-def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
+def loss_and_gradients(net: Network, batch: Batch) -> Gradient:
     T, B, _ = batch.u.shape
-    run = _Run(net, batch.u, kept_workspace(net, T, B), batch.noise is None, batch.rate_penalty, batch.live)
-    y = run.forward(batch.r0, _noise(net, run.work, T, batch.rng, batch.noise, batch.any_noise))
+    run = _Run(net, batch, kept_workspace(net, T, B))
+    y, last_state = run.forward()
     loss, dL_dy = batch.loss(y, batch.target, batch.mask)
     grads = run.backward(np.ascontiguousarray(dL_dy, net.dtype))
-    return loss + run.penalty, unfold(net, grads, dL_dy)
+    return Gradient(loss + run.penalty, unfold(net, grads, dL_dy), last_state)
 
 
-def readout(net: Network, u: Array, rng: Seed, any_noise: bool = False) -> Array:
-    """y alone, (T, B, O), in the memory of one block, for a checked input of (T, B, I)."""
-    T, B, _ = u.shape
-    work = Workspace(net, T, B, for_backward=False)
-    return _Run(net, u, work, True).forward(None, _noise(net, work, T, rng, None, any_noise))
-
-
-def _noise(net: Network, work: Workspace, T: int, rng: Seed, given: Array | None, any_noise: bool) -> Noise:
-    if given is not None:
-        return GivenNoise(given)
-    if not net.noise_std:
-        return NoNoise()
-    return LazyNoise(net, work.n_trials, rng, work.bits) if any_noise else SeededNoise(net, T, rng, work.noise)
+def run_through(net: Network, batch: Batch) -> tuple[Array, Array]:
+    """y, (T, B, O), and the last rates, in the memory of one block."""
+    T, B, _ = batch.u.shape
+    return _Run(net, replace(batch, rate_penalty=0.0), Workspace(net, T, B, for_backward=False)).forward()
 
 
 class _Run:
-    def __init__(
-        self,
-        net: Network,
-        u: Array,
-        work: Workspace,
-        own_noise: bool,
-        rate_penalty: float = 0.0,
-        live: Array | None = None,
-    ) -> None:
+    def __init__(self, net: Network, batch: Batch, work: Workspace) -> None:
         self.net = net
-        self.u = u
-        self.live = live
+        self.batch = batch
+        self.u = u = batch.u
+        self.live = batch.live
         self.work = work
         self.folded = fold(net)
         self.full = work.lane(net.n_neurons)
         self.blocks: list[tuple[Array, silent.Split | None]] = []  # the inputs of each, and its split if it has one
         self.penalty = 0.0
         # The penalty on rates is the sum of this weight times z², over the live steps.
-        self.penalty_weight: Any = rate_penalty / (len(u) * self.full.mu.size) * net.alpha**2 if rate_penalty else None
+        self.penalty_weight: Any = None
+        if batch.rate_penalty:
+            self.penalty_weight = batch.rate_penalty / (batch.n_live * net.n_neurons or 1) * net.alpha**2
         alike = net.activation == "relu" and isinstance(net.alpha, float)
-        self.may_split = alike and not rate_penalty and not isinstance(u, OneHot)
+        self.may_split = alike and not batch.rate_penalty and not isinstance(u, OneHot)
 
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.
         decays_far = (1 - work.fastest_leak) ** len(u) < 1e-12
-        harmless = own_noise and net.noise_std >= _DROWNING_NOISE
+        harmless = batch.noise is None and net.noise_std >= _DROWNING_NOISE
         self.flush_below = np.finfo(net.dtype).tiny * 2**40 if decays_far and harmless else 0
 
-    def forward(self, r0: Array | None, noise: Noise) -> Array:
+    def forward(self) -> tuple[Array, Array]:
         net = self.net
+        r0 = self.batch.r0
+        noise = noise_for(net, self.batch, self.work.bits)
         folded = self.folded
         self.full.A[...] = folded.back.T
         y = np.empty((*self.u.shape[:2], net.n_outputs), net.dtype)
@@ -96,7 +85,7 @@ class _Run:
             self._flush(z)
         if net.b_out is not None:
             y += net.b_out
-        return y
+        return y, net.alpha * z
 
     def _forward_all(self, block: int, z: Array, inputs: Array, noise: Noise, y: Array) -> Array:
         """Run a block on all neurons, write its readout, and return its last z."""

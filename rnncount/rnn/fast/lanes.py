@@ -167,7 +167,6 @@ class Workspace:
         longest = max(steps.stop - steps.start for steps in self.spans)
         self.piece_steps = min(_piece_steps(net, B), longest)
         self.n_trials = B
-        self.noise = aligned_zeros((longest, B, N), net.dtype)
         self.bits = np.random.SFC64(0)
         self._memory = [aligned_zeros((self.piece_steps + 1, B, N), net.dtype) for _ in range(2)]
         self._lanes: dict[int, Lane] = {}

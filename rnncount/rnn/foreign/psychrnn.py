@@ -10,8 +10,8 @@ from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike
 from rnncount.rnn.cells import Current
-from rnncount.rnn.cells.network import CellNetwork
 from rnncount.rnn.foreign.weights import listed, weights_from
+from rnncount.rnn.network import CellNetwork
 
 _NAMES = {"W": "W_rec", "W_in": "W_in", "b": "b_rec", "W_out": "W_out", "b_out": "b_out", "start": "init_state"}
 _CONNECTIVITY = {"W": "rec_connectivity", "W_in": "input_connectivity", "W_out": "output_connectivity"}

@@ -11,10 +11,10 @@ from rnncount.core.errors import require
 from rnncount.core.files import PathLike
 from rnncount.rnn.cells import GRU, LSTM, Elman, Embedding, Stack
 from rnncount.rnn.cells.cell import Cell
-from rnncount.rnn.cells.network import CellNetwork
 from rnncount.rnn.cells.stack import with_prefix
 from rnncount.rnn.foreign.modules import ARRAYS, ForeignLayer, find_layers
 from rnncount.rnn.foreign.weights import weights_from
+from rnncount.rnn.network import CellNetwork
 
 _ACTIVATIONS = ("tanh", "relu")  # those of nn.RNN
 

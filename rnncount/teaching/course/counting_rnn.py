@@ -6,12 +6,12 @@ import numpy as np
 
 from rnncount.core.arrays import Array, generator
 from rnncount.core.files import PathLike
-from rnncount.counting.settings import Settings
 from rnncount.counting.task import counting_targets, problems
-from rnncount.rnn.constraints import dale_bounds
 from rnncount.rnn.initial import initial_network
 from rnncount.rnn.network import Network
+from rnncount.rnn.optimiser import bounds_of
 from rnncount.rnn.simulation import simulate
+from rnncount.settings import Counting, Settings
 from rnncount.teaching.course import slips
 from rnncount.teaching.course.checking import Call, Exercise, Passed, expect, expect_hand_in, hints_for
 from rnncount.teaching.grading import Grade, grade
@@ -30,7 +30,7 @@ def untrained_network(seed: int = 0) -> Network:
 def trials(pairs: Array, n_steps: int) -> tuple[Array, Array]:
     """u, (T, B, 2), and the counting targets, (T, B, 1), for B pairs [L, R]."""
     pairs = np.asarray(pairs, dtype=float)
-    return np.tile(pairs, (n_steps, 1, 1)), counting_targets(pairs, n_steps, _SETTINGS.dt_ms, _SETTINGS)
+    return np.tile(pairs, (n_steps, 1, 1)), counting_targets(pairs, n_steps, _SETTINGS.dt_ms, Counting())
 
 
 def training_batch(n_steps: int, rng: np.random.Generator) -> tuple[Array, Array]:
@@ -73,7 +73,7 @@ def check_project(project: Callable) -> Passed:
 
 
 def check_counting(net: Network) -> Passed:
-    lower, upper = dale_bounds(net)
+    lower, upper = bounds_of(net.cell, net.params)
     for name, array in net.params.items():
         expect(((lower[name] <= array) & (array <= upper[name])).all(), f"{name} breaks Dale's law.")
     answers = simulate(net, _TRAINED, _WHOLE_TRIAL, rng=0).y[-1, :, 0]

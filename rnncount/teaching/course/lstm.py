@@ -16,8 +16,8 @@ from rnncount.core.files import PathLike, read_text
 from rnncount.rnn.cells import Elman
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.cells.check import check_cell
-from rnncount.rnn.cells.network import CellNetwork
 from rnncount.rnn.losses import cross_entropy
+from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.simulation import simulate
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.course import slips

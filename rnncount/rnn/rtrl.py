@@ -10,19 +10,32 @@ differentiating the three lines of the forward loop:
 Nothing of the past is kept, so memory does not grow with T. But it grows as N³, and the time of a step as N⁴.
 """
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, named_views
 from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
-from rnncount.rnn.batch import Batch
-from rnncount.rnn.learning.stretches import read_by_h, read_by_y, stretches
+from rnncount.rnn import bptt
+from rnncount.rnn.batch import Batch, Gradient, Trace
 from rnncount.rnn.network import Network
 
 MAX_SENSITIVITIES = 50_000_000  # trials × weights × neurons
 
 
-def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
+class Moment(NamedTuple):
+    """One step of a simulation, with its part of the loss. Each array has an axis for that one step."""
+
+    u: Array
+    trace: Trace
+    loss: float
+    dL_dy_direct: Array
+    dL_dr_direct: Array
+
+
+def loss_and_gradients(net: Network, batch: Batch) -> Gradient:
     B = batch.u.shape[1]
     P = count_weights(net)
     check_sensitivities(net, B)
@@ -33,8 +46,8 @@ def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
     dy = np.zeros((B, P, net.n_outputs), net.dtype)
     loss = 0.0
     gradient = np.zeros(P, net.dtype)
-    for step in stretches(net, batch, 1):
-        if step.steps.start == 0:  # the first y fed back is the readout of r0
+    for t, step in enumerate(step_by_step(net, batch)):
+        if t == 0:  # the first y fed back is the readout of r0
             add_own_effects(dy, net, read_by_y(step.trace.r0))
         gate = step.trace.gate[0, :, None, :]
 
@@ -48,7 +61,25 @@ def loss_and_gradients(net: Network, batch: Batch) -> tuple[float, Params]:
         loss += step.loss
         gradient += np.einsum("bo,bpo->p", step.dL_dy_direct[0], dy)
         gradient += np.einsum("bn,bpn->p", step.dL_dr_direct[0], dr)
-    return loss, named_views(gradient, net.params)
+    return Gradient(loss, named_views(gradient, net.params), step.trace.r[0])
+
+
+def step_by_step(net: Network, batch: Batch) -> Iterator[Moment]:
+    r = batch.r0
+    for step in batch.with_generator().stretches(1):
+        trace = bptt.forward(net, step.u, step.whole_noise(net), r)
+        r = trace.r[0]
+        yield Moment(step.u, trace, *step.direct_terms(trace.y, trace.r))
+
+
+def read_by_h(step: Moment) -> Params:
+    """The (B, columns) that each array multiplies to make h. A bias reads 1."""
+    trace = step.trace
+    return {"W": trace.r0, "W_in": step.u[0], "W_fb": trace.y0, "b": np.ones_like(trace.r0[:, :1])}
+
+
+def read_by_y(r: Array) -> Params:
+    return {"W_out": r, "b_out": np.ones_like(r[:, :1])}
 
 
 def add_own_effects(sensitivity: Array, net: Network, reads: Params) -> None:
