@@ -1,4 +1,4 @@
-"""The loss and gradients of a GRU or an LSTM with a readout, in PyTorch and JAX, written for speed.
+"""The loss and gradients of an LSTM, a GRU or a plain RNN with a readout, in PyTorch and JAX, written for speed.
 
 PyTorch uses its own layers. JAX computes the input's drive once, and takes all gates in one product a step.
 Each maker returns a function of nothing that gives (loss, gradients).
@@ -14,7 +14,8 @@ def torch_layers(net):
     import torch
 
     torch.set_num_threads(1)
-    layer = getattr(torch.nn, type(net.cell).__name__)(net.n_inputs, net.n_neurons)
+    kind = {"LSTM": torch.nn.LSTM, "GRU": torch.nn.GRU, "Elman": torch.nn.RNN}[type(net.cell).__name__]
+    layer = kind(net.n_inputs, net.n_neurons)
     readout = torch.nn.Linear(net.n_neurons, net.n_outputs)
     params = {ours: getattr(layer, theirs) for ours, theirs in TORCH_NAMES.items()}
     params |= {"W_out": readout.weight, "b_out": readout.bias}
@@ -32,6 +33,27 @@ def torch_gradient(net, u, target):
 
     def step():
         loss = torch.nn.functional.mse_loss(readout(layer(u)[0]), target)
+        return loss.item(), dict(zip(params, (g.numpy() for g in torch.autograd.grad(loss, list(params.values())))))
+
+    return step
+
+
+def torch_word_gradient(net, tokens, labels):
+    import torch
+
+    torch.set_num_threads(1)
+    embedding = torch.nn.Embedding(*net.params["0.table"].shape)
+    layer = torch.nn.LSTM(embedding.embedding_dim, net.n_neurons)
+    readout = torch.nn.Linear(net.n_neurons, net.n_outputs)
+    params = {f"1.{ours}": getattr(layer, theirs) for ours, theirs in TORCH_NAMES.items()}
+    params |= {"0.table": embedding.weight, "W_out": readout.weight, "b_out": readout.bias}
+    for name, param in params.items():
+        param.data.copy_(torch.tensor(net.params[name]))
+    tokens = torch.tensor(tokens)
+    labels = torch.tensor(labels).flatten()
+
+    def step():
+        loss = torch.nn.functional.cross_entropy(readout(layer(embedding(tokens))[0]).flatten(0, 1), labels)
         return loss.item(), dict(zip(params, (g.numpy() for g in torch.autograd.grad(loss, list(params.values())))))
 
     return step
@@ -62,8 +84,15 @@ def jax_gradient(net, u, target):
 
         return step, zeros, p["b_ih"]
 
+    def elman(p):
+        def step(h, drive):
+            h = jnp.tanh(drive + h @ p["W_hh"].T)
+            return h, h
+
+        return step, zeros, p["b_ih"] + p["b_hh"]
+
     def loss_of(p, u, target):
-        step, start, bias = {"LSTM": lstm, "GRU": gru}[type(net.cell).__name__](p)
+        step, start, bias = {"LSTM": lstm, "GRU": gru, "Elman": elman}[type(net.cell).__name__](p)
         outs = jax.lax.scan(step, start, u @ p["W_ih"].T + bias)[1]
         return jnp.mean((outs @ p["W_out"].T + p["b_out"] - target) ** 2)
 

@@ -70,3 +70,12 @@ def tokens_of_text(text: str, alphabet: str) -> Array:
     unknown = sorted(set(text) - places.keys())
     require(not unknown, f"the text holds {''.join(unknown[:10])!r}, which is not in the network's alphabet")
     return np.array([places[character] for character in text], np.intp)
+
+
+def sum_by_token(u: OneHot, rows: Array) -> Array:
+    """uᵀ·rows, (n_tokens, n): for each token, the sum of its rows. There is one row, of n, for each entry of u."""
+    from scipy.sparse import csc_array  # slow to import, and only training needs it
+
+    tokens = u.tokens.ravel()
+    ones = np.ones(len(tokens), rows.dtype)
+    return csc_array((ones, tokens, np.arange(len(tokens) + 1)), (u.shape[-1], len(tokens))) @ rows

@@ -1,4 +1,4 @@
-"""The tuned twins of the GRU and the LSTM against the readable cells."""
+"""The tuned twins of the LSTM, the GRU and the plain RNN against the readable cells."""
 
 import numpy as np
 import pytest
@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.rnn.cells import GRU, LSTM, Current, Stack
-from rnncount.rnn.fast import gated, products
+from rnncount.rnn.activations import ACTIVATIONS
+from rnncount.rnn.cells import GRU, LSTM, Current, Elman, Embedding, Stack, stepper
+from rnncount.rnn.fast import gated
+from rnncount.rnn.tokens import OneHot
 
-both_cells = pytest.mark.parametrize("kind", [GRU, LSTM])
+all_twins = pytest.mark.parametrize("kind", [GRU, LSTM, Elman])
 TOLERANCE = {np.float32: 2e-4, np.float64: 1e-10}
-# How a step's products are made: by NumPy, by one call of BLAS for each gate, or six trials at a time.
-PRODUCTS = [(False, 10**6), (True, 10**6), (True, 6 * 5 * 5)]
+EXTRAS = ["bias", "start", "r0", "mask", "penalty", "stack", "embedding", "checkpointed", "blocks"]
 
 
 def network(rng, cell, n_inputs=2, n_outputs=2, start=False, dtype=np.float64):
@@ -31,21 +32,22 @@ def assert_agree(net, u, target, method="bptt", **options):
     assert all(array.dtype == net.dtype for array in (*grads.values(), state))
 
 
-@both_cells
+@all_twins
 @given(
     seed=st.integers(0, 10**6),
     sizes=st.tuples(st.integers(1, 9), st.integers(1, 14), st.integers(1, 5), st.integers(2, 7)),
     inputs=st.sampled_from(["varying", "constant", "tokens"]),
-    extras=st.sets(st.sampled_from(["bias", "start", "r0", "mask", "penalty", "stack", "checkpointed", "blocks"])),
+    extras=st.sets(st.sampled_from(EXTRAS)),
     dtype=st.sampled_from(list(TOLERANCE)),
-    made=st.sampled_from(PRODUCTS),
 )
-def test_a_twin_equals_the_readable_cell(kind, seed, sizes, inputs, extras, dtype, made):
+def test_a_twin_equals_the_readable_cell(kind, seed, sizes, inputs, extras, dtype):
     T, B, N, I = sizes
     rng = np.random.default_rng(seed)
     cell = kind(N, bias="bias" in extras)
     if "stack" in extras:
         cell = Stack(cell, Current(3, noise_std=0.2), Stack(GRU(4), LSTM(2)), kind(3))
+    if "embedding" in extras:
+        cell = Stack(Embedding(3), cell)
     net = network(rng, cell, I, start="start" in extras, dtype=dtype)
     u = rng.normal(size=(B, I) if inputs == "constant" else (T, B, I))
     options = {
@@ -56,14 +58,12 @@ def test_a_twin_equals_the_readable_cell(kind, seed, sizes, inputs, extras, dtyp
         "method": "checkpointed" if "checkpointed" in extras else "bptt",
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "FUSED", made[0])
-        patch.setattr(products, "_SMALL_PRODUCT", made[1])
         patch.setattr(gated, "BLOCK_VALUES", 2 * B * N if "blocks" in extras else 10**6)
         u = rng.integers(I, size=(T, B, 1)) if inputs == "tokens" else u
         assert_agree(net, u, rng.normal(size=(T, B, 2)), **options)
 
 
-@both_cells
+@all_twins
 @pytest.mark.parametrize("dtype", TOLERANCE)
 def test_at_full_size(kind, dtype):
     rng = np.random.default_rng(0)
@@ -72,25 +72,26 @@ def test_at_full_size(kind, dtype):
     assert_agree(net, tokens[:-1], tokens[1:], loss="cross_entropy")
 
 
-@both_cells
+@all_twins
 def test_gates_far_from_zero(kind):
     rng = np.random.default_rng(0)
     u = rng.normal(size=(9, 4, 2)) * [[1e6], [300], [20], [1]]
     assert_agree(network(rng, kind(4)), u, rng.normal(size=(9, 4, 2)))
 
 
-@both_cells
+@all_twins
 @pytest.mark.parametrize("tokens", [False, True])
-def test_a_twin_matches_finite_differences(kind, tokens):
+@pytest.mark.parametrize("embedded", [False, True])
+def test_a_twin_matches_finite_differences(kind, tokens, embedded):
     rng = np.random.default_rng(0)
-    net = network(rng, Stack(kind(3), kind(2)), 4, start=True)
+    net = network(rng, Stack(Embedding(2), kind(3)) if embedded else Stack(kind(3), kind(2)), 4, start=True)
     u = rng.integers(4, size=(5, 3)) if tokens else rng.normal(size=(5, 3, 4))
     target = rng.normal(size=(5, 3, 2))
     grads = rc.loss_and_gradients(net, u, target)[1]
     rc.assert_gradients(lambda p: rc.loss_and_gradients(net.replace(**p), u, target)[0], net.params, grads)
 
 
-@both_cells
+@all_twins
 def test_two_runs_share_no_memory_and_a_backward_pass_can_be_repeated(kind):
     rng = np.random.default_rng(0)
     cell = kind(3)
@@ -113,14 +114,13 @@ def test_two_runs_share_no_memory_and_a_backward_pass_can_be_repeated(kind):
         assert_close(found, results(*rc.Cell.run(cell, p, state, u, xi, True)), 1e-12)
 
 
-@both_cells
+@all_twins
 def test_all_but_the_readable_method_get_the_twin(monkeypatch, kind):
     rng = np.random.default_rng(0)
     net = network(rng, Stack(kind(3), kind(2)))
     u, target = rng.normal(size=(2, 9, 4, 2))
     with monkeypatch.context() as patch:
-        for cell in (rc.cells.GRU, rc.cells.LSTM):
-            patch.setattr(cell, "run", rc.Cell.run)
+        patch.setattr(kind, "run", rc.Cell.run)
         truncated = rc.loss_and_gradients(net, u, target, method="truncated", window=4)[1]
         loss = rc.loss_and_gradients(net, u, target)[0]
 
@@ -133,12 +133,15 @@ def test_all_but_the_readable_method_get_the_twin(monkeypatch, kind):
         rc.loss_and_gradients(net, u, target, method="readable")
 
 
-@pytest.mark.parametrize(("kind", "arguments"), [(GRU, [3]), (LSTM, [3]), (Stack, [GRU(3)])])
+@pytest.mark.parametrize(("kind", "arguments"), [(GRU, [3]), (LSTM, [3]), (Elman, [3]), (Stack, [GRU(3)])])
 @pytest.mark.parametrize("stacked", [False, True])
 def test_a_subclass_runs_its_own_step(kind, arguments, stacked):
-    class Deaf(kind):
+    class Deafness:
         def step(self, p, state, u, xi):
             return super().step(p, state, 0 * u, xi)
+
+    class Deaf(Deafness, kind):
+        pass
 
     rng = np.random.default_rng(0)
     cell = Deaf(*arguments)
@@ -146,3 +149,53 @@ def test_a_subclass_runs_its_own_step(kind, arguments, stacked):
     u, target = rng.normal(size=(2, 5, 4, 2))
     assert rc.loss_and_gradients(net, u, target)[0] == rc.loss_and_gradients(net, 2 * u, target)[0]
     assert_agree(net, u, target)
+    assert np.array_equal(rc.simulate(net, u, 5).y, rc.simulate(net, 2 * u, 5).y)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_plain_twin_has_every_activation(activation):
+    rng = np.random.default_rng(0)
+    assert_agree(network(rng, Elman(5, activation)), *rng.normal(size=(2, 9, 4, 2)))
+
+
+class Delay(rc.Cell):
+    """Keeps its input itself, which a twin beneath it would write over."""
+
+    n_state = n_out = 3
+
+    def step(self, p, state, u, xi):
+        return u, state, None
+
+
+@all_twins
+@given(
+    seed=st.integers(0, 10**6),
+    B=st.integers(1, 4),
+    calls=st.lists(st.integers(0, 9), min_size=1, max_size=5),
+    extras=st.sets(st.sampled_from(["bias", "tokens", "stack", "embedding", "few pages", "far from zero"])),
+)
+def test_a_stepper_equals_the_readable_step_however_it_is_called(kind, seed, B, calls, extras):
+    rng = np.random.default_rng(seed)
+    cell = kind(3, bias="bias" in extras)
+    if "stack" in extras:
+        cell = Stack(cell, Delay(), Current(2, noise_std=0.2), Stack(LSTM(2), kind(4)))
+    if "embedding" in extras:
+        cell = Stack(Embedding(2), cell)
+    p = cell.init(rng, 5)
+    state = rng.normal(size=(B, cell.n_state))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(stepper, "_MOST_PAGES", 2 if "few pages" in extras else 99)
+        fast = cell.stepper(p, state, "tokens" in extras)
+
+    for n in calls:  # 0 stands for a call of `step`
+        T = max(n, 1)
+        u = rng.normal(0, 1e4 if "far from zero" in extras else 1, (T, B, 5))
+        if "tokens" in extras:
+            u = OneHot(rng.integers(5, size=(T, B)), 5, float)
+        xi = rng.normal(size=(T, B, cell.n_noise))
+        states = np.empty((T, *state.shape))
+        outs = fast.run(u, xi, states) if n else [fast.step(u[0], xi[0])]
+        for t in range(T):
+            state, out, _ = cell.step(p, state, u[t], xi[t])
+            np.testing.assert_allclose(outs[t], out, atol=1e-9)
+            np.testing.assert_allclose(states[t] if n else fast.state(), state, atol=1e-9)

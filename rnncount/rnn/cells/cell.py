@@ -9,6 +9,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, finite_array
 from rnncount.core.errors import require, whole_number
+from rnncount.rnn.cells.stepper import Stepper
 from rnncount.settings import MAX_NEURONS
 
 Back = Callable[[Array, Array, Params], tuple[Array, Array]]  # (d_state, d_out, grads) -> (d_state_before, d_u)
@@ -90,10 +91,16 @@ class Cell:
 
         return np.asarray(state, outs.dtype), outs, back
 
+    def stepper(self, p: Params, state: Array, tokens: bool) -> Stepper:
+        """What runs the cell on from this state when no gradient is wanted. `tokens` says what its inputs will be."""
+        return Stepper(self, p, state)
+
     def __init_subclass__(cls) -> None:
         """A twin computes the step that it was written for, so a subclass with another step does not inherit it."""
-        if "step" in vars(cls) and "run" not in vars(cls):
-            cls.run = Cell.run  # type: ignore[method-assign]
+        for name in ("run", "stepper"):
+            author = next(base for base in cls.__mro__ if name in vars(base))
+            if getattr(author, "step", cls.step) is not cls.step:
+                setattr(cls, name, getattr(Cell, name))
 
     def bounds(self, p: Params) -> Bounds:
         """(lowest, highest) for any of the arrays p, as numbers or arrays. Training keeps within them."""

@@ -1,11 +1,15 @@
 """The plain RNN."""
 
+from functools import partial
+
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.core.settings import require_known
 from rnncount.rnn.activations import ACTIVATIONS
-from rnncount.rnn.cells.cell import Cell, Step, affine, checked_neurons, uniform_weights
+from rnncount.rnn.cells.cell import Cell, Step, Stretch, affine, checked_neurons, uniform_weights
+from rnncount.rnn.cells.stepper import Stepper, TwinStepper
+from rnncount.rnn.fast.gated import ElmanTwin, run_twin
 
 
 class Elman(Cell):
@@ -39,3 +43,11 @@ class Elman(Cell):
             return back_to_h(d_drive, grads), back_to_u(d_drive, grads)
 
         return h, h, back
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        return run_twin(partial(ElmanTwin, activation=self.activation), p, state, u, with_d_u)
+
+    def stepper(self, p: Params, state: Array, tokens: bool) -> Stepper:
+        return TwinStepper(partial(ElmanTwin, activation=self.activation), p, state, tokens)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from rnncount.core.arrays import Array, Params
-from rnncount.rnn.cells.cell import Cell, Step, checked_neurons
+from rnncount.rnn.cells.cell import Cell, Step, Stretch, checked_neurons
+from rnncount.rnn.tokens import OneHot, sum_by_token
 
 
 class Embedding(Cell):
@@ -30,3 +31,15 @@ class Embedding(Cell):
             return d_state, d_out @ p["table"].T
 
         return state, u @ p["table"], back
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        if not isinstance(u, OneHot):
+            return super().run(p, state, u, xi, with_d_u, live)
+
+        def back(d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
+            grads["table"] += sum_by_token(u, d_outs.reshape(-1, self.width))
+            return d_state, d_outs @ p["table"].T if with_d_u else None
+
+        return state, p["table"][u.tokens], back

@@ -5,7 +5,8 @@ import numpy as np
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.activations import sigmoid
 from rnncount.rnn.cells.cell import Cell, Step, Stretch, affine, checked_neurons, lasting_biases, uniform_weights
-from rnncount.rnn.fast.gated import LSTMTwin
+from rnncount.rnn.cells.stepper import Stepper, TwinStepper
+from rnncount.rnn.fast.gated import LSTMTwin, run_twin
 
 
 class LSTM(Cell):
@@ -66,4 +67,7 @@ class LSTM(Cell):
     def run(
         self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
     ) -> Stretch:
-        return LSTMTwin(p, state, u, with_d_u).run()
+        return run_twin(LSTMTwin, p, state, u, with_d_u)
+
+    def stepper(self, p: Params, state: Array, tokens: bool) -> Stepper:
+        return TwinStepper(LSTMTwin, p, state, tokens)

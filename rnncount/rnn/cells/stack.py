@@ -10,6 +10,7 @@ import numpy as np
 from rnncount.core.arrays import Array, Params
 from rnncount.core.errors import require
 from rnncount.rnn.cells.cell import Bounds, Cell, Step, Stretch, require_cell
+from rnncount.rnn.cells.stepper import Stepper
 
 
 class Stack(Cell):
@@ -52,6 +53,9 @@ class Stack(Cell):
         """No layer reads from one above it. So each can run the whole stretch in turn, by its twin if it has one."""
         runs = [partial(cell.run, with_d_u=with_d_u or k > 0, live=live) for k, cell in enumerate(self.layers)]
         return self._through(runs, p, state, u, xi)
+
+    def stepper(self, p: Params, state: Array, tokens: bool) -> Stepper:
+        return _StackStepper(self, p, state, tokens)
 
     def _through(self, layers: Sequence[Callable], p: Params, state: Array, u: Array, xi: Array) -> Step:
         states = self.split_state(state)
@@ -105,6 +109,27 @@ class Stack(Cell):
 
     def __repr__(self) -> str:
         return f"Stack({', '.join(map(repr, self.layers))})"
+
+
+class _StackStepper(Stepper):
+    def __init__(self, stack: Stack, p: Params, state: Array, tokens: bool) -> None:
+        self.stack = stack
+        layers = enumerate(zip(stack.layers, stack.split_state(state)))
+        self.layers = [cell.stepper(of_layer(k, p), own, tokens and k == 0) for k, (cell, own) in layers]
+
+    def state(self) -> Array:
+        return np.hstack([layer.state() for layer in self.layers])
+
+    def step(self, u: Array, xi: Array) -> Array:
+        for layer, noise in zip(self.layers, self.stack.split_noise(xi)):
+            u = layer.step(u, noise)
+        return u
+
+    def run(self, u: Array, xi: Array, states: Array | None = None) -> Array:
+        records = [None] * len(self.layers) if states is None else self.stack.split_state(states)
+        for layer, noise, record in zip(self.layers, self.stack.split_noise(xi), records):
+            u = layer.run(u, noise, record)
+        return u
 
 
 def of_layer(k: int, arrays: Params) -> Params:

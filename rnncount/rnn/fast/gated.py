@@ -1,235 +1,321 @@
-"""The tuned twins of the GRU and the LSTM, which compute what `cells/` does. docs/kernel.md derives the algebra.
+"""The tuned twins of the LSTM, the GRU and the plain RNN, which compute what `cells/` does. See docs/kernel.md.
 
-Each step has four slots of (B, N), which start as the drive from the input and end as the gates. Only the recurrent
-products and the gates run step by step. The drives, the slopes and the weights' gradients are made a block at a time.
+A twin writes on a tape, which has a page of (rows, trials) for each step. A page starts with x = [1, u, h], so one
+product W·x gives the sums of all gates, each in a contiguous slot. Training keeps the whole tape, and a stepper
+writes over a few pages.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy import add, divide, exp, multiply, subtract, tanh  # on small arrays, the lookups of "np." would show
 
 from rnncount.core.arrays import Array, Params
-from rnncount.rnn.fast.folded import add_drive_gradients, with_ones
-from rnncount.rnn.fast.products import GateProducts, add_outer_products, add_product, aligned_arrays, stacked
-from rnncount.rnn.tokens import OneHot
+from rnncount.rnn.fast import in_place
+from rnncount.rnn.tokens import OneHot, sum_by_token
 
 BLOCK_VALUES = 64_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
-_SLOTS = 4
+MakeTwin = Callable[[Params, int, Any], "Twin"]
 
 
 class Twin(ABC):
-    """One run of a cell through a stretch of steps, with all that its backward pass needs."""
+    """A cell's weights, arranged for the tape.
 
-    from_h: ClassVar[list[int]]  # the slot that each gate's rows of W_hh feed; these slots come first
-    from_u: ClassVar[list[int]]  # the same for W_ih
-    n_sigmoids: ClassVar[int]  # the first slots
-    n_parts: ClassVar[int]  # of the state, each (B, N); the first is the output, h
+    `vocabulary` is None if the inputs are values. For tokens, it picks the columns of W_ih that they stand for.
+    """
 
-    def __init__(self, p: Params, state: Array, u: Array, with_d_u: bool) -> None:
-        T, B, _ = u.shape
-        N = p["W_hh"].shape[1]
+    n_parts: ClassVar[int]  # of the state; the first is the output, h
+    n_slots: ClassVar[int]
+    n_kept: ClassVar[int] = 0  # further parts of a page, for the backward pass
+    from_h: ClassVar[tuple[int, ...]]  # the slot that each gate's rows of W_hh feed; these are the last slots
+    from_u: ClassVar[tuple[int, ...]]  # the same for W_ih; these are the first
+    sigmoids: ClassVar[slice] = slice(0)
+    back_product: Callable  # with W_hhᵀ, in the order of the slots
+
+    def __init__(self, p: Params, n_trials: int, vocabulary: Any) -> None:
+        N = self.N = p["W_hh"].shape[1]
         self.dtype = p["W_hh"].dtype
-        self.with_d_u = with_d_u
-        self.W = _in_slots(p["W_hh"], self.from_h, len(self.from_h))  # (3 or 4, N, N)
-        self.W_in = _in_slots(p["W_ih"], self.from_u, _SLOTS)  # (4, N, I)
-        self.b = np.zeros((_SLOTS, 1, N), self.dtype)
+        self.one = np.ones((), self.dtype)
+        self.n_first = 1 + (p["W_ih"].shape[1] if vocabulary is None else 0)  # the rows of [1, u]
+        self.n_read = self.n_first + N  # the rows of x
+        self.page_shape = (self.n_first + (self.n_parts + self.n_slots + self.n_kept) * N, n_trials)
+        self.rows_h, self.rows_u = ((N * np.c_[list(to)] + np.arange(N)).ravel() for to in (self.from_h, self.from_u))
+        negated = slice(N * (self.sigmoids.start or 0), N * self.sigmoids.stop)  # their sums are wanted as −a
+
+        self.W = np.zeros((self.n_slots * N, self.n_read), self.dtype)
+        self.W[self.rows_h, self.n_first :] = p["W_hh"]
         if "b_ih" in p:
-            self.b[self.from_u] += p["b_ih"].reshape(-1, 1, N)
-            self.b[self.from_h] += p["b_hh"].reshape(-1, 1, N)
-        self.inputs = with_ones(u)
+            self.W[self.rows_u, 0] = p["b_ih"]
+            self.W[self.rows_h, 0] += p["b_hh"]
+        if vocabulary is None:
+            self.W[self.rows_u, 1 : self.n_first] = p["W_ih"]
+        else:
+            self.table = p["W_ih"][:, vocabulary].take(self.rows_u.argsort(), axis=0)
+            self.table[negated] *= -1
+            self.columns = np.empty((len(self.table), n_trials), self.dtype)
+        self.W[negated] *= -1
+        self.product = _product_with(self.W[-len(self.rows_h) :], n_trials)
 
-        n = min(max(BLOCK_VALUES // (B * N), 1), T)
-        self.blocks = [slice(start, min(start + n, T)) for start in range(0, T, n)]
-        shapes = (T, _SLOTS, B, N), (self.n_parts, T + 1, B, N), (_SLOTS + 2, n, B, N), (self.n_parts, B, N)
-        self.gates, self.states, self.slopes, self.d_state = aligned_arrays(self.dtype, *shapes)
-        self.states[:, 0] = state.reshape(B, -1, N).swapaxes(0, 1)
+    def blank_tape(self, n_pages: int, state: Array) -> Array:
+        tape = np.empty((n_pages, *self.page_shape), self.dtype)
+        tape[:, 0] = 1
+        self.states(tape)[0] = state
+        return tape
 
-    def run(self) -> tuple[Array, Array, Callable]:
-        """What `Cell.run` returns: the last state, every step's output, and the backward pass."""
-        # σ(a) = (1 + tanh(a/2))/2. With the sigmoids' weights halved, one call of tanh serves several slots.
-        scale = np.ones((_SLOTS, 1, 1), self.dtype)
-        scale[: self.n_sigmoids] = 0.5
-        products = GateProducts(scale[: len(self.W)] * _transposed(self.W), self.d_state.shape[1])
-        write_drive = self._drive_writer(scale * _transposed(self.W_in), scale * self.b)
-        spare = self.slopes[0, 0].T
-        for steps in self.blocks:
-            write_drive(self.inputs[steps], self.gates[steps])
-            self.forward(_transposed(self.gates[steps]), _transposed(self._states_around(steps)), spare, products)
-        return np.concatenate(self.states[:, -1], axis=1), self.states[0, 1:], self.back
+    def parts(self, pages: Array, start: int, stop: int = 0) -> Array:
+        """A part of N rows after [1, u], or several."""
+        return pages[..., self.n_first + start * self.N : self.n_first + (stop or start + 1) * self.N, :]
 
-    def back(self, d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
-        T, B, N = d_outs.shape
-        I = self.W_in.shape[2]
-        products = GateProducts(self.W, B)
-        self.d_state[...] = d_state.reshape(B, -1, N).swapaxes(0, 1)
-        d_parts = _transposed(self.d_state)
-        d_W = np.zeros_like(self.W)
-        d_into = np.zeros((_SLOTS, I + 1, N), self.dtype)  # the last row is the bias's
-        d_u = np.zeros((T, B, I), self.dtype) if self.with_d_u else None
+    def split(self, rows: Array) -> list[Array]:
+        return [rows[..., start : start + self.N, :] for start in range(0, rows.shape[-2], self.N)]
 
-        for steps in reversed(self.blocks):
-            gates = self.gates[steps].swapaxes(0, 1)
-            states = self._states_around(steps)
-            slopes = self.slopes[:, : steps.stop - steps.start]
-            self.write_slopes(gates, states, slopes)
-            self.backward(_reversed(gates), _reversed(slopes), _reversed(d_outs[steps]), d_parts, products)
+    def states(self, pages: Array) -> Array:
+        """(pages, B, S), as the cell has them."""
+        return self.parts(pages, 0, self.n_parts).swapaxes(1, 2)
 
-            deltas = slopes[:_SLOTS].reshape(_SLOTS, -1, N)
-            for total, delta in zip(d_W, deltas):
-                add_outer_products(total, delta, stacked(states[0, :-1]))
-            add_drive_gradients(d_into, self.inputs[steps], deltas)
-            if d_u is not None:
-                for slot in self.from_u:
-                    add_product(stacked(d_u[steps]), deltas[slot], self.W_in[slot])
+    def look_up(self, tokens: Array) -> Array:
+        return self.table.take(tokens, 1, self.columns, "wrap")  # they were checked, and this mode does not buffer
 
-        grads["W_hh"] += stacked(d_W[self.from_h])
-        grads["W_ih"] += stacked(_transposed(d_into[self.from_u, :-1]))
-        if "b_ih" in grads:
-            grads["b_ih"] += d_into[self.from_u, -1].ravel()
-            grads["b_hh"] += d_into[self.from_h, -1].ravel()
-        return np.concatenate(self.d_state, axis=1), d_u
-
-    def _drive_writer(self, W_in: Array, b: Array) -> Callable[[Any, Array], object]:
-        """A function that writes inputs·W_in + b into a block's slots. W_in is (4, I, N), and b is (4, 1, N)."""
-        if isinstance(self.inputs, OneHot):
-            table = stacked(np.add(W_in, b, order="C"))  # a row for each slot and token
-            first_rows = W_in.shape[1] * np.arange(_SLOTS)[:, None]
-            return lambda inputs, slots: table.take(first_rows + inputs.tokens[:, None], 0, slots, mode="wrap")
-        into = np.ascontiguousarray(np.concatenate([W_in, b], axis=1))
-        return lambda inputs, slots: np.matmul(inputs[:, None], into, slots)
-
-    def _states_around(self, steps: slice) -> Array:
-        return self.states[:, steps.start : steps.stop + 1]
-
-    # The two loops see each step's matrices as (N, B), which is how BLAS wants them.
+    def write(self, pages: Array, views: Iterable[tuple], u: Array) -> None:
+        """Run the steps of u from the state on the first page."""
+        if isinstance(u, OneHot):
+            self.forward(zip(views, u.tokens))
+        else:
+            pages[: len(u), 1 : self.n_first] = u.swapaxes(1, 2)
+            self.forward(zip(views, repeat(None, len(u))))
 
     @abstractmethod
-    def forward(self, gates: Array, states: Array, spare: Array, products: GateProducts) -> None:
-        """Turn a block's drives into its gates, and fill in the states after the first."""
+    def views(self, pages: Array, following: Array) -> Iterable[tuple]:
+        """For each page, the pieces that `forward` works on, with those of the following page that it writes."""
 
     @abstractmethod
-    def write_slopes(self, gates: Array, states: Array, slopes: Array) -> None:
-        """For each slot and step, the factor that turns the state's adjoint into δ, the adjoint of the slot's sum."""
+    def forward(self, steps: Iterable[tuple[tuple, Any]]) -> None:
+        """Take steps, each given as its views and its tokens, if any. It must work if the two pages are the same."""
 
     @abstractmethod
-    def backward(self, gates: Array, slopes: Array, d_outs: Array, d_state: Array, products: GateProducts) -> None:
-        """Take d_state back through a block whose steps come last to first, and turn its slopes into δ."""
+    def backward(self, pages: Array, d_outs: Array, d_state: Array, deltas: Array) -> None:
+        """Take d_state, (S, B), back through these pages, and write δ, the adjoint of each slot's sum, for each step.
+
+        The slopes do not depend on the adjoints, so they are written first, for all steps at once.
+        """
 
 
 class LSTMTwin(Twin):
-    """The slots are i, f, o and g."""
+    """After [1, u], a page holds h, c, the slots g, f, i and o, and the tanh of the new c."""
 
-    from_h: ClassVar = [0, 1, 3, 2]
-    from_u = from_h
-    n_sigmoids = 3
-    n_parts = 2
+    n_parts, n_slots, n_kept = 2, 4, 1
+    from_h = from_u = (2, 1, 0, 3)
+    sigmoids = slice(1, 4)
 
-    def forward(self, gates: Array, states: Array, spare: Array, products: GateProducts) -> None:
-        half = np.array(0.5, self.dtype)
-        h, c = states[:, 0]
-        flat = _transposed(gates).reshape(len(gates), _SLOTS, -1)
-        for slots, sigmoids, i, f, o, g, h_next, c_next in zip(
-            flat, flat[:, :3], *gates.swapaxes(0, 1), *states[:, 1:]
-        ):
-            products.spread(h, (i, f, o, g))
-            np.tanh(slots, slots)
-            sigmoids *= half
-            sigmoids += half
-            c = np.multiply(f, c, c_next)
-            c += np.multiply(i, g, spare)
-            np.tanh(c, spare)
-            h = np.multiply(o, spare, h_next)
+    def views(self, pages: Array, following: Array) -> Iterable[tuple]:
+        _, _, g, _, _, o, tanh_c = self.split(pages[:, self.n_first :])
+        h, c, spare = self.split(self.parts(following, 0, 3))
+        x, slots, sigmoids = pages[:, : self.n_read], self.parts(pages, 2, 6), self.parts(pages, 3, 6)
+        c_g, f_i, products = self.parts(pages, 1, 3), self.parts(pages, 3, 5), self.parts(following, 1, 3)
+        return zip(x, slots, sigmoids, g, o, c_g, f_i, products, spare, c, tanh_c, h)
 
-    def write_slopes(self, gates: Array, states: Array, slopes: Array) -> None:
-        i, f, o, g = gates
-        h, c = states
-        of_i, of_f, of_o, of_g, of_c, i_g = slopes
-        np.subtract(1, gates[:3], slopes[:3])
-        np.multiply(i, g, i_g)
-        of_i *= i_g  # g·i·(1 − i)
+    def forward(self, steps: Iterable[tuple[tuple, Any]]) -> None:
+        product, one = self.product, self.one
+        for (x, slots, over, g, over_o, c_g, over_f_i, products, i_g, c, tanh_c, h), tokens in steps:
+            product(x, slots)
+            if tokens is not None:
+                slots += self.look_up(tokens)
+            exp(over, over)
+            add(over, one, over)  # 1/f, 1/i and 1/o
+            tanh(g, g)
+            divide(c_g, over_f_i, products)
+            add(c, i_g, c)
+            tanh(c, tanh_c)
+            divide(tanh_c, over_o, h)
+
+    def backward(self, pages: Array, d_outs: Array, d_state: Array, deltas: Array) -> None:
+        _, c, g, *_, tanh_c = self.split(pages[:-1, self.n_first :])
+        h = self.parts(pages[1:], 0)
+        gates = divide(self.one, self.parts(pages[:-1], 3, 6))
+        f, i, o = self.split(gates)
+        of_g, of_f, of_i, of_o = self.split(deltas)
+        subtract(self.one, gates, deltas[:, self.N :])
         of_f *= f
-        of_f *= c[:-1]  # c·f·(1 − f), with the c before
-        of_o *= h[1:]  # tanh c·o·(1 − o)
-        np.multiply(i_g, g, of_g)
-        np.subtract(i, of_g, of_g)  # i·(1 − g²)
-        np.tanh(c[1:], of_c)
-        of_c *= h[1:]
-        np.subtract(o, of_c, of_c)  # o·(1 − tanh² c), the slope of h in c
+        of_f *= c  # c·f·(1 − f)
+        of_o *= h  # tanh c·o·(1 − o)
+        multiply(i, g, of_g)
+        of_i *= of_g  # g·i·(1 − i)
+        of_g *= g
+        subtract(i, of_g, of_g)  # i·(1 − g²)
+        of_c = subtract(o, multiply(h, tanh_c, i), o)  # o·(1 − tanh² c), the slope of h in c
 
-    def backward(self, gates: Array, slopes: Array, d_outs: Array, d_state: Array, products: GateProducts) -> None:
-        d_h, d_c = d_state
-        for d_i, d_f, d_o, d_g, through_h, f, d_out in zip(*slopes[:5], gates[1], d_outs):
+        d_h, d_c = self.split(d_state)
+        steps = (block[::-1] for block in (deltas, of_g, of_f, of_i, of_o, of_c, f, d_outs))
+        for delta, d_g, d_f, d_i, d_o, through_h, f_now, d_out in zip(*steps):
             d_h += d_out
             d_o *= d_h
             through_h *= d_h
             d_c += through_h
-            d_i *= d_c
-            d_f *= d_c
             d_g *= d_c
-            d_c *= f
-            products.gather((d_i, d_f, d_o, d_g), d_h, keep=0.0)
+            d_f *= d_c
+            d_i *= d_c
+            d_c *= f_now
+            self.back_product(delta, d_h)
 
 
 class GRUTwin(Twin):
-    """The slots are r, z, h_n and n. The last two stay apart because r multiplies only what comes from h."""
+    """After [1, u], a page holds h and the slots n, r, z and h_n. r multiplies only h_n, so that stays apart."""
 
-    from_h: ClassVar = [0, 1, 2]
-    from_u: ClassVar = [0, 1, 3]
-    n_sigmoids = 2
-    n_parts = 1
+    n_parts, n_slots = 1, 4
+    from_u = (1, 2, 0)
+    from_h = (1, 2, 3)
+    sigmoids = slice(1, 3)
 
-    def forward(self, gates: Array, states: Array, spare: Array, products: GateProducts) -> None:
-        half = np.array(0.5, self.dtype)
-        h = states[0, 0]
-        for sigmoids, r, z, h_n, n, h_next in zip(_transposed(gates[:, :2]), *gates.swapaxes(0, 1), states[0, 1:]):
-            products.spread(h, (r, z, h_n))
-            np.tanh(sigmoids, sigmoids)
-            sigmoids *= half
-            sigmoids += half
-            n += np.multiply(r, h_n, spare)
-            np.tanh(n, n)
-            h = np.subtract(h, n, h_next)
-            h *= z
-            h += n
+    def __init__(self, p: Params, n_trials: int, vocabulary: Any) -> None:
+        super().__init__(p, n_trials, vocabulary)
+        self.product_n = _product_with(self.W[: self.N, : self.n_first].copy(), n_trials)  # h does not reach this slot
 
-    def write_slopes(self, gates: Array, states: Array, slopes: Array) -> None:
-        r, _, h_n, n = gates
-        of_r, of_z, of_h_n, of_n, spare, _ = slopes
-        np.subtract(1, gates[:2], slopes[:2])
-        np.multiply(n, n, of_n)
-        np.subtract(1, of_n, of_n)
+    def views(self, pages: Array, following: Array) -> Iterable[tuple]:
+        x, u = pages[:, : self.n_read], pages[:, : self.n_first]
+        from_h, from_u, sigmoids = self.parts(pages, 2, 5), self.parts(pages, 1, 4), self.parts(pages, 2, 4)
+        return zip(x, from_h, u, from_u, sigmoids, *self.split(pages[:, self.n_first :]), self.parts(following, 0))
+
+    def forward(self, steps: Iterable[tuple[tuple, Any]]) -> None:
+        product, product_n, one = self.product, self.product_n, self.one
+        for (x, from_h, u, from_u, over, h_before, n, over_r, over_z, h_n, h), tokens in steps:
+            product(x, from_h)
+            product_n(u, n)
+            if tokens is not None:
+                from_u += self.look_up(tokens)
+            exp(over, over)
+            add(over, one, over)  # 1/r and 1/z
+            divide(h_n, over_r, h_n)
+            add(n, h_n, n)
+            tanh(n, n)
+            subtract(h_before, n, h)
+            divide(h, over_z, h)
+            add(h, n, h)
+
+    def backward(self, pages: Array, d_outs: Array, d_state: Array, deltas: Array) -> None:
+        _, n, _, _, r_h_n = self.split(pages[:-1, self.n_first :])
+        gates = divide(self.one, self.parts(pages[:-1], 2, 4))
+        r, z = self.split(gates)
+        of_n, of_r, of_z, of_h_n = self.split(deltas)
+        subtract(self.one, gates, deltas[:, self.N : 3 * self.N])
+        multiply(n, n, of_n)
+        subtract(self.one, of_n, of_n)
         of_n *= of_z  # (1 − z)·(1 − n²)
-        np.multiply(of_n, r, of_h_n)
-        of_r *= of_h_n
-        of_r *= h_n  # of_n·h_n·r·(1 − r)
-        of_z *= np.subtract(states[0, 1:], n, spare)  # (h − n)·z·(1 − z), since the new h is n + z·(h − n)
+        multiply(of_n, r, of_h_n)
+        of_r *= of_n
+        of_r *= r_h_n  # of_n·h_n·r·(1 − r)
+        of_z *= subtract(self.parts(pages[1:], 0), n, r)  # (h − n)·z·(1 − z), since the new h is n + z·(h − n)
 
-    def backward(self, gates: Array, slopes: Array, d_outs: Array, d_state: Array, products: GateProducts) -> None:
-        d_h = d_state[0]
-        for d_r, d_z, d_h_n, d_n, z, d_out in zip(*slopes[:4], gates[1], d_outs):
+        d_h = d_state
+        steps = (block[::-1] for block in (deltas[:, self.N :], of_n, of_r, of_z, of_h_n, z, d_outs))
+        for delta, d_n, d_r, d_z, d_h_n, direct, d_out in zip(*steps):
             d_h += d_out
+            d_n *= d_h
             d_r *= d_h
             d_z *= d_h
             d_h_n *= d_h
-            d_n *= d_h
-            d_h *= z
-            products.gather((d_r, d_z, d_h_n), d_h, keep=1.0)
+            direct *= d_h
+            self.back_product(delta, d_h)
+            d_h += direct
 
 
-def _in_slots(matrix: Array, slots: list[int], n_slots: int) -> Array:
-    """Each gate's rows of the matrix in its slot, and zeros in any other."""
-    by_gate = matrix.reshape(len(slots), -1, matrix.shape[1])
-    placed = np.zeros((n_slots, *by_gate.shape[1:]), matrix.dtype)
-    placed[slots] = by_gate
-    return placed
+class ElmanTwin(Twin):
+    """After [1, u], a page holds h and one slot, the drive."""
+
+    n_parts, n_slots = 1, 1
+    from_h = from_u = (0,)
+
+    def __init__(self, p: Params, n_trials: int, vocabulary: Any, activation: str) -> None:
+        super().__init__(p, n_trials, vocabulary)
+        self.activation = activation
+        self.zero = np.zeros((self.N, n_trials), self.dtype)
+
+    def views(self, pages: Array, following: Array) -> Iterable[tuple]:
+        return zip(pages[:, : self.n_read], self.parts(pages, 1), self.parts(following, 0))
+
+    def forward(self, steps: Iterable[tuple[tuple, Any]]) -> None:
+        product, f, zero = self.product, in_place.FUNCTIONS[self.activation], self.zero
+        for (x, drive, h), tokens in steps:
+            product(x, drive)
+            if tokens is not None:
+                drive += self.look_up(tokens)
+            f(drive, zero, out=h)
+
+    def backward(self, pages: Array, d_outs: Array, d_state: Array, deltas: Array) -> None:
+        if self.activation == "tanh":  # its slope is 1 − h², which saves a second tanh
+            subtract(self.one, np.square(self.parts(pages[1:], 0), deltas), deltas)
+        else:
+            in_place.SLOPES[self.activation](self.parts(pages[:-1], 1), deltas)
+        for delta, d_out in zip(deltas[::-1], d_outs[::-1]):
+            d_state += d_out
+            delta *= d_state
+            self.back_product(delta, d_state)
 
 
-def _transposed(matrices: Array) -> Array:
-    return matrices.swapaxes(-1, -2)
+@np.errstate(over="ignore")  # a sigmoid is 1/(1 + e⁻ᵃ), and where e⁻ᵃ overflows it is rightly 0
+def run_twin(make: MakeTwin, p: Params, state: Array, u: Array, with_d_u: bool) -> tuple[Array, Array, Callable]:
+    """What `Cell.run` returns: the last state, every step's output, and the backward pass."""
+    T, B, I = u.shape
+    present = None
+    if isinstance(u, OneHot):
+        present, tokens = np.unique(u.tokens, return_inverse=True)  # of a large vocabulary, few
+        u = OneHot(tokens.reshape(T, B), len(present), u.dtype)
+    twin = make(p, B, present)
+    N = twin.N
+    # The outputs take spare pages. The allocator keeps one piece for the next call, but would give two back to the
+    # system, and fresh memory costs as much as the arithmetic on it.
+    memory = twin.blank_tape(T + 2 + T * N // twin.page_shape[0], state)
+    tape = memory[: T + 1]
+    outs = memory[T + 1 :].ravel()[: T * B * N].reshape(T, B, N)
+    twin.write(tape, twin.views(tape[:-1], tape[1:]), u)
+    outs[...] = twin.states(tape)[1:, :, :N]
+    n = min(max(BLOCK_VALUES // (B * N), 1), T)
+    n_h, n_u = len(twin.rows_h), len(twin.rows_u)
+
+    @np.errstate(over="ignore")
+    def back(d_state: Array, d_outs: Array, grads: Params) -> tuple[Array, Array | None]:
+        twin.back_product = _product_with(p["W_hh"].T.take(twin.rows_h.argsort(), axis=1), B)
+        W_ih = p["W_ih"][twin.rows_u.argsort()] if with_d_u else p["W_ih"]
+        d_state = d_state.T.astype(twin.dtype, order="C")
+        d_W = np.zeros((twin.n_slots * N, twin.n_read), twin.dtype)
+        d_table = np.zeros((0 if present is None else len(present), twin.n_slots * N), twin.dtype)
+        d_u = np.empty((T, B, I), twin.dtype) if with_d_u else None
+        block = np.empty((n, twin.n_slots * N, B), twin.dtype)
+
+        for start in reversed(range(0, T, n)):
+            steps = slice(start, start + n)
+            pages = tape[start : start + n + 1]
+            deltas = block[: len(pages) - 1]
+            twin.backward(pages, d_outs[steps].swapaxes(1, 2).copy(), d_state, deltas)
+            delta = _as_rows(deltas)
+            x = _as_rows(pages[:-1, : twin.n_read])
+            d_W[-n_h:] += delta[:, -n_h:].T @ x
+            d_W[:-n_h, : twin.n_first] += delta[:, :-n_h].T @ x[:, : twin.n_first]  # the slots that h does not reach
+            if isinstance(u, OneHot):
+                d_table += sum_by_token(u[steps], delta)
+            if d_u is not None:
+                np.matmul(delta[:, :n_u], W_ih, d_u[steps].reshape(-1, I))
+
+        grads["W_hh"] += d_W[twin.rows_h, twin.n_first :]
+        if present is None:
+            grads["W_ih"] += d_W[twin.rows_u, 1 : twin.n_first]
+        else:
+            grads["W_ih"][:, present] += d_table.T[twin.rows_u]
+        if "b_ih" in grads:
+            grads["b_ih"] += d_W[twin.rows_u, 0]
+            grads["b_hh"] += d_W[twin.rows_h, 0]
+        return d_state.T, d_u
+
+    return twin.states(tape)[-1].copy(), outs, back
 
 
-def _reversed(block: Array) -> Array:
-    """A block's steps from last to first, each transposed."""
-    return _transposed(block)[..., ::-1, :, :]
+def _as_rows(pages: Array) -> Array:
+    """(steps, n, B) as (steps · B, n)."""
+    return pages.swapaxes(1, 2).reshape(-1, pages.shape[1])
+
+
+def _product_with(W: Array, B: int) -> Callable[[Array, Array], object]:
+    """A function of (x, out) that writes W·x, for an x of B columns."""
+    return (np.asfortranarray(W) if B == 1 else W).dot  # for one column, that order is faster by a third

@@ -10,7 +10,6 @@ from rnncount.core.arrays import Array
 
 _SMALL_PRODUCT = 10**6  # the most multiplications that OpenBLAS's small-matrix kernels take
 _MIN_PIECE = 64  # rows
-_TILE = 6  # rows that those kernels work on at once
 _CACHE_LINE = 64  # bytes
 
 
@@ -59,42 +58,6 @@ def add_outer_products(total: Array, left: Array, right: Array) -> None:
             GEMM[total.dtype](1.0, right[i : i + piece].T, left[i : i + piece].T, 1.0, total.T, 0, 1, 1)
     else:
         total += left.T.dot(right)
-
-
-class GateProducts:
-    """One step's products of B trials with W, (gates, N, N), added in place. All else is transposed, (N, B)."""
-
-    def __init__(self, W: Array, B: int) -> None:
-        self.small_gemm = GEMM[W.dtype]
-        self.gemm = self._by_numpy
-        if is_fused(min(B, _TILE) * W[0].size):
-            self.piece = _SMALL_PRODUCT // W[0].size // _TILE * _TILE  # trials
-            self.gemm = self.small_gemm if is_fused(B * W[0].size) else self._in_pieces
-            (aligned,) = aligned_arrays(W.dtype, W.shape)
-            aligned[...] = W
-            W = aligned
-        self.transposes = [matrix.T for matrix in W]
-
-    def spread(self, h: Array, gates: tuple[Array, ...]) -> None:
-        """gates[g] += h·W[g]."""
-        for W_T, gate in zip(self.transposes, gates):
-            self.gemm(1.0, W_T, h, 1.0, gate, 0, 0, 1)
-
-    def gather(self, deltas: tuple[Array, ...], total: Array, keep: float) -> None:
-        """total = keep·total + Σ deltas[g]·W[g], with `keep` 0 or 1."""
-        for W_T, delta in zip(self.transposes, deltas):
-            self.gemm(1.0, W_T, delta, keep, total, 0, 0, 1)
-            keep = 1.0
-
-    def _in_pieces(self, one: float, W_T: Array, right: Array, keep: float, total: Array, *flags: int) -> None:
-        for i in range(0, total.shape[1], self.piece):
-            self.small_gemm(one, W_T, right[:, i : i + self.piece], keep, total[:, i : i + self.piece], *flags)
-
-    def _by_numpy(self, one: float, W_T: Array, right: Array, keep: float, total: Array, *flags: int) -> None:
-        if keep:
-            total += right.T.dot(W_T.T).T
-        else:
-            right.T.dot(W_T.T, total.T)
 
 
 def stacked(block: Array) -> Array:
