@@ -14,6 +14,7 @@ _EXPORTS = {
     "rnn.cells.cell": ["Cell"],
     "rnn.cells.check": ["check_cell"],
     "rnn.simulation": ["simulate"],
+    "rnn.running": ["predict", "Runner", "generate"],
     "rnn.batch": ["Trace"],
     "rnn.gradient": ["loss_and_gradients", "adjoints"],
     "models": ["load", "save"],
@@ -68,6 +69,7 @@ if TYPE_CHECKING:
     from rnncount.rnn.foreign.weights import read_weights
     from rnncount.rnn.gradient import adjoints, loss_and_gradients
     from rnncount.rnn.network import CellNetwork, Network
+    from rnncount.rnn.running import Runner, generate, predict
     from rnncount.rnn.simulation import simulate
     from rnncount.rnn.task import Task
     from rnncount.settings import Settings, recipe

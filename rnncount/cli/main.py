@@ -34,6 +34,7 @@ _BY_USE = {
     "Train, run and study a network": {
         "train": ("train a network on a task or on your own data", "train --task flip-flop --out runs/flip-flop"),
         "import": ("make a model from another framework's file", "import checkpoint.pt --out runs/imported"),
+        "predict": ("give a network's answers for your own inputs", "predict paper inputs.npy --last"),
         "evaluate": ("score a network on its task", "evaluate robust --right 1-20"),
         "analyze": ("write a report on how a network works", "analyze paper --out runs/analysis"),
         "sweep": ("train many seeds and settings", "sweep --seeds 0-9 --vary batch_size=3,5 --out runs/sweep"),
@@ -51,7 +52,12 @@ _SHARED_MODULES = {"frt": "transformers", "wsrt": "transformers"}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 # The library's messages name its own arguments.
-_FLAGS = {"overwrite=True": "--force", "resume=True": "--resume", "with task=": "with --task"}
+_FLAGS = {
+    "overwrite=True": "--force",
+    "resume=True": "--resume",
+    "with task=": "with --task",
+    "trials_first=True or False": "--trials-first or --steps-first",
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -238,11 +238,12 @@ def to_json(value: Any, indent: int | None = 2) -> str:
     return json.dumps(plain(value), indent=indent)
 
 
-def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8") -> None:
-    def inert(cell: Any) -> Any:
-        # A spreadsheet would run text that starts like a formula.
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+def inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
+
+def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8") -> None:
     with atomic_write(path) as file:
         text = io.TextIOWrapper(file, encoding=encoding, errors="backslashreplace", newline="")
         writer = csv.writer(text)

@@ -134,11 +134,15 @@ class CellNetwork:
         return u if self.meaning.units is None else self.meaning.units.inward(u).astype(self.dtype)
 
     def weigh(self, r: Array) -> Array:
-        y = r
-        if "W_out" in self.params:
-            rows = r.reshape(-1, r.shape[-1])  # one large product is faster than one for each step
-            y = (rows @ self.params["W_out"].T).reshape(*r.shape[:-1], -1)
-        return y + self.params["b_out"] if "b_out" in self.params else y
+        p = self.params
+        if "W_out" not in p:
+            return r + p.get("b_out", 0)
+        if r.ndim > 2:  # one large product is faster than one for each step
+            return self.weigh(r.reshape(-1, r.shape[-1])).reshape(*r.shape[:-1], -1)
+        y = r.dot(p["W_out"].T)
+        if "b_out" in p:
+            y += p["b_out"]
+        return y
 
     def outward(self, y: Array) -> Array:
         return y if self.meaning.units is None else self.meaning.units.outward(y)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Seed
+from rnncount.core.arrays import Array, Seed, generator
 from rnncount.core.errors import require
 from rnncount.rnn import bptt
 from rnncount.rnn.batch import Batch, Trace
@@ -14,7 +14,7 @@ from rnncount.rnn.network import CellNetwork, Network, require_network
 from rnncount.rnn.tokens import OneHot
 
 _TRACE_ARRAYS = 4  # of (T, B, N) that a simulation holds, about
-_READOUT_STATES = 200_000  # steps × trials × numbers of state in a stretch, when only y is wanted
+_STRETCH_VALUES = 200_000  # steps × trials × numbers of state in a stretch, when only y is wanted
 
 
 def simulate(net: CellNetwork, u: Any, n_steps: int, *, rng: Seed = None, noise: Any = None, r0: Any = None) -> Trace:
@@ -54,7 +54,7 @@ def batch_to_simulate(net: CellNetwork, u: Any, n_steps: int, rng: Seed, noise: 
 
 def record(net: CellNetwork, batch: Batch) -> Trace:
     xi = batch.whole_noise(net)
-    state = first = batch.first_state(net)
+    first = batch.first_state(net)
     if isinstance(net, Network):  # its trace also has h and the gates
         trace = bptt.forward(net, batch.u, xi, first)
         return replace(trace, y=net.outward(trace.y), y0=net.outward(trace.y0))
@@ -63,29 +63,42 @@ def record(net: CellNetwork, batch: Batch) -> Trace:
         return Trace(r, net.read_out(r), gate=None, r0=first, state=r[..., :0])  # type: ignore[arg-type]
 
     states = np.empty((*xi.shape[:2], net.n_state), net.dtype)
-    r = np.empty((*xi.shape[:2], net.n_neurons), net.dtype)
-    for t in range(len(xi)):
-        state, r[t], _ = net.running_cell.step(net.params, state, batch.u[t], xi[t])
-        states[t] = state
+    r = net.running_cell.stepper(net.params, first, isinstance(batch.u, OneHot)).run(batch.u, xi, states)
     return Trace(r, net.read_out(r), gate=None, r0=first, state=states)  # type: ignore[arg-type]
 
 
 def run_through(net: CellNetwork, batch: Batch) -> tuple[Array, Array]:
     """y, (T, B, O), and the last state, without holding the others. A trial that overflows ends in infinity or NaN."""
-    state = batch.first_state(net)
-    if isinstance(net, Network):
-        from rnncount.rnn.fast import kernel  # it loads SciPy, which no other network needs
+    if not isinstance(net, Network):
+        return stepped_through(net, batch)
+    from rnncount.rnn.fast import kernel  # it loads SciPy, which no other network needs
 
-        y, state = kernel.run_through(net, replace(batch, r0=state))
-        return net.outward(y), state
+    y, state = kernel.run_through(net, replace(batch, r0=batch.first_state(net)))
+    return net.outward(y), state
 
+
+def stepped_through(net: CellNetwork, batch: Batch, at: Array | None = None) -> tuple[Array, Array]:
+    """The same by the cell's stepper, for any network. `at`, (B,), asks for one step of each trial, and y is (B, O)."""
     n_steps, n_trials, _ = batch.u.shape
-    length = n_steps if net.cell.whole_trials else -(-_READOUT_STATES // (n_trials * max(net.n_state, net.n_neurons)))
-    y = np.empty((n_steps, n_trials, net.n_outputs), net.dtype)
-    for k, part in enumerate(batch.with_generator().stretches(length)):
-        state, r, _ = net.running_cell.run(net.params, state, part.u, part.whole_noise(net), live=part.live)
-        y[k * length : (k + 1) * length] = net.read_out(r)
-    return y, state
+    first = batch.first_state(net)
+    if net.cell.whole_trials:
+        state, r, _ = net.cell.run(net.params, first, batch.u, batch.whole_noise(net), live=batch.live)
+        return net.read_out(r if at is None else r[at, np.arange(n_trials)]), state
+
+    stepper = net.running_cell.stepper(net.params, first, isinstance(batch.u, OneHot))
+    rng = generator(batch.rng)
+    length = -(-_STRETCH_VALUES // (n_trials * max(net.n_state, net.n_neurons)))
+    y = np.empty((n_steps, n_trials, net.n_outputs) if at is None else (n_trials, net.n_outputs), net.dtype)
+    for start in range(0, n_steps, length):
+        steps = slice(start, start + length)
+        u = batch.u[steps]
+        r = stepper.run(u, net.draw_noise(len(u), n_trials, rng) if batch.noise is None else batch.noise[steps])
+        if at is None:
+            y[steps] = net.read_out(r)
+        else:
+            now = np.flatnonzero(at // length == start // length)
+            y[now] = net.read_out(r[at[now] - start, now])
+    return y, stepper.state()
 
 
 def readout(net: CellNetwork, u: Any, n_steps: int, rng: Seed = None) -> Array:

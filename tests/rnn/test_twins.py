@@ -194,7 +194,8 @@ def test_a_stepper_equals_the_readable_step_however_it_is_called(kind, seed, B, 
             u = OneHot(rng.integers(5, size=(T, B)), 5, float)
         xi = rng.normal(size=(T, B, cell.n_noise))
         states = np.empty((T, *state.shape))
-        outs = fast.run(u, xi, states) if n else [fast.step(u[0], xi[0])]
+        with np.errstate(over="ignore"):
+            outs = fast.run(u, xi, states) if n else [fast.step(u[0], xi[0])]
         for t in range(T):
             state, out, _ = cell.step(p, state, u[t], xi[t])
             np.testing.assert_allclose(outs[t], out, atol=1e-9)

@@ -18,22 +18,23 @@ class Stepper:
         self.cell = cell
         self.p = p
         self.now = state
+        self.dtype = state.dtype  # a cell may promote its arithmetic
 
     def state(self) -> Array:
         """A copy of the state, (B, S)."""
-        return np.array(self.now)
+        return np.array(self.now, self.dtype)
 
-    def step(self, u: Array, xi: Array) -> Array:
-        """The output for one input, (B, I). The next call may write over it."""
-        own = u.copy() if isinstance(u, np.ndarray) else u  # the cell may keep its input as its state
+    def step(self, u: Any, xi: Array) -> Array:
+        """The output for one input, (B, I), or (I,) if B is 1. The next call may write over it."""
+        own: Any = np.array(u, self.dtype, ndmin=2) if isinstance(u, np.ndarray) else u  # a copy, which it may keep
         self.now, out, _ = self.cell.step(self.p, self.now, own, xi)
-        return out
+        return np.asarray(out, self.dtype)
 
     def run(self, u: Array, xi: Array, states: Array | None = None) -> Array:
         """The outputs for a stretch of inputs, (T, B, I). Each step's state is written into `states`, if given."""
         if not self.cell.n_state:  # no step waits for another, so the cell may take them all at once
             return self.cell.run(self.p, self.now, u, xi)[1]
-        outs = np.empty((*u.shape[:2], self.cell.n_out), xi.dtype)
+        outs = np.empty((*u.shape[:2], self.cell.n_out), self.dtype)
         for t in range(len(u)):
             outs[t] = self.step(u[t], xi[t])
             if states is not None:
@@ -42,9 +43,13 @@ class Stepper:
 
 
 class TwinStepper(Stepper):
-    """Goes over the same few pages of a twin's tape again and again. Between calls, the first page holds the state."""
+    """Goes over the same few pages of a twin's tape again and again. Between calls, the first page holds the state.
+
+    A twin's sigmoids overflow harmlessly, so its caller should have NumPy ignore that.
+    """
 
     def __init__(self, make: MakeTwin, p: Params, state: Array, tokens: bool) -> None:
+        self.make, self.p = make, p
         twin = self.twin = make(p, len(state), slice(None) if tokens else None)
         n_steps = min(max(_TAPE_VALUES // np.prod(twin.page_shape), 1), _MOST_PAGES)
         self.tape = twin.blank_tape(n_steps + 1, state)
@@ -54,19 +59,19 @@ class TwinStepper(Stepper):
         self.u = None if tokens else self.tape[0, 1 : twin.n_first].T
         self.out = self.states[0, :, : twin.N]
 
+    def __reduce__(self) -> tuple:
+        """A copy must make its own views, or they would come loose from its tape."""
+        return TwinStepper, (self.make, self.p, self.state(), self.u is None)
+
     def state(self) -> Array:
         return self.states[0].copy()
 
-    @np.errstate(over="ignore")
     def step(self, u: Any, xi: Array) -> Array:
-        if self.u is None:
-            self.twin.forward([(self.in_place, u.tokens)])
-        else:
+        if self.u is not None:
             self.u[...] = u
-            self.twin.forward([(self.in_place, None)])
+        self.twin.forward([(self.in_place, u.tokens if self.u is None else None)])
         return self.out
 
-    @np.errstate(over="ignore")
     def run(self, u: Array, xi: Array, states: Array | None = None) -> Array:
         n = min(len(self.tape) - 1, len(u))
         if len(self.views) < n:

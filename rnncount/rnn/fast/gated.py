@@ -18,6 +18,7 @@ from rnncount.rnn.fast import in_place
 from rnncount.rnn.tokens import OneHot, sum_by_token
 
 BLOCK_VALUES = 64_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
+_SMALL_PRODUCT = 20_000  # multiplications that take about as long as a call
 MakeTwin = Callable[[Params, int, Any], "Twin"]
 
 
@@ -57,7 +58,7 @@ class Twin(ABC):
             self.table[negated] *= -1
             self.columns = np.empty((len(self.table), n_trials), self.dtype)
         self.W[negated] *= -1
-        self.product = _product_with(self.W[-len(self.rows_h) :], n_trials)
+        self.product = _product_with(self.W, n_trials)
 
     def blank_tape(self, n_pages: int, state: Array) -> Array:
         tape = np.empty((n_pages, *self.page_shape), self.dtype)
@@ -171,18 +172,21 @@ class GRUTwin(Twin):
 
     def __init__(self, p: Params, n_trials: int, vocabulary: Any) -> None:
         super().__init__(p, n_trials, vocabulary)
-        self.product_n = _product_with(self.W[: self.N, : self.n_first].copy(), n_trials)  # h does not reach this slot
+        self.apart = self.W.size * n_trials > _SMALL_PRODUCT  # h does not reach n, so its own product skips the zeros
+        self.product = _product_with(self.W[self.apart * self.N :], n_trials)
+        self.product_n = self.W[: self.N, : self.n_first].copy().dot
 
     def views(self, pages: Array, following: Array) -> Iterable[tuple]:
         x, u = pages[:, : self.n_read], pages[:, : self.n_first]
-        from_h, from_u, sigmoids = self.parts(pages, 2, 5), self.parts(pages, 1, 4), self.parts(pages, 2, 4)
-        return zip(x, from_h, u, from_u, sigmoids, *self.split(pages[:, self.n_first :]), self.parts(following, 0))
+        slots, from_u, sigmoids = self.parts(pages, 1 + self.apart, 5), self.parts(pages, 1, 4), self.parts(pages, 2, 4)
+        return zip(x, slots, u, from_u, sigmoids, *self.split(pages[:, self.n_first :]), self.parts(following, 0))
 
     def forward(self, steps: Iterable[tuple[tuple, Any]]) -> None:
-        product, product_n, one = self.product, self.product_n, self.one
-        for (x, from_h, u, from_u, over, h_before, n, over_r, over_z, h_n, h), tokens in steps:
-            product(x, from_h)
-            product_n(u, n)
+        product, one = self.product, self.one
+        for (x, slots, u, from_u, over, h_before, n, over_r, over_z, h_n, h), tokens in steps:
+            product(x, slots)
+            if self.apart:
+                self.product_n(u, n)
             if tokens is not None:
                 from_u += self.look_up(tokens)
             exp(over, over)
