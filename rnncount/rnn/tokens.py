@@ -72,6 +72,12 @@ def tokens_of_text(text: str, alphabet: str) -> Array:
     return np.array([places[character] for character in text], np.intp)
 
 
+def among_present(u: OneHot) -> tuple[Array, Any]:
+    """The tokens that occur in u, which of a large vocabulary are few, and u as tokens that count those alone."""
+    present, places = np.unique(u.tokens, return_inverse=True)
+    return present, OneHot(places.reshape(u.tokens.shape), len(present), u.dtype)
+
+
 def sum_by_token(u: OneHot, rows: Array) -> Array:
     """uᵀ·rows, (n_tokens, n): for each token, the sum of its rows. There is one row, of n, for each entry of u."""
     from scipy.sparse import csc_array  # slow to import, and only training needs it

@@ -1,6 +1,5 @@
 """The network as the kernel sees it, and the way from its gradients back to those of the network."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
-from rnncount.rnn.tokens import OneHot
+from rnncount.rnn.tokens import OneHot, among_present, sum_by_token
 
 if TYPE_CHECKING:
     from rnncount.rnn.network import Network
@@ -55,21 +54,14 @@ def add_drive(h: Array, inputs: Array, into: Array) -> None:
         add_product(stacked(h), stacked(inputs), into)
 
 
-def add_drive_gradients(d_intos: Iterable[Array], inputs: Array, deltas: Iterable[Array]) -> None:
-    """The backward pass of several drives from the same inputs: d_into += Σ inputs[k]ᵀ·δ[k], with each δ stacked."""
-    if not isinstance(inputs, OneHot):
-        for d_into, delta in zip(d_intos, deltas):
-            add_outer_products(d_into, stacked(inputs), delta)
-        return
-
-    from scipy.sparse import csc_array  # slow to import, and only tokens need it
-
-    present, rows = np.unique(inputs.tokens.ravel(), return_inverse=True)  # of a large vocabulary, few
-    one_hot = csc_array((np.ones(len(rows), inputs.dtype), rows, np.arange(len(rows) + 1)), (len(present), len(rows)))
-    for d_into, delta in zip(d_intos, deltas):
-        sums = one_hot @ delta
-        d_into[present] += sums
-        d_into[-1] += sums.sum(axis=0)
+def add_drive_gradient(d_into: Array, inputs: Array, delta: Array) -> None:
+    """The backward pass of `add_drive`: d_into += Σ inputs[k]ᵀ·δ[k], with δ stacked."""
+    if isinstance(inputs, OneHot):
+        present, own = among_present(inputs)
+        d_into[present] += sum_by_token(own, delta)
+        d_into[-1] += delta.sum(axis=0)
+    else:
+        add_outer_products(d_into, stacked(inputs), delta)
 
 
 def unfold(net: "Network", grads: Folded, dL_dy: Array) -> Params:

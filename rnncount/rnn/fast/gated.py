@@ -15,7 +15,7 @@ from numpy import add, divide, exp, multiply, subtract, tanh  # on small arrays,
 
 from rnncount.core.arrays import Array, Params
 from rnncount.rnn.fast import in_place
-from rnncount.rnn.tokens import OneHot, sum_by_token
+from rnncount.rnn.tokens import OneHot, among_present, sum_by_token
 
 BLOCK_VALUES = 64_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
 _SMALL_PRODUCT = 20_000  # multiplications that take about as long as a call
@@ -262,10 +262,7 @@ class ElmanTwin(Twin):
 def run_twin(make: MakeTwin, p: Params, state: Array, u: Array, with_d_u: bool) -> tuple[Array, Array, Callable]:
     """What `Cell.run` returns: the last state, every step's output, and the backward pass."""
     T, B, I = u.shape
-    present = None
-    if isinstance(u, OneHot):
-        present, tokens = np.unique(u.tokens, return_inverse=True)  # of a large vocabulary, few
-        u = OneHot(tokens.reshape(T, B), len(present), u.dtype)
+    present, u = among_present(u) if isinstance(u, OneHot) else (None, u)
     twin = make(p, B, present)
     N = twin.N
     # The outputs take spare pages. The allocator keeps one piece for the next call, but would give two back to the
@@ -317,7 +314,7 @@ def run_twin(make: MakeTwin, p: Params, state: Array, u: Array, with_d_u: bool) 
 
 def _as_rows(pages: Array) -> Array:
     """(steps, n, B) as (steps · B, n)."""
-    return pages.swapaxes(1, 2).reshape(-1, pages.shape[1])
+    return pages.swapaxes(0, 1).reshape(pages.shape[1], -1).T  # this copy moves whole runs of trials, so it is quick
 
 
 def _product_with(W: Array, B: int) -> Callable[[Array, Array], object]:

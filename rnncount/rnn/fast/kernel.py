@@ -16,7 +16,7 @@ import numpy as np
 from rnncount.core.arrays import Array
 from rnncount.rnn.batch import Batch, Gradient
 from rnncount.rnn.fast import silent
-from rnncount.rnn.fast.folded import Folded, add_drive, add_drive_gradients, fold, unfold, with_ones
+from rnncount.rnn.fast.folded import Folded, add_drive, add_drive_gradient, fold, unfold, with_ones
 from rnncount.rnn.fast.lanes import Record, Workspace, kept_workspace
 from rnncount.rnn.fast.noise import Noise, noise_for
 from rnncount.rnn.fast.products import add_outer_products, add_product, stacked
@@ -132,7 +132,7 @@ class _Run:
 
         for piece, delta in self.full.backward(record, write_direct, self.folded.beta):
             add_outer_products(grads.back, stacked(delta), stacked(record.z[piece]))
-            add_drive_gradients([grads.into], inputs[piece], [stacked(delta)])
+            add_drive_gradient(grads.into, inputs[piece], stacked(delta))
             add_outer_products(grads.out, stacked(dL_dy[piece]), stacked(record.z[1:][piece]))
 
     def _flush(self, values: Array) -> None:

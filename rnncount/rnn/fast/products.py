@@ -10,7 +10,6 @@ from rnncount.core.arrays import Array
 
 _SMALL_PRODUCT = 10**6  # the most multiplications that OpenBLAS's small-matrix kernels take
 _MIN_PIECE = 64  # rows
-_CACHE_LINE = 64  # bytes
 
 
 def _has_small_matrix_kernels() -> bool:
@@ -79,18 +78,3 @@ def aligned_zeros(shape: tuple[int, ...], dtype: np.dtype) -> Array:
     """Zeros that start on a cache line."""
     spare = np.zeros(math.prod(shape) + 64, dtype)
     return shaped(spare[-spare.ctypes.data % 64 // dtype.itemsize :], *shape)
-
-
-def aligned_arrays(dtype: np.dtype, *shapes: tuple[int, ...]) -> list[Array]:
-    """Empty arrays that each start on a cache line.
-
-    They are cut from one piece, which the allocator keeps for the next call. Several it would give back to the system,
-    and fresh pages cost as much as the arithmetic on them.
-    """
-    memory = np.empty(sum(math.prod(shape) + _CACHE_LINE for shape in shapes), dtype)
-    arrays = []
-    for shape in shapes:
-        memory = memory[-memory.ctypes.data % _CACHE_LINE // dtype.itemsize :]
-        arrays.append(shaped(memory, *shape))
-        memory = memory[math.prod(shape) :]
-    return arrays
