@@ -50,10 +50,37 @@ def linear_slope(h: Array) -> Array:
     return np.ones_like(h)
 
 
+def normal_cdf(h: Array) -> Array:
+    from scipy.special import ndtr  # which takes longer to import than most networks take to answer
+
+    return ndtr(h)
+
+
 @dataclass(frozen=True)
 class Activation:
     f: Callable[[Array], Array]
     slope: Callable[[Array], Array]
+
+
+def self_gated(gate: Callable[[Array], Array], gate_slope: Callable[[Array], Array]) -> Activation:
+    return Activation(lambda h: h * gate(h), lambda h: gate(h) + h * gate_slope(h))
+
+
+def leaky(leak: float) -> Activation:
+    return Activation(lambda h: np.maximum(h, leak * h), lambda h: np.where(h > 0, np.ones_like(h), leak))
+
+
+def hard_sigmoid(gain: float) -> Activation:
+    return Activation(
+        lambda h: np.clip(gain * h + 0.5, 0, 1), lambda h: np.where(np.abs(gain * h) < 0.5, gain, np.zeros_like(h))
+    )
+
+
+def elu(depth: float, gain: float) -> Activation:
+    return Activation(
+        lambda h: gain * np.where(h > 0, h, depth * np.expm1(np.minimum(h, 0))),
+        lambda h: gain * np.where(h > 0, 1, depth * np.exp(np.minimum(h, 0))),
+    )
 
 
 ACTIVATIONS = {
@@ -62,4 +89,14 @@ ACTIVATIONS = {
     "softplus": Activation(softplus, softplus_slope),
     "sigmoid": Activation(sigmoid, sigmoid_slope),
     "linear": Activation(linear, linear_slope),
+}
+LAYER_ACTIVATIONS = ACTIVATIONS | {  # other frameworks' layers also have these, which the rate network's kernel lacks
+    "silu": self_gated(sigmoid, sigmoid_slope),
+    "gelu": self_gated(normal_cdf, lambda h: np.exp(-(h**2) / 2) / (2 * np.pi) ** 0.5),
+    "elu": elu(1, 1),
+    "selu": elu(1.6732632423543772, 1.0507009873554805),
+    "leaky_relu": leaky(0.01),
+    "leaky_relu_keras": leaky(0.2),
+    "hard_sigmoid": hard_sigmoid(1 / 6),
+    "hard_sigmoid_keras2": hard_sigmoid(0.2),
 }

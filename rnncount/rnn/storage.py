@@ -113,8 +113,8 @@ def _made_again(saved: Any) -> Any:
         require(name != "custom", own)
         require(name in SHIPPED, f"it has an unknown cell, {name!r}; a later rnncount may know it")
         arguments = {key: _made_again(entry) for key, entry in saved.items() if key != "name"}
-        if SHIPPED[name] is Stack:
-            return Stack(*arguments.pop("layers"), **arguments)
+        if issubclass(SHIPPED[name], Stack):
+            return SHIPPED[name](*arguments.pop("layers"), **arguments)
         return SHIPPED[name](**arguments)
     except InputError:
         raise
