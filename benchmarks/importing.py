@@ -1,23 +1,38 @@
-"""From a cold start: read a small GRU's file and run 32 trials of 120 steps, here and in PyTorch. Needs POSIX."""
+"""From a cold start: read a small network's file and run 32 short trials, here and in its framework.
+
+It needs POSIX.
+"""
 
 import argparse
 import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from importlib.resources import files
+from pathlib import Path
 
 from timing import installed
 
-FILE = str(files("rnncount") / "pretrained" / "flip-flop.pt")
+FILES = {
+    "pytorch": str(files("rnncount") / "pretrained" / "flip-flop.pt"),
+    "keras": str(Path(__file__).parent.parent / "tests" / "data" / "keras" / "3.16.0" / "forecast.h5"),
+}
+N_STEPS = {"pytorch": 120, "keras": 5}  # a Keras model fixes its own
 OURS = """
 import sys
 import numpy as np
 import rnncount as rc
-net = rc.from_pytorch(sys.argv[1])
-print(rc.simulate(net, np.full((120, 32, 3), 0.5), 120).y[-1].sum())
+net = rc.from_{}(sys.argv[1])
+print(rc.predict(net, np.full((32, {}, 3), 0.5), trials_first=True, last=True).sum())
+"""
+KERAS = """
+import os, sys
+os.environ["KERAS_BACKEND"] = "{}"
+import keras
+import numpy as np
+model = keras.models.load_model(sys.argv[1], compile=False)
+print(model.predict(np.full((32, 5, 3), 0.5), verbose=0).sum())
 """
 PYTORCH = """
 import sys
@@ -27,7 +42,6 @@ model.load_state_dict(torch.load(sys.argv[1])["model"])
 with torch.no_grad():
     print(model.readout(model.gru(torch.full((120, 32, 3), 0.5))[0])[-1].sum().item())
 """
-COMMAND = "rnncount import"
 
 
 def measured(arguments: list[str]) -> tuple[str, tuple[float, float, float]]:
@@ -45,17 +59,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        contenders = {
-            "from_pytorch and simulate": ["-c", OURS, FILE],
-            COMMAND: ["-m", "rnncount", "import", FILE, "--out", folder, "--force"],
-        }
-        if installed("torch"):
-            contenders["PyTorch"] = ["-c", PYTORCH, FILE]
-        rounds = [{name: measured(words) for name, words in contenders.items()} for _ in range(args.rounds)]
+    contenders = {f"from_{name}": ["-c", OURS.format(name, N_STEPS[name]), file] for name, file in FILES.items()}
+    if installed("torch"):
+        contenders["PyTorch"] = ["-c", PYTORCH, FILES["pytorch"]]
+    for backend in filter(installed, ("jax", "torch")) if installed("keras") else ():
+        contenders[f"Keras on {backend}"] = ["-c", KERAS.format(backend), FILES["keras"]]
+    rounds = [{name: measured(words) for name, words in contenders.items()} for _ in range(args.rounds)]
 
-    sums = [float(printed) for name, (printed, _) in rounds[0].items() if name != COMMAND]
-    assert max(sums) - min(sums) < 1e-3, f"the outputs differ: {sums}"
+    for file in FILES.values():
+        sums = [float(printed) for name, (printed, _) in rounds[0].items() if contenders[name][-1] == file]
+        assert max(sums) - min(sums) < 1e-3, f"the outputs differ: {sums}"
     print(f"{'median (range)':<28}{'wall, s':>22}{'processor, s':>22}{'MB':>6}")
     for name in contenders:
         *times, megabytes = zip(*(found[name][1] for found in rounds))

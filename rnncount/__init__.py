@@ -19,6 +19,7 @@ _EXPORTS = {
     "rnn.gradient": ["loss_and_gradients", "adjoints"],
     "models": ["load", "save"],
     "rnn.foreign.weights": ["read_weights"],
+    "rnn.foreign.keras": ["from_keras"],
     "rnn.foreign.pytorch": ["from_pytorch", "to_pytorch"],
     "rnn.foreign.psychrnn": ["from_psychrnn"],
     "training": ["train"],
@@ -64,6 +65,7 @@ if TYPE_CHECKING:
     from rnncount.rnn.batch import Trace
     from rnncount.rnn.cells.cell import Cell
     from rnncount.rnn.cells.check import check_cell
+    from rnncount.rnn.foreign.keras import from_keras
     from rnncount.rnn.foreign.psychrnn import from_psychrnn
     from rnncount.rnn.foreign.pytorch import from_pytorch, to_pytorch
     from rnncount.rnn.foreign.weights import read_weights

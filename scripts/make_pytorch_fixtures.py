@@ -4,6 +4,8 @@ Beside each model's file, expected.npz holds its inputs, targets, outputs and gr
 """
 
 import argparse
+import io
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -28,8 +30,41 @@ class Chain(nn.Module):
     def forward(self, x):
         for name in self.order:
             module = self.get_submodule(name)
-            x = stepped(module, x) if isinstance(module, nn.RNNCellBase) else first(module(x))
+            if isinstance(module, nn.BatchNorm1d):
+                x = module(x.flatten(0, 1)).reshape(x.shape)
+            else:
+                x = stepped(module, x) if isinstance(module, nn.RNNCellBase) else first(module(x))
         return x
+
+
+class Classifier(nn.Module):
+    """Reads the final states of a bidirectional layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.rnn = nn.RNN(I, 2, nonlinearity="relu", bidirectional=True)
+        self.drop = nn.Dropout()
+        self.head = nn.Sequential(nn.Linear(4, 3), nn.ELU(), nn.Linear(3, O))
+
+    def forward(self, x):
+        h_n = self.rnn(x)[1]
+        return self.head(self.drop(torch.cat([h_n[0], h_n[1]], dim=1)))
+
+
+class OnXLA:
+    """Is pickled as a tensor on an XLA device is, by today's PyTorch or by an earlier one."""
+
+    def __init__(self, data):
+        self.data = data
+
+    def __reduce__(self):
+        source = "cpu_tensor" if torch.is_tensor(self.data) else "numpy"
+        return getattr(torch._utils, f"_rebuild_device_tensor_from_{source}"), (
+            self.data,
+            torch.float32,
+            "xla:0",
+            False,
+        )
 
 
 def first(result):
@@ -49,6 +84,12 @@ def models():
     torch.manual_seed(0)
     cells = nn.ModuleList([nn.RNNCell(I, 5), nn.GRUCell(5, 5, bias=False), nn.LSTMCell(5, 5)])
     text = {"encoder": nn.Embedding(TOKENS, I), "lstm": nn.LSTM(I, 5, 2), "decoder": nn.Linear(5, O)}
+    deep = {"enter": nn.Linear(I, 4), "relu": nn.ReLU(), "gru": nn.GRU(4, 2, 2, bidirectional=True)}
+    deep |= {"ln": nn.LayerNorm(4), "fc1": nn.Linear(4, 3), "bn": nn.BatchNorm1d(3), "tanh": nn.Tanh()}
+    for array in (*deep["ln"].parameters(), *deep["bn"].parameters(), deep["bn"].running_mean, deep["bn"].running_var):
+        nn.init.uniform_(array, 0.5, 1.5)
+    tied = Chain("encoder gru decoder", encoder=nn.Embedding(O, 4), gru=nn.GRU(4, 4), decoder=nn.Linear(4, O))
+    tied.decoder.weight = tied.encoder.weight
     return {
         "tanh": nn.RNN(I, O, 2),
         "relu": Chain("rnn fc", rnn=nn.RNN(I, 5, nonlinearity="relu", bias=False), fc=nn.Linear(5, O, bias=False)),
@@ -56,17 +97,20 @@ def models():
         "lstm": Chain("lstm fc", lstm=nn.LSTM(I, 5), fc=nn.Linear(5, O)),
         "text": Chain("module.encoder module.lstm module.decoder", module=nn.ModuleDict(text)),
         "cells": Chain("cells.0 cells.1 cells.2 head", head=nn.Linear(5, O), cells=cells),
+        "deep": Chain(" ".join([*deep, "fc2"]), **deep, fc2=nn.Linear(3, O)).eval(),
+        "tied": tied,
     }
 
 
 def worked_out(name, model):
     """Inputs and targets, and the model's outputs and gradients of the mean squared error."""
-    u = torch.randint(TOKENS, (T, B)) if name == "text" else torch.randn(T, B, I, dtype=torch.float64)
+    n_tokens = {"text": TOKENS, "tied": O}.get(name)
+    u = torch.randint(n_tokens, (T, B)) if n_tokens else torch.randn(T, B, I, dtype=torch.float64)
     target = torch.randn(T, B, O, dtype=torch.float64)
     y = first(model.double()(u))
     model.zero_grad()
     nn.functional.mse_loss(y, target).backward()
-    grads = {f"grad/{key}": array.grad for key, array in model.named_parameters()}
+    grads = {f"grad/{key}": array.grad for key, array in model.named_parameters(remove_duplicate=False)}
     return {key: array.detach().numpy() for key, array in {"u": u, "target": target, "y": y, **grads}.items()}
 
 
@@ -93,7 +137,18 @@ def odd_tensors():
         "bfloat16": base.bfloat16(),
         "long": (4 * base).long(),
         "bool": base > 0,
+        "negated": base._neg_view(),
+        "xla": OnXLA(base),
+        "xla, earlier": OnXLA(base.numpy().T),
     }
+
+
+def without_sources(scripted, path):
+    """TorchScript also saves the source of PyTorch's modules, and their paths on this machine. Neither is read."""
+    with zipfile.ZipFile(io.BytesIO(scripted.save_to_buffer())) as whole, zipfile.ZipFile(path, "w") as archive:
+        for name in whole.namelist():
+            if "/code/" not in name:
+                archive.writestr(name, whole.read(name))
 
 
 def write_fixtures(folder):
@@ -103,9 +158,15 @@ def write_fixtures(folder):
         expected |= {f"{name}/{key}": array for key, array in worked_out(name, model).items()}
         saved = checkpoint(model) if name in ("gru", "lstm") else model.state_dict()
         torch.save(saved, folder / f"{name}.pt", _use_new_zipfile_serialization=name not in ("lstm", "text"))
+    classifier, u = Classifier().eval(), torch.randn(T, B, I)
+    expected |= {"classifier/u": u.numpy(), "classifier/y": classifier(u).detach().numpy()}
     np.savez_compressed(folder / "expected.npz", **expected)
-    torch.save(nn.GRU(1, 1), folder / "whole-model.pt")
-    refused = {"both": nn.GRU(2, 2, bidirectional=True), "narrow": nn.LSTM(2, 3, proj_size=2), "plain": nn.GRU(2, 2)}
+    torch.save({"epoch": 3, "model": classifier}, folder / "whole-model.pt")
+    without_sources(torch.jit.script(classifier), folder / "script.pt")
+    torch.serialization.set_crc32_options(False)
+    torch.save(classifier.state_dict(), folder / "no-checksums.pt")
+    torch.serialization.set_crc32_options(True)
+    refused = {"narrow": nn.LSTM(2, 3, proj_size=2), "plain": nn.GRU(2, 2)}
     torch.save(nn.ModuleDict(refused).state_dict(), folder / "unsupported.pt")
 
     # A file from a GPU differs only in the device that it names for each storage. This names one from here on.

@@ -14,7 +14,7 @@ MAY_IMPORT = {
     "core": {"core", "numpy", "scipy"},
     "gradients": {"core", "gradients", "numpy"},
     "settings": {"core"},
-    "rnn": ENGINE,
+    "rnn": {*ENGINE, "h5py"},
     "tasks": {*ENGINE, "tasks"},
     "counting": {*ENGINE, "counting"},
     "recursive": {"core", "gradients", "recursive", "numpy"},
@@ -55,7 +55,7 @@ def test_imports_point_one_way(layer):
     for file in {*(PACKAGE / layer).rglob("*.py"), *PACKAGE.glob(f"{layer}.py")}:
         tree = parsed(file)
         assert layers(ast.walk(tree)) <= MAY_IMPORT[layer], file
-        assert "distributed" not in layers(tree.body), file
+        assert not {"distributed", "h5py"} & layers(tree.body), file
 
 
 def test_no_private_name_of_a_library_is_used():

@@ -73,6 +73,9 @@ def test_views_and_types_from_a_gpu(name):
         "bfloat16": base,
         "long": (4 * base).astype(np.int64),
         "bool": base > 0,
+        "negated": -base,
+        "xla": base,
+        "xla, earlier": base.T,
     }
     found = rc.read_weights(FILES / name)
     assert_identical(found, expected)
@@ -128,14 +131,11 @@ def test_nothing_that_a_file_names_is_run(tmp_path):
     assert (tmp_path / "made").exists()
 
 
-def test_a_whole_model_is_refused_with_the_line_to_run(tmp_path):
-    with pytest.raises(rc.InputError, match="whole pickled model") as refusal:
-        rc.read_weights(FILES / "whole-model.pt")
-    assert "torch.save(torch.load('whole-model.pt', weights_only=False).state_dict(), 'weights.pt')" in str(
-        refusal.value
-    )
-    with pytest.raises(rc.InputError, match=r"TorchScript.*torch.jit.load\('a.pt'\)"):
-        rc.read_weights(zipped(tmp_path / "a.pt", b"", **{"constants.pkl": b""}))
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["whole-model.pt", "script.pt"])
+def test_a_whole_model_gives_its_state_dict(name):
+    assert not any(member.CRC for member in zipfile.ZipFile(FILES / "no-checksums.pt").infolist())
+    assert_identical(rc.read_weights(FILES / name), rc.read_weights(FILES / "no-checksums.pt"))
 
 
 @pytest.mark.parametrize(
@@ -147,6 +147,7 @@ def test_a_whole_model_is_refused_with_the_line_to_run(tmp_path):
         (lambda path: path.write_bytes(pickle.dumps({"w": 1})), "not a file of torch.save"),
         (lambda path: path.write_text("version https://git-lfs.example/spec/v1"), "git lfs pull"),
         (lambda path: path.write_bytes(b'\x40\0\0\0\0\0\0\0{"w":{"dtype":"F32"'), "safetensors.numpy.load_file"),
+        (lambda path: path.write_bytes(b"\x08\x08\x12\x07pytorch"), "ONNX.*onnxruntime"),
         (lambda path: saved(path, {"epoch": 3}), "no arrays"),
         (lambda path: saved(path, Tensor()), "one tensor with no name"),
         (lambda path: saved(path, {"w": Tensor()}, "_rebuild_sparse_tensor"), "w is no plain tensor"),

@@ -1,4 +1,7 @@
-"""PsychRNN's files, and each row of docs/psychrnn.md, against the formulas in the source of PsychRNN 1.0.0."""
+"""PsychRNN's files, and each row of their table in docs/importing.md, against the formulas of PsychRNN 1.0.0."""
+
+import sys
+import types
 
 import numpy as np
 import pytest
@@ -11,7 +14,7 @@ U = np.random.default_rng(1).normal(size=(T, B, I))
 TARGET = np.random.default_rng(2).normal(size=(T, B, O))
 TASK = rc.Task(U, TARGET)
 BRIEF = rc.recipe("general", epochs=2, trials_per_epoch=16, batch_size=4, learning_rate=0.1, dtype="float64")
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:the network is worse")
 
 
 def saved_weights(dale_ratio=None, read_inhibitory=True):
@@ -47,7 +50,7 @@ def by_its_simulator(weights, rec_noise, xi):
 
 
 def opened(weights=None, **options):
-    return rc.from_psychrnn(weights or saved_weights(), dt_ms=10, tau_ms=40, **options)
+    return rc.from_psychrnn(weights or saved_weights(), dt_ms=10, tau_ms=40, **{"activation": "relu", **options})
 
 
 @pytest.mark.parametrize("reference", [by_its_equations, by_its_simulator])
@@ -97,10 +100,29 @@ def test_refusals(changes, cause):
         opened(saved_weights(0.8) | changes)
 
 
+@pytest.mark.parametrize("in_a_file", [True, False])
+def test_the_transfer_function_is_the_files_or_is_asked_for(tmp_path, monkeypatch, in_a_file):
+    def tanh(x): ...
+
+    module = types.ModuleType("tensorflow")
+    module.tanh, tanh.__module__, tanh.__qualname__ = tanh, "tensorflow", "tanh"
+    monkeypatch.setitem(sys.modules, "tensorflow", module)
+
+    def activation(function, given=None):
+        weights = saved_weights() | ({"transfer_function": function} if function else {})
+        np.savez(tmp_path / "a.npz", **weights)
+        return opened(tmp_path / "a.npz" if in_a_file else weights, activation=given).cell.activation
+
+    assert activation(tanh) == "tanh" and activation(np.maximum, "relu") == "relu"
+    for arguments, cause in {(tanh, "relu"): "is tanh", (None,): "is missing", (np.maximum,): "not known"}.items():
+        with pytest.raises(rc.InputError, match=cause):
+            activation(*arguments)
+
+
 def test_the_command(cli):
     np.savez("a.npz", **saved_weights(0.8))
-    result = cli("import a.npz --out in --tau-ms 40 --activation tanh --noise-std 0.1")
-    assert "it is run with --dt-ms 10;" in result.err and "5 excitatory" in result.out
+    assert "such as --dt-ms 10 and --tau-ms 100" in cli("import a.npz --out in --tau-ms 40 --activation tanh").err
+    assert "5 excitatory" in cli("import a.npz --out in --dt-ms 10 --tau-ms 40 --activation tanh --noise-std 0.1").out
     cell = rc.load("in").cell
     assert (cell.dt_ms, cell.tau_ms, cell.activation, cell.noise_std) == (10, 40, "tanh", 0.1)
     assert "--layers is for PyTorch's" in cli("import a.npz --out other --layers rnn").err

@@ -1,1 +1,1 @@
-"""Networks that were trained elsewhere: PyTorch's and PsychRNN's files, read with neither."""
+"""Networks that were trained elsewhere: the files of Keras, PyTorch and PsychRNN, read with none of them."""

@@ -1,22 +1,22 @@
 """PsychRNN's `Basic` network, which has the equations of the cell `Current`."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Params, finite_array
-from rnncount.core.errors import require
+from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
+from rnncount.rnn.activations import ACTIVATIONS
 from rnncount.rnn.cells import Current
-from rnncount.rnn.foreign.weights import listed, weights_from
+from rnncount.rnn.foreign.weights import Weights, listed, weights_from
+from rnncount.rnn.meaning import Meaning
 from rnncount.rnn.network import CellNetwork
 
 _NAMES = {"W": "W_rec", "W_in": "W_in", "b": "b_rec", "W_out": "W_out", "b_out": "b_out", "start": "init_state"}
 _CONNECTIVITY = {"W": "rec_connectivity", "W_in": "input_connectivity", "W_out": "output_connectivity"}
 _KNOWN = (*_NAMES.values(), *_CONNECTIVITY.values(), "Dale_rec", "Dale_out", "dale_ratio", "transfer_function")
-_TUTORIAL_TIMES = {"dt_ms": 10.0, "tau_ms": 100.0}
 
 
 def from_psychrnn(
@@ -24,20 +24,23 @@ def from_psychrnn(
     dt_ms: float | None = None,
     tau_ms: float | None = None,
     *,
-    activation: str = "relu",
+    activation: str | None = None,
     noise_std: float = 0.0,
 ) -> CellNetwork:
     """The network in a file of PsychRNN's `model.save`, or in the dict of `model.get_weights()`, as a `Current`.
 
-    The file does not hold `dt`, `tau`, `transfer_function` or `rec_noise`, so the other arguments give them. Without
-    the first two, 10 and 100 ms are assumed, with a warning. Dale's law and absent connections hold in later training.
+    The file does not hold `dt`, `tau` or `rec_noise`, and up to PsychRNN 1.0.0, nor does it hold `transfer_function`.
+    The other arguments give them. Dale's law and absent connections hold in later training.
 
     >>> weights = {"W_rec": np.eye(3), "W_in": np.ones((3, 2)), "W_out": np.ones((1, 3))}
     >>> weights |= {"b_rec": np.zeros(3), "b_out": np.zeros(1), "init_state": np.zeros((1, 3))}
-    >>> from_psychrnn(weights, dt_ms=10, tau_ms=100)
+    >>> from_psychrnn(weights, dt_ms=10, tau_ms=100, activation="relu")
     CellNetwork(Current(3), 2 in, 1 out, dt 10 ms, float64)
     """
-    weights = _checked(weights_from(source))
+    saved = weights_from(source)
+    weights = _checked(saved)
+    if dt_ms is None or tau_ms is None:
+        raise InputError("PsychRNN's file holds neither dt nor tau; pass its own, such as dt_ms=10 and tau_ms=100")
     params = {ours: weights[theirs] for ours, theirs in _NAMES.items()}
     params["start"] = params["start"].ravel()
     exists = {ours: weights[theirs] != 0 for ours, theirs in _CONNECTIVITY.items() if theirs in weights}
@@ -48,13 +51,15 @@ def from_psychrnn(
         exists["W_out"] = exists.get("W_out", True) & read_out
     cell = Current(
         len(params["W"]),
-        activation=activation,
+        activation=_activation(saved, activation),
         noise_std=noise_std,
         connectivity={name: mask for name, mask in exists.items() if not mask.all()},
-        **_times(dt_ms=dt_ms, tau_ms=tau_ms),
+        dt_ms=dt_ms,
+        tau_ms=tau_ms,
         **dale,
     )
-    net = CellNetwork(cell, params, provenance={"imported": {"from": "PsychRNN", "names": dict(_NAMES)}})
+    imported = {"from": "PsychRNN", "names": dict(_NAMES)}
+    net = CellNetwork(cell, params, provenance={"imported": imported}, meaning=Meaning(tokens=False))
     for name, (lowest, highest) in cell.bounds(net.params).items():
         require(
             np.all((lowest <= params[name]) & (params[name] <= highest)),
@@ -98,10 +103,15 @@ def _excitatory_fraction(weights: Params) -> float:
     return float(excitatory.mean())
 
 
-def _times(**given: float | None) -> dict[str, Any]:
-    assumed = {name: _TUTORIAL_TIMES[name] for name, value in given.items() if value is None}
-    if assumed:
-        values = " and ".join(f"{name}={value:g}" for name, value in assumed.items())
-        unsaid = "PsychRNN's file holds neither dt nor tau"
-        warnings.warn(f"{unsaid}, so it is run with {values}; pass those that it was trained with", stacklevel=3)
-    return given | assumed
+def _activation(saved: Weights, given: str | None) -> str:
+    """A function is known by its name only if it is TensorFlow's own."""
+    function: Any = saved["transfer_function"].item() if "transfer_function" in saved else saved.transfer_function
+    if callable(function):
+        function = f"{function.__module__}.{getattr(function, '__name__', '')}"
+    module, _, name = str(function).rpartition(".")
+    if module.partition(".")[0] in ("", "tensorflow") and name in ACTIVATIONS:
+        require(given in (None, name), f"the file's transfer_function is {name}, so it cannot run with {given}")
+        return name
+    unknown = f"the file's transfer_function is {f'{function}, which is not known here' if function else 'missing'}"
+    require(given, f"{unknown}; pass the one that it was trained with, such as PsychRNN's default, activation='relu'")
+    return str(given)

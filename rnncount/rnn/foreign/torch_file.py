@@ -29,6 +29,7 @@ _DTYPES = {
     "LongStorage": "i8", "IntStorage": "i4", "ShortStorage": "i2", "CharStorage": "i1", "ByteStorage": "u1",
     "BoolStorage": "?", "ComplexDoubleStorage": "c16", "ComplexFloatStorage": "c8",
 }  # fmt: skip
+_WRAPPERS = ("_rebuild_parameter", "_rebuild_parameter_with_state", "_rebuild_device_tensor_from_cpu_tensor")
 
 
 class Storage(NamedTuple):
@@ -36,6 +37,7 @@ class Storage(NamedTuple):
     key: str
     size: int
     first: int = 0  # in the old format, a storage may itself be a view that begins further on
+    data: bytes | None = None  # of a tensor that was pickled as a NumPy array, and so holds its own numbers
 
 
 class Tensor(NamedTuple):
@@ -45,23 +47,29 @@ class Tensor(NamedTuple):
     offset: int
     shape: tuple[int, ...]
     strides: tuple[int, ...]
+    negated: bool = False
 
 
 class Unopened(dict):
-    """Stands in for every other class or function that a pickle names. It does nothing, but keeps a dict's items."""
+    """Stands in for every other class or function that a pickle names. It does nothing, but keeps what it is given."""
 
     origin = ""
-    is_module = False
+    arguments: tuple = ()
+    state: Any = None
     __hash__ = object.__hash__  # type: ignore[assignment]
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
-        pass
+        self.arguments = arguments
+
+    @property
+    def is_module(self) -> bool:
+        return isinstance(self.state, dict) and ("_modules" in self.state or self.origin.startswith("__torch__"))
 
     def __call__(self, *arguments: Any) -> "Unopened":
         return self
 
     def __setstate__(self, state: Any) -> None:
-        self.is_module = isinstance(state, dict) and "_modules" in state
+        self.state = state
 
     def extend(self, items: Any) -> None:
         pass
@@ -79,10 +87,10 @@ class _Unpickler(pickle.Unpickler):
         if origin == "collections.OrderedDict":
             return OrderedDict
         if origin in ("torch._utils._rebuild_tensor", "torch._utils._rebuild_tensor_v2"):
-            return lambda storage, offset, shape, strides, *rest: Tensor(
-                storage, storage.first + offset, shape, strides
-            )
-        if origin in ("torch._utils._rebuild_parameter", "torch._utils._rebuild_parameter_with_state"):
+            return _tensor
+        if origin == "torch._utils._rebuild_device_tensor_from_numpy":
+            return _tensor_of_array
+        if module == "torch._utils" and name in _WRAPPERS:
             return lambda tensor, *rest: tensor
         if module in ("torch", "torch.cuda") and name.endswith("Storage"):
             return name
@@ -95,6 +103,20 @@ class _Unpickler(pickle.Unpickler):
         self.storages[key] = Storage(kind, key, size)
         _, first, _ = view[0] if any(view) else (key, 0, size)
         return Storage(kind, key, size, first)
+
+
+def _tensor(storage: Storage, offset: int, shape: tuple, strides: tuple, *rest: Any) -> Tensor:
+    bits = rest[2] if len(rest) > 2 and rest[2] else {}
+    return Tensor(storage, storage.first + offset, shape, strides, bool(bits.get("neg")))
+
+
+def _tensor_of_array(array: Unopened, *rest: Any) -> Tensor:
+    """PyTorch once saved the tensors of an XLA device as NumPy arrays, whose bytes a pickle holds as text."""
+    _, shape, dtype, by_columns, data = array.state
+    kind = {code: kind for kind, code in _DTYPES.items()}.get(dtype.arguments[0], dtype.arguments[0])
+    data = data if isinstance(data, bytes) else data.arguments[0].encode("latin1")
+    strides = tuple(math.prod(shape[:k] if by_columns else shape[k + 1 :]) for k in range(len(shape)))
+    return Tensor(Storage(kind, "", math.prod(shape), data=data), 0, shape, strides)
 
 
 class Saved(NamedTuple):
@@ -114,7 +136,7 @@ class Saved(NamedTuple):
         return {name: _gathered(tensor, numbers[tensor.storage]) for name, tensor in tensors.items()}
 
     def _numbers(self, storage: Storage) -> Array:
-        numbers = np.frombuffer(self.bytes_of(storage.key), self.byte_order + _DTYPES[storage.kind])
+        numbers = np.frombuffer(storage.data or self.bytes_of(storage.key), self.byte_order + _DTYPES[storage.kind])
         require(len(numbers) == storage.size, f"it is damaged: {len(numbers)} of a tensor's {storage.size} numbers")
         if storage.kind == "BFloat16Storage":  # the upper half of a float32
             return (numbers.astype(np.uint32) << 16).view(np.float32)
@@ -123,15 +145,18 @@ class Saved(NamedTuple):
 
 def read_zip(archive: zipfile.ZipFile, pickle_name: str) -> Saved:
     folder = pickle_name.removesuffix("data.pkl")
+    if not any(member.CRC for member in archive.infolist()):  # PyTorch can be told to write no checksums
+        for member in archive.infolist():
+            member.CRC = None  # type: ignore[assignment]
     big_endian = f"{folder}byteorder" in archive.namelist() and archive.read(f"{folder}byteorder") == b"big"
-    content = _unpickled(io.BytesIO(archive.read(pickle_name)), {})
+    content = unpickled(io.BytesIO(archive.read(pickle_name)), {})
     return Saved(content, lambda key: archive.read(f"{folder}data/{key}"), ">" if big_endian else "<")
 
 
 def read_old_format(data: bytes) -> Saved:
     file = io.BytesIO(data)
     storages: dict[str, Storage] = {}
-    _magic, _version, _machine, content, keys = (_unpickled(file, storages) for _ in range(5))
+    _magic, _version, _machine, content, keys = (unpickled(file, storages) for _ in range(5))
     rest = memoryview(data)[file.tell() :]
     found = {}
     for key in keys:
@@ -144,7 +169,7 @@ def read_old_format(data: bytes) -> Saved:
     return Saved(content, found.__getitem__)
 
 
-def _unpickled(file: io.BytesIO, storages: dict[str, Storage]) -> Any:
+def unpickled(file: io.BytesIO, storages: dict[str, Storage]) -> Any:
     """Read through the pickle first: the unpickler would allocate whatever a damaged length or index claims."""
     start = file.tell()
     for count, (operation, argument, _) in enumerate(pickletools.genops(file)):
@@ -168,4 +193,5 @@ def _require_inside_storage(name: str, tensor: Tensor) -> None:
 
 def _gathered(tensor: Tensor, numbers: Array) -> Array:
     strides = [stride * numbers.itemsize for stride in tensor.strides]
-    return np.lib.stride_tricks.as_strided(numbers[tensor.offset :], tensor.shape, strides).copy()
+    array = np.lib.stride_tricks.as_strided(numbers[tensor.offset :], tensor.shape, strides).copy()
+    return np.negative(array, out=array) if tensor.negated else array
