@@ -38,7 +38,7 @@ _EXPORTS = {
     "counting.analysis.verdicts": ["assess"],
     "gradients.check": ["gradcheck", "assert_gradients", "GradientReport"],
     "teaching.grading": ["grade"],
-    "teaching.explanation": ["explain"],
+    "teaching.worked_example": ["explain"],
     "recursive.solving": ["solve"],
     "core.errors": ["InputError", "DivergenceError"],
 }
@@ -77,8 +77,8 @@ if TYPE_CHECKING:
     from rnncount.settings import Settings, recipe
     from rnncount.studies import analyze, analyze_task, evaluate, export, score
     from rnncount.sweeps.sweep import sweep
-    from rnncount.teaching.explanation import explain
     from rnncount.teaching.grading import grade
+    from rnncount.teaching.worked_example import explain
     from rnncount.training import train
 
 

@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> int:
         return 0
     require(args.out is None, "--out is for the plots of a trained network; name one, as in: explain paper --out DIR")
     if args.html is None:
-        from rnncount.teaching.explanation import explain
+        from rnncount.teaching.worked_example import explain
 
         print(explain())
     else:

@@ -86,7 +86,7 @@ def test_the_solved_notebook_runs_in_a_kernel(name, tmp_path, monkeypatch):
         if last_line.startswith("lesson.check_"):
             assert "Passed" in "".join(shown.values())
         if last_line.startswith(("rc.explain", "rc.gradcheck")):
-            assert "text/html" in shown
+            assert re.search("finite difference|excess error", shown["text/plain"])
 
 
 @every_notebook

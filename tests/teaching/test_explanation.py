@@ -1,8 +1,5 @@
 """The worked example, and credit over time."""
 
-import re
-from html import unescape
-
 import numpy as np
 import pytest
 from helpers import assert_close
@@ -24,13 +21,6 @@ def test_the_command_prints_the_example(cli):
     assert out == f"{rc.explain()}\n"
     assert "2   2.7382 -0.1005  2.0077  [1 0 1]   2.2464  0.2447  1.3950   2.3548   3.0000\n" in out
     assert "W[0, 0]       0.0000  -0.1795  -0.4333  -0.2578  -0.87057967        -0.87057967\n" in out
-
-
-def test_a_notebook_shows_the_same_numbers_in_four_tables():
-    example = rc.explain()
-    html = example._repr_html_()
-    assert html.count("<table>") == 4
-    assert unescape(re.sub("<[^>]*>", " ", html)).split() == str(example).split()
 
 
 def test_credit_starts_at_the_readout_and_only_the_longest_window_is_exact():

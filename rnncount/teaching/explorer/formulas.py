@@ -1,29 +1,31 @@
-"""Every value on the page, and its formula as a sum of terms, in symbols and with the numbers put in."""
+"""Every value on the page, and its formula as a sum of terms, in symbols and with the numbers put in.
+
+Formulas are written with the names of values, such as "r[2]₀" or "W[0, 1]", and the numbers are looked up by name.
+"""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from rnncount.core.adam import Adam
 from rnncount.core.arrays import Array
 from rnncount.rnn.batch import Trace
 from rnncount.rnn.bptt import Adjoints
 from rnncount.rnn.network import Network
-from rnncount.teaching.worked_example import LEARNING_RATE, NUDGE, Entry, WorkedExample, label
+from rnncount.teaching.worked_example import LEARNING_RATE, NUDGE, WorkedExample
 
 PATHS = ("leak", "recurrent", "feedback")
-_SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 PATH_OF = {"W": "recurrent", "W_in": "input", "W_fb": "feedback", "W_out": "readout"}
 
-# The names of a weight's values, with {} for the weight.
-WEIGHT = "{}"
-GRADIENT = "dL_d{}"
-DIFFERENCE = "finite difference for {}"
-STEPPED = "{} after Adam"
-PROJECTED = "{} projected"
+# The names of a weight's values, in which {w} stands for the weight and {t} for a step.
+SHARE = "step {t}'s share of dL_d{w}"
+SUM = "dL_d{w} up to step {t}"
+GRADIENT = "dL_d{w}"
+DIFFERENCE = "finite difference for {w}"
+STEPPED = "{w} after Adam"
+PROJECTED = "{w} projected"
 
 
 @dataclass(frozen=True)
@@ -71,290 +73,180 @@ class Value:
     flagged: bool = False  # it deserves a second look
 
 
-def at(symbol: str, t: int, i: int | None = None) -> str:
-    """The name of a value at step t, or of its entry i.
+class Sheet:
+    """The `values` of the worked example under these cuts. `names` has theirs: in `names["r"][t, i]`, "r[t]ᵢ"."""
 
-    >>> at("r", 2, 0)
-    'r[2]₀'
-    """
-    return f"{symbol}[{t}]" + ("" if i is None else str(i).translate(_SUBSCRIPTS))
+    def __init__(self, cuts: Cuts) -> None:
+        self.cuts = cuts
+        self.example = example = WorkedExample(cuts.backward)
+        self.names: dict[str, Array] = {}
+        self.numbers: dict[str, float] = {"L": example.loss, "new L": example.loss_after}
+        self.values: dict[str, Value] = {}
+        self.wrong: list[str] = []  # the weights whose gradient the cuts have changed
+
+        trace = example.trace
+        over_time = {"u": example.u, "target": example.target, "h": trace.h, "r": trace.r, "y": trace.y}
+        for symbol, array in (over_time | vars(example.adjoints)).items():
+            subscripts = "₀₁₂"[: array.shape[2]] if array.shape[2] > 1 else [""]
+            self._name(symbol, [[f"{symbol}[{t}]{i}" for i in subscripts] for t in example.steps], array)
+        for name, array in example.net.params.items():
+            self._name(name, [[f"{name}[{i}, {j}]" for j in range(array.shape[1])] for i in range(len(array))], array)
+
+        for t in example.steps:
+            self._forward(t)
+            self._backward(t)
+        for name, index in example.entries:
+            self._gradient(name, *index)
+            self._update(name, *index)
+        self._losses()
+
+    def _name(self, symbol: str, names: list[list[str]], array: Array) -> None:
+        self.names[symbol] = np.array(names, object)
+        self.numbers.update(zip(self.names[symbol].flat, array.flat))
+
+    def _add(self, name: str, terms: Sequence[Term], note: str = "", flagged: bool = False) -> None:
+        self.values[name] = Value(name, fixed(self.numbers[name]), terms, note, "dL_d" in name, flagged)
+
+    def _given(self, name: str, path: str, steps: Sequence[int], note: str) -> None:
+        text = short(self.numbers[name])
+        self.values[name] = Value(name, text, [Term("given", text, [], path, steps)], note)
+
+    def _term(self, formula: str, sources: Sequence[str], path: str = "", *steps: int) -> Term:
+        """`formula` has a {} for each source. The r and the y before the first step have no entry, and are 0."""
+        alpha = self.example.net.alpha
+        arithmetic = formula.replace("·", " × ").replace("(1 − α)", short(1 - alpha)).replace("α", short(alpha))
+        numbers = arithmetic.format(*(operand(self.numbers.get(source, 0)) for source in sources))
+        numbers = re.sub(r"\(\((−[\d.]+)\)", r"(\1", numbers)  # relu((−1)) has a pair of brackets too many
+        return Term(formula.format(*sources), numbers, list(sources), path, steps)
+
+    def _dot(self, symbols: str, weights: Array, values: Array, path: str, t: int) -> Term:
+        sources = [name for pair in zip(weights, values) for name in pair]
+        return replace(self._term(" + ".join(["{}·{}"] * len(weights)), sources, path, t), symbols=symbols)
+
+    def _from_next_step(self, term: Term) -> Term:
+        return replace(term, cut=self.cuts.is_cut(term.path, term.steps[0]))
+
+    def _forward(self, t: int) -> None:
+        W, W_in, W_fb, W_out, u, h, r, y = (self.names[symbol] for symbol in (*PATH_OF, "u", "h", "r", "y"))
+        for name in u[t]:
+            self._given(name, "input", [t], "The input is the same at every step.")
+        self._given(f"target[{t}]", "loss", [t], "The readout should equal this.")
+        for i, is_open in enumerate(self.example.trace.gate[t, 0]):
+            drive = [self._dot(f"W_in[{i}, :]·u[{t}]", W_in[i], u[t], "input", t)]
+            rate = [self._term("α·relu({})", [h[t, i]], "gate", t)]
+            note = "r and y start at 0, so only the input counts."
+            if t > 0:
+                drive.insert(0, self._dot(f"W[{i}, :]·r[{t - 1}]", W[i], r[t - 1], "recurrent", t))
+                drive.append(self._term("{}·{}", [*W_fb[i], *y[t - 1]], "feedback", t))
+                rate.insert(0, self._term("(1 − α)·{}", [r[t - 1, i]], "leak", t))
+                note = "" if is_open else f"It is below 0, so neuron {i}'s gate is shut at this step."
+            self._add(h[t, i], drive, note, flagged=not is_open)
+            note = "" if is_open else "The gate is shut, so the rate only decays. It is still above 0."
+            self._add(r[t, i], rate, note)
+        self._add(y[t, 0], [self._dot(f"W_out·r[{t}]", W_out[0], r[t], "readout", t)])
+
+    def _backward(self, t: int) -> None:
+        W, W_fb, W_out, h = (self.names[symbol] for symbol in ("W", "W_fb", "W_out", "h"))
+        dL_dy, dL_dr, dL_dh = (self.names[symbol] for symbol in ("dL_dy", "dL_dr", "dL_dh"))
+        has_next = t + 1 in self.example.steps
+        terms = [self._term("2·({} − {}) / 4", [f"y[{t}]", f"target[{t}]"], "loss", t)]
+        if has_next:
+            fed_back = self._dot(f"W_fb[:, 0]·dL_dh[{t + 1}]", W_fb[:, 0], dL_dh[t + 1], "feedback", t + 1)
+            terms.append(self._from_next_step(fed_back))
+        self._add(dL_dy[t, 0], terms)
+
+        for i, is_open in enumerate(self.example.trace.gate[t, 0]):
+            terms = [self._term("{}·{}", [W_out[0, i], dL_dy[t, 0]], "readout", t)]
+            note = "Nothing follows the last step."
+            if has_next:
+                leak = self._term("(1 − α)·{}", [dL_dr[t + 1, i]], "leak", t + 1)
+                recurrent = self._dot(f"W[:, {i}]·dL_dh[{t + 1}]", W[:, i], dL_dh[t + 1], "recurrent", t + 1)
+                terms += [self._from_next_step(leak), self._from_next_step(recurrent)]
+                note = "Going forward we read a row of W. Going back we read a column: that is the transpose."
+            self._add(dL_dr[t, i], terms, note)
+
+            gated = self._term("α·({} > 0)·{}", [h[t, i], dL_dr[t, i]], "gate", t)
+            note = "" if is_open else f"The gate was shut, so nothing passes, although {dL_dr[t, i]} may not be 0."
+            self._add(dL_dh[t, i], [gated], note, flagged=not is_open)
+
+    def _gradient(self, name: str, i: int, j: int) -> None:
+        """One weight's share at each step, the sum of those, and its finite difference."""
+        example = self.example
+        w = self.names[name][i, j]
+        path = PATH_OF[name]
+        source = {"W_in": f"input {j}", "W_fb": "the readout"}.get(name, f"neuron {j}")
+        destination = "the readout" if name == "W_out" else f"neuron {i}"
+        self._given(w, path, [*example.steps], f"It leads from {source} to {destination}, and is used at every step.")
+
+        total = 0.0
+        terms = []
+        for t in example.steps:
+            share = SHARE.format(w=w, t=t)
+            self.numbers[share] = example.shares[t][name][i, j]
+            total += self.numbers[share]
+            adjoint = self.names["dL_dy" if name == "W_out" else "dL_dh"][t, i]
+            symbol, step = {"W": ("r", t - 1), "W_in": ("u", t), "W_fb": ("y", t - 1), "W_out": ("r", t)}[name]
+            read = self.names[symbol][0, j].replace("[0]", f"[{step}]")
+            note = f"The adjoint of what the weight feeds, times what it reads. Sum so far: {fixed(total)}."
+            self._add(share, [self._term("{}·{}", [adjoint, read], path, t)], note)
+
+            terms.append(replace(self._term("{}", [share], path, t), symbols=f"step {t}"))
+            self.numbers[SUM.format(w=w, t=t)] = total
+            self._add(SUM.format(w=w, t=t), terms.copy())
+
+        self.numbers[GRADIENT.format(w=w)] = total
+        self.numbers[DIFFERENCE.format(w=w)] = true = example.differences[name][i, j]
+        agrees = math.isclose(total, true, abs_tol=1e-7)
+        self.wrong += [] if agrees else [w]
+        note = "" if agrees else f"The cut makes it wrong: the true gradient is {fixed(true)}."
+        self._add(GRADIENT.format(w=w), terms, note, flagged=not agrees)
+
+        above, below = (fixed(losses[name][i, j], 11) for losses in (example.above, example.below))
+        numbers = f"({above} − {below}) / (2 × {short(NUDGE, 11)})"
+        term = Term("(L(w + ε) − L(w − ε)) / 2ε", numbers, [w], path, [*example.steps])
+        note = f"This needs only two forward passes. The backward pass gave {'the same' if agrees else fixed(total)}."
+        self._add(DIFFERENCE.format(w=w), [term], note)
+
+    def _update(self, name: str, i: int, j: int) -> None:
+        """One weight after Adam, and after the projection."""
+        w = self.names[name][i, j]
+        gradient, stepped, projected = (naming.format(w=w) for naming in (GRADIENT, STEPPED, PROJECTED))
+        self.numbers[stepped] = self.example.stepped[name][i, j]
+        self.numbers[projected] = self.example.projected[name][i, j]
+        clipped = bool(self.numbers[stepped] != self.numbers[projected])
+
+        g = operand(self.numbers[gradient], 6)
+        numbers = f"{operand(self.numbers[w])} − {LEARNING_RATE} × {g} / (√({g}²) + 0.00000001)"
+        note = "On the first step m̂ = g and v̂ = g², so only the sign of the gradient g matters."
+        self._add(stepped, [Term("w − η·m̂ / (√v̂ + ε)", numbers, [w, gradient])], note, clipped)
+
+        clip = "min" if self.numbers[w] < 0 else "max"  # the weights start with their proper signs
+        term = replace(self._term(clip + "({}, 0)", [stepped]), symbols=f"{clip}(w, 0)")
+        note = "Adam gave it the wrong sign, so it is clipped." if clipped else "It has the right sign, so it stays."
+        self._add(projected, [term], note, clipped)
+
+    def _losses(self) -> None:
+        example = self.example
+        self._add("L", [self._term("({} − {})² / 4", [f"y[{t}]", f"target[{t}]"], "loss", t) for t in example.steps])
+        new_y = example.forward(example.projected).y
+        errors = " + ".join(f"({operand(y)} − {operand(aim)})²" for y, aim in zip(new_y.flat, example.target.flat))
+        note = (
+            f"It was {fixed(example.loss)}. Every cut gives this same loss: "
+            "Adam's first step uses only the gradient's signs, and here no cut changes one."
+        )
+        self._add("new L", [Term("Σ (new y − target)² / 4", f"({errors}) / 4")], note)
 
 
-def entries_at(symbol: str, t: int, count: int) -> list[str]:
-    return [at(symbol, t, i) for i in range(count)]
-
-
-def fixed(x: Any, decimals: int = 4) -> str:
+def fixed(x: float, decimals: int = 4) -> str:
     rounded = round(float(x), decimals) + 0.0  # adding 0 turns −0 into 0
     return f"{rounded:.{decimals}f}".replace("-", "−")
 
 
-def short(x: Any, decimals: int = 4) -> str:
+def short(x: float, decimals: int = 4) -> str:
     return fixed(x, decimals).rstrip("0").rstrip(".")
 
 
-def operand(x: Any, decimals: int = 4) -> str:
+def operand(x: float, decimals: int = 4) -> str:
     """A number as it stands in a formula: in brackets if it is negative."""
     text = short(x, decimals)
     return f"({text})" if text.startswith("−") else text
-
-
-def product(*factors: Any) -> str:
-    return " × ".join(map(operand, factors))
-
-
-def dot(weights: Iterable[Any], values: Iterable[Any]) -> str:
-    """
-    >>> dot([0.2, -1.5], [1, 0.35])
-    '0.2 × 1 + (−1.5) × 0.35'
-    """
-    return " + ".join(map(product, weights, values))
-
-
-def graph_values(example: WorkedExample, cuts: Cuts) -> Iterator[Value]:
-    """Those in the unrolled graph: the forward pass, and its adjoints."""
-    for t in example.steps:
-        yield from _given(example, t)
-        yield _readout(example, t)
-        yield _readout_adjoint(example, cuts, t)
-        for i in range(example.net.n_neurons):
-            yield _pre_activation(example, t, i)
-            yield _rate(example, t, i)
-            yield _rate_adjoint(example, cuts, t, i)
-            yield _pre_activation_adjoint(example, t, i)
-    yield _loss(example)
-
-
-def _row(example: WorkedExample, name: str, i: int) -> list[str]:
-    return [label((array, index)) for array, index in example.entries if array == name and index[0] == i]
-
-
-def _column(example: WorkedExample, name: str, j: int) -> list[str]:
-    return [label((array, index)) for array, index in example.entries if array == name and index[1] == j]
-
-
-def _given(example: WorkedExample, t: int) -> Iterator[Value]:
-    for i, u in enumerate(example.u[t, 0]):
-        term = Term("given", short(u), [], "input", [t])
-        yield Value(at("u", t, i), short(u), [term], "The input is the same at every step.")
-    target = short(example.target[t].item())
-    yield Value(at("target", t), target, [Term("given", target, [], "loss", [t])], "The readout should equal this.")
-
-
-def _pre_activation(example: WorkedExample, t: int, i: int) -> Value:
-    net = example.net
-    trace = example.trace
-    inputs = entries_at("u", t, net.n_inputs) + _row(example, "W_in", i)
-    terms = [Term(f"W_in[{i}, :]·u[{t}]", dot(net.W_in[i], example.u[t, 0]), inputs, "input", [t])]
-    if t == 0:
-        return Value(at("h", t, i), fixed(trace.h[t, 0, i]), terms, "r and y start at 0, so only the input counts.")
-    rates = entries_at("r", t - 1, net.n_neurons) + _row(example, "W", i)
-    readout = [at("y", t - 1), *_row(example, "W_fb", i)]
-    terms = [
-        Term(f"W[{i}, :]·r[{t - 1}]", dot(net.W[i], trace.r[t - 1, 0]), rates, "recurrent", [t]),
-        *terms,
-        Term(f"W_fb[{i}, 0]·y[{t - 1}]", dot(net.W_fb[i], trace.y[t - 1, 0]), readout, "feedback", [t]),
-    ]
-    shut = not trace.gate[t, 0, i]
-    note = f"It is below 0, so neuron {i}'s gate is shut at this step." if shut else ""
-    return Value(at("h", t, i), fixed(trace.h[t, 0, i]), terms, note, flagged=shut)
-
-
-def _rate(example: WorkedExample, t: int, i: int) -> Value:
-    alpha = example.net.alpha
-    trace = example.trace
-    h = at("h", t, i)
-    terms = [Term(f"α·relu({h})", f"{short(alpha)} × relu({short(trace.h[t, 0, i])})", [h], "gate", [t])]
-    if t > 0:
-        before = at("r", t - 1, i)
-        terms.insert(0, Term(f"(1 − α)·{before}", product(1 - alpha, trace.r[t - 1, 0, i]), [before], "leak", [t]))
-    note = "" if trace.gate[t, 0, i] else "The gate is shut, so the rate only decays. It is still above 0."
-    return Value(at("r", t, i), fixed(trace.r[t, 0, i]), terms, note)
-
-
-def _readout(example: WorkedExample, t: int) -> Value:
-    net = example.net
-    sources = entries_at("r", t, net.n_neurons) + _row(example, "W_out", 0)
-    term = Term(f"W_out·r[{t}]", dot(net.W_out[0], example.trace.r[t, 0]), sources, "readout", [t])
-    return Value(at("y", t), fixed(example.trace.y[t].item()), [term])
-
-
-def _error(example: WorkedExample, t: int) -> tuple[str, str, list[str]]:
-    """y − target in symbols and in numbers, and the names of the two."""
-    names = [at("y", t), at("target", t)]
-    numbers = [operand(array[t].item()) for array in (example.trace.y, example.target)]
-    return f"({' − '.join(names)})", f"({' − '.join(numbers)})", names
-
-
-def _loss(example: WorkedExample) -> Value:
-    T = len(example.steps)
-    terms = []
-    for t in example.steps:
-        symbols, numbers, sources = _error(example, t)
-        terms.append(Term(f"{symbols}² / {T}", f"{numbers}² / {T}", sources, "loss", [t]))
-    return Value("L", fixed(example.loss), terms)
-
-
-def _readout_adjoint(example: WorkedExample, cuts: Cuts, t: int) -> Value:
-    net = example.net
-    T = len(example.steps)
-    symbols, numbers, sources = _error(example, t)
-    terms = [Term(f"2·{symbols} / {T}", f"2 × {numbers} / {T}", sources, "loss", [t])]
-    if t + 1 < T:
-        sources = entries_at("dL_dh", t + 1, net.n_neurons) + _column(example, "W_fb", 0)
-        numbers = dot(net.W_fb[:, 0], example.adjoints.dL_dh[t + 1, 0])
-        cut = cuts.is_cut("feedback", t + 1)
-        terms.append(Term(f"W_fb[:, 0]·dL_dh[{t + 1}]", numbers, sources, "feedback", [t + 1], cut))
-    return Value(at("dL_dy", t), fixed(example.adjoints.dL_dy[t].item()), terms, backward=True)
-
-
-def _rate_adjoint(example: WorkedExample, cuts: Cuts, t: int, i: int) -> Value:
-    net = example.net
-    adjoints = example.adjoints
-    sources = [at("dL_dy", t), *_column(example, "W_out", i)]
-    terms = [Term(f"W_out[0, {i}]·dL_dy[{t}]", dot(net.W_out[:, i], adjoints.dL_dy[t, 0]), sources, "readout", [t])]
-    note = "Nothing follows the last step."
-    if t + 1 in example.steps:
-        later = at("dL_dr", t + 1, i)
-        numbers = product(1 - net.alpha, adjoints.dL_dr[t + 1, 0, i])
-        terms.append(Term(f"(1 − α)·{later}", numbers, [later], "leak", [t + 1], cuts.is_cut("leak", t + 1)))
-
-        sources = entries_at("dL_dh", t + 1, net.n_neurons) + _column(example, "W", i)
-        numbers = dot(net.W[:, i], adjoints.dL_dh[t + 1, 0])
-        cut = cuts.is_cut("recurrent", t + 1)
-        terms.append(Term(f"W[:, {i}]·dL_dh[{t + 1}]", numbers, sources, "recurrent", [t + 1], cut))
-        note = "Going forward we read a row of W. Going back we read a column: that is the transpose."
-    return Value(at("dL_dr", t, i), fixed(adjoints.dL_dr[t, 0, i]), terms, note, backward=True)
-
-
-def _pre_activation_adjoint(example: WorkedExample, t: int, i: int) -> Value:
-    gate = example.trace.gate[t, 0, i]
-    h = at("h", t, i)
-    dL_dr = at("dL_dr", t, i)
-    numbers = product(example.net.alpha, gate, example.adjoints.dL_dr[t, 0, i])
-    term = Term(f"α·({h} > 0)·{dL_dr}", numbers, [h, dL_dr], "gate", [t])
-    note = "" if gate else f"The gate was shut, so nothing passes, although {dL_dr} may not be 0."
-    text = fixed(example.adjoints.dL_dh[t, 0, i])
-    return Value(at("dL_dh", t, i), text, [term], note, backward=True, flagged=not gate)
-
-
-def share_name(t: int) -> str:
-    return f"step {t}'s share of {GRADIENT}"
-
-
-def sum_name(t: int) -> str:
-    return f"{GRADIENT} up to step {t}"
-
-
-def agrees(example: WorkedExample, entry: Entry) -> bool:
-    name, index = entry
-    return math.isclose(example.grads[name][index], example.differences[name][index], abs_tol=1e-7)
-
-
-def weight_values(example: WorkedExample) -> Iterator[Value]:
-    """Those that each weight has: its shares, its gradient, its finite difference, and its update."""
-    for entry in example.entries:
-        yield _weight(example, entry)
-        for t in example.steps:
-            yield _share(example, entry, t)
-            yield _sum(example, entry, t)
-        yield _gradient(example, entry)
-        yield _difference(example, entry)
-        yield _stepped(example, entry)
-        yield _projected(example, entry)
-    yield _loss_after(example)
-
-
-def _weight(example: WorkedExample, entry: Entry) -> Value:
-    name, (i, j) = entry
-    source = {"W_in": f"input {j}", "W_fb": "the readout"}.get(name, f"neuron {j}")
-    destination = "the readout" if name == "W_out" else f"neuron {i}"
-    text = short(example.net.params[name][i, j])
-    term = Term("given", text, [], PATH_OF[name], list(example.steps))
-    return Value(label(entry), text, [term], f"It leads from {source} to {destination}, and is used at every step.")
-
-
-def _share(example: WorkedExample, entry: Entry, t: int) -> Value:
-    name, (i, j) = entry
-    trace = example.trace
-    if name == "W_out":
-        adjoint_name, adjoint = at("dL_dy", t), example.adjoints.dL_dy[t, 0, i]
-    else:
-        adjoint_name, adjoint = at("dL_dh", t, i), example.adjoints.dL_dh[t, 0, i]
-    read_name, read = {
-        "W": (at("r", t - 1, j), trace.r[t - 1] if t else trace.r0),
-        "W_in": (at("u", t, j), example.u[t]),
-        "W_fb": (at("y", t - 1), trace.y[t - 1] if t else trace.y0),
-        "W_out": (at("r", t, j), trace.r[t]),
-    }[name]
-    sources = [adjoint_name, read_name]
-    term = Term("·".join(sources), product(adjoint, read[0, j]), sources, PATH_OF[name], [t])
-    note = f"The adjoint of what the weight feeds, times what it reads. Sum so far: {_sum(example, entry, t).text}."
-    return Value(share_name(t).format(label(entry)), fixed(example.shares[t][name][i, j]), [term], note, backward=True)
-
-
-def _sum(example: WorkedExample, entry: Entry, last: int) -> Value:
-    name, index = entry
-    shares = [share[name][index] for share in example.shares[: last + 1]]
-    terms = []
-    for t, share in enumerate(shares):
-        terms.append(Term(f"step {t}", operand(share), [share_name(t).format(label(entry))], PATH_OF[name], [t]))
-    return Value(sum_name(last).format(label(entry)), fixed(sum(shares)), terms, backward=True)
-
-
-def _gradient(example: WorkedExample, entry: Entry) -> Value:
-    name, index = entry
-    wrong = not agrees(example, entry)
-    note = f"The cut makes it wrong: the true gradient is {fixed(example.differences[name][index])}." if wrong else ""
-    return replace(
-        _sum(example, entry, example.steps[-1]), name=GRADIENT.format(label(entry)), note=note, flagged=wrong
-    )
-
-
-def _difference(example: WorkedExample, entry: Entry) -> Value:
-    name, index = entry
-    above = fixed(example.loss_above[name][index], 11)
-    below = fixed(example.loss_below[name][index], 11)
-    numbers = f"({above} − {below}) / (2 × {short(NUDGE, 11)})"
-    term = Term("(L(w + ε) − L(w − ε)) / 2ε", numbers, [label(entry)], PATH_OF[name], list(example.steps))
-    verdict = "the same" if agrees(example, entry) else fixed(example.grads[name][index])
-    note = f"This needs only two forward passes. The backward pass gave {verdict}."
-    return Value(DIFFERENCE.format(label(entry)), fixed(example.differences[name][index]), [term], note)
-
-
-def _stepped(example: WorkedExample, entry: Entry) -> Value:
-    name, index = entry
-    weights = example.net.params[name]
-    g = operand(example.grads[name][index], 6)
-    numbers = f"{operand(weights[index])} − {LEARNING_RATE} × {g} / (√({g}²) + {short(Adam(weights).epsilon, 11)})"
-    term = Term("w − η·m̂ / (√v̂ + ε)", numbers, [label(entry), GRADIENT.format(label(entry))])
-    note = "On the first step m̂ = g and v̂ = g², so only the sign of the gradient g matters."
-    text = fixed(example.stepped[name][index])
-    return Value(STEPPED.format(label(entry)), text, [term], note, flagged=_is_clipped(example, entry))
-
-
-def _projected(example: WorkedExample, entry: Entry) -> Value:
-    name, index = entry
-    clip = "min" if example.net.params[name][index] < 0 else "max"  # the weights start with their proper signs
-    term = Term(f"{clip}(w, 0)", f"{clip}({short(example.stepped[name][index])}, 0)", [STEPPED.format(label(entry))])
-    clipped = _is_clipped(example, entry)
-    note = "Adam gave it the wrong sign, so it is clipped." if clipped else "It has the right sign, so it stays."
-    return Value(PROJECTED.format(label(entry)), fixed(example.projected[name][index]), [term], note, flagged=clipped)
-
-
-def _is_clipped(example: WorkedExample, entry: Entry) -> bool:
-    name, index = entry
-    return bool(example.stepped[name][index] != example.projected[name][index])
-
-
-def _loss_after(example: WorkedExample) -> Value:
-    T = len(example.steps)
-    errors = [
-        f"({operand(y.item())} − {operand(target.item())})²" for y, target in zip(example.y_after, example.target)
-    ]
-    term = Term(f"Σ (new y − target)² / {T}", f"({' + '.join(errors)}) / {T}")
-    note = (
-        f"It was {fixed(example.loss)}. Every cut gives this same loss: "
-        "Adam's first step uses only the gradient's signs, and here no cut changes one."
-    )
-    return Value("new L", fixed(example.loss_after), [term], note)

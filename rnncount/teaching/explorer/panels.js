@@ -61,7 +61,7 @@ function drawBlocks(blocks) {
 }
 
 // W, W_in and W_fb stand side by side, with a row for each neuron. W_out goes under W, since both read r.
-function block({ title, naming }) {
+function block([title, naming]) {
   const section = html("section", { class: "block" }, html("h2", {}, title));
   for (const array of new Set(DATA.weights.map((weight) => weight.array))) {
     const weights = DATA.weights.filter((weight) => weight.array === array);
