@@ -38,10 +38,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.sweeps.cluster import connect
     from rnncount.sweeps.folder import RUNS_CSV, read_sweep
     from rnncount.sweeps.plan import varied_values
     from rnncount.sweeps.sweep import sweep
+    from rnncount.sweeps.workers import connect
 
     require(not (args.resume and args.force), "--resume continues a sweep and --force replaces it; pass only one")
     given = options.given_settings(args, Settings())

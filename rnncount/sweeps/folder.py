@@ -52,16 +52,20 @@ def read_sweep(folder: Path) -> SavedSweep | None:
         state = json.loads(path.read_bytes())
         version = state.get("format_version", 1)
         if version <= FORMAT_VERSION:
-            return _parse(migrated_sweep(state), _journal_rows(folder / JOURNAL))
+            return _parse(migrated_sweep(state), folder / JOURNAL)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise InputError(f"{path} is damaged; pass overwrite=True to start again, or choose another place") from None
     raise InputError(f"{path} is of format {version}, newer than this release reads; upgrade rnncount")
 
 
-def _parse(state: dict[str, Any], later_rows: list[Row]) -> SavedSweep:
+def _parse(state: dict[str, Any], journal: Path) -> SavedSweep:
+    listed = list(state["rows"])
+    for line in journal.read_bytes().splitlines() if journal.exists() else ():
+        with suppress(ValueError):  # a kill cut this line short, so its run is done again
+            listed.append(json.loads(line))
     settings = dict(state["plan"])
     conditions = [str(name) for name in settings.pop("vary")]
-    rows = {(row["condition"], int(row["seed"])): row for row in [*state["rows"], *later_rows] if row["status"]}
+    rows = {(row["condition"], int(row["seed"])): row for row in listed if row["status"]}
     require({condition for condition, _ in rows} <= set(conditions), "a row is of no condition")
     return SavedSweep(
         settings,
@@ -72,18 +76,6 @@ def _parse(state: dict[str, Any], later_rows: list[Row]) -> SavedSweep:
         measure={"name": "", **state["measure"]} if state["measure"] else None,
         rows=rows,
     )
-
-
-def _journal_rows(path: Path) -> list[Row]:
-    rows = []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValueError):  # a kill cut this line short, so its run is done again
-            rows.append(json.loads(line))
-    return rows
-
-
-def _name_of(measure: dict[str, str] | None) -> str:
-    return measure["name"] if measure else "the standard one"
 
 
 def _other_settings(saved: SavedSweep, plan: SweepPlan) -> list[str]:
@@ -150,9 +142,6 @@ class SweepFolder:
             journal.flush()
             os.fsync(journal.fileno())
 
-    def rewrite_is_due(self) -> bool:
-        return time.monotonic() >= self.next_rewrite
-
     def rewrite(self, result: SweepResult, began: float) -> None:
         """Bring the whole files up to date. `began` is when the work on `result` started."""
         columns = list(dict.fromkeys(["condition", "seed", *(name for row in result.rows for name in row), "error"]))
@@ -192,7 +181,8 @@ class SweepFolder:
         changed = _other_settings(saved, plan) or _other_objects(saved, plan)
         finished = [row for row in saved.rows.values() if row["status"] == "ok"]
         if finished:
-            changed += differences({"measure": _name_of(saved.measure)}, {"measure": _name_of(measure)})
+            names = [{"measure": one["name"] if one else "the standard one"} for one in (saved.measure, measure)]
+            changed += differences(*names)
         require(not changed, f"cannot resume the sweep in {self.path}: {'; '.join(changed)}")
 
         # Version 0.2 kept another digest. Its runs get the warning about versions below.

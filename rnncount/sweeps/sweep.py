@@ -7,7 +7,7 @@ import queue
 import time
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import ExitStack, closing
+from contextlib import closing, suppress
 from typing import Any
 
 from rnncount import __version__
@@ -15,15 +15,12 @@ from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, claim_folder, to_json
 from rnncount.core.progress import Progress
 from rnncount.settings import Settings
-from rnncount.sweeps.cluster import is_dask, on_cluster
 from rnncount.sweeps.folder import CLAIMS_PNG, SPREAD_PNG, Rows, SweepFolder
 from rnncount.sweeps.plan import Measure, SweepCondition, SweepPlan, plan_sweep
-from rnncount.sweeps.results import Row, SweepResult, spread, tally
-from rnncount.sweeps.run import failure, measured, run_one
-from rnncount.sweeps.workers import Place, local_place
+from rnncount.sweeps.results import Row, SweepResult, failure, measured, run_one, spread, tally
+from rnncount.sweeps.workers import CLOSED, Place, open_place
 
 _POLL_SECONDS = 0.5
-_GONE = "the cluster or executor has closed, or cancelled a run; a sweep with a folder keeps the runs that had finished"
 Key = tuple[str, int]  # a condition and a seed
 
 
@@ -68,23 +65,13 @@ def sweep(
     """
     require(executor is None or workers is None, "workers counts local processes, so it cannot go with an executor")
     plan = plan_sweep(settings, seeds, vary or {}, task, measure, cell, loss, validation, test)
-    with ExitStack() as stack:
-        place = _open_place(plan, executor, workers, stack)
-        folder = None
-        if out is not None:
-            folder = SweepFolder(stack.enter_context(claim_folder(out)), plan, overwrite)
-        return _run_missing(plan, place, folder, progress)
-
-
-def _open_place(plan: SweepPlan, executor: Any, workers: int | None, stack: ExitStack) -> Place:
     wanted = "claims" if plan.judges_claims else "score" if plan.measure is None else "network"
     run = functools.partial(run_one, objects=plan.objects, wanted=wanted)
-    if executor is None:
-        return stack.enter_context(local_place(run, workers))
-    if is_dask(executor):
-        return on_cluster(run, executor)
-    require(hasattr(executor, "submit"), f"executor must be an Executor or a Dask client, not {executor!r}")
-    return Place(lambda settings: executor.submit(run, settings))
+    with open_place(run, executor, workers) as place:
+        if out is None:
+            return _run_missing(plan, place, None, progress)
+        with claim_folder(out) as path:
+            return _run_missing(plan, place, SweepFolder(path, plan, overwrite), progress)
 
 
 def _run_missing(plan: SweepPlan, place: Place, folder: SweepFolder | None, progress: bool) -> SweepResult:
@@ -103,28 +90,22 @@ def _run_missing(plan: SweepPlan, place: Place, folder: SweepFolder | None, prog
     if folder and todo:
         folder.remove_outdated([CLAIMS_PNG if plan.judges_claims else SPREAD_PNG])
         summarise()
-    done = 0
-    in_tables = 0
     try:
         with Progress("sweep", len(todo), show=progress) as bar, closing(_as_finished(plan, todo, place)) as finished:
-            for news in finished:
-                if news:
-                    key, future = news
-                    rows[key] = _row(plan, key, future)
-                    if folder:
-                        folder.add(rows[key])
-                    done += 1
-                    bar.update(done, f"{done}/{len(todo)} runs")
-                if folder and in_tables < done < len(todo) and folder.rewrite_is_due():
-                    summarise()
-                    in_tables = done
+            for done, (key, future) in enumerate(finished, start=1):
+                rows[key] = _row(plan, key, future)
+                if folder:
+                    folder.add(rows[key])
+                    if done < len(todo) and time.monotonic() >= folder.next_rewrite:
+                        summarise()
+                bar.update(done, f"{done}/{len(todo)} runs")
     finally:
         result = summarise()
     return result
 
 
-def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future] | None, None, None]:
-    """Each run as it ends, and None whenever there has been no news for a while."""
+def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tuple[Key, Future], None, None]:
+    """Each run as it ends."""
     waiting = todo[::-1]
     pending: dict[Future, Key] = {}
     ended: queue.SimpleQueue[Future] = queue.SimpleQueue()
@@ -133,34 +114,31 @@ def _as_finished(plan: SweepPlan, todo: list[Key], place: Place) -> Generator[tu
             capacity = place.capacity()
             while waiting and len(pending) < capacity and ended.empty():
                 condition, seed = waiting.pop()
-                try:
-                    future = place.submit(_run_of(plan.conditions[condition], seed))
-                except RuntimeError as error:  # what an executor raises once it is shut down or broken
-                    raise InputError(f"{_GONE} ({error})") from None
+                future = _submit(place, plan.conditions[condition], seed)
                 pending[future] = (condition, seed)
                 future.add_done_callback(ended.put)
-            try:
+            with suppress(queue.Empty):  # the place is asked again, since it may have closed
                 future = ended.get(timeout=_POLL_SECONDS)
-            except queue.Empty:
-                yield None
-            else:
                 yield pending.pop(future), future
     finally:
         for future in pending:
             future.cancel()
 
 
-def _run_of(condition: SweepCondition, seed: int) -> dict[str, Any]:
-    """In plain values, which any worker or scheduler can unpickle."""
+def _submit(place: Place, condition: SweepCondition, seed: int) -> Future:
+    """The run is sent as plain values, which any worker or scheduler can unpickle."""
     layers = {"recipe": condition.settings.recipe, "stated": condition.settings.stated}
-    return {"seed": seed, **layers, "task": condition.task, "cell": condition.cell}
+    try:
+        return place.submit({"seed": seed, **layers, "task": condition.task, "cell": condition.cell})
+    except Exception as error:  # there is no one class for an executor that is shut down or broken
+        raise InputError(f"{CLOSED} ({error})") from None
 
 
 def _row(plan: SweepPlan, key: Key, future: Future) -> Row:
     try:
         outcome = future.result()
     except CancelledError:
-        raise InputError(_GONE) from None
+        raise InputError(CLOSED) from None
     except Exception as error:  # the worker died
         outcome = failure(error)
     if outcome.get("version", __version__) != __version__:

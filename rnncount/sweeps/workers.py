@@ -1,9 +1,10 @@
-"""Running a sweep on this machine: in worker processes, or in this one if the task cannot be sent.
+"""Where a sweep's runs happen: in worker processes, in this one, in the caller's executor, or on a Dask cluster.
 
 The standard library's process pools will not do. Their workers either are forked, which Windows cannot do, or run the
 user's script again from the top, and so start the sweep again. And one worker's death fails every pending run.
 """
 
+import logging
 import os
 import pickle
 import queue
@@ -11,20 +12,27 @@ import subprocess
 import sys
 import sysconfig
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from rnncount.core.errors import whole_number
+from rnncount import __version__
+from rnncount.core.errors import InputError, require, whole_number
 from rnncount.core.threads import ONE_THREAD, usable_cores
-from rnncount.sweeps.results import Row
-from rnncount.sweeps.run import failure
+from rnncount.sweeps.results import Row, failure
 
 Run = Callable[[dict[str, Any]], Row]  # from settings to what was measured
+_CONNECT_SECONDS = 10
+_CHECK_SECONDS = 2.0
+_SPARE_RUNS = 100
+_ASK_VERSION = "__import__('rnncount').__version__"
+_UNPACK_AND_RUN = "__import__('pickle').loads(run)(settings)"
+CLOSED = "the cluster or executor has closed, or cannot be reached; a sweep with a folder keeps the finished runs"
 
 # The search path is set before any import, since Python would put the current folder first. Ctrl-C is the sweep's.
 _START = """
@@ -46,10 +54,18 @@ class Place:
 
 
 @contextmanager
-def local_place(run: Run, workers: int | None) -> Iterator[Place]:
-    """A worker that dies fails only its own run, and is replaced."""
+def open_place(run: Run, executor: Any, workers: int | None) -> Iterator[Place]:
+    """The `executor`, or else local processes. One of those that dies fails only its own run, and is replaced."""
     workers = usable_cores() if workers is None else whole_number("workers", workers)
-    if not _can_be_sent(run):
+    if any(kind.__module__.startswith("distributed.") for kind in type(executor).__mro__):  # without importing Dask
+        yield _on_cluster(run, executor)
+    elif executor is not None:
+        require(hasattr(executor, "submit"), f"executor must be an Executor or a Dask client, not {executor!r}")
+        yield Place(lambda settings: executor.submit(run, settings))
+    elif _can_be_sent(run):
+        with closing(_Processes(workers)) as processes:
+            yield Place(lambda settings: processes.threads.submit(processes.call, run, settings))
+    else:
         if workers > 1:
             warnings.warn(
                 "the runs take turns in this process, since workers cannot import the task's function; "
@@ -57,17 +73,6 @@ def local_place(run: Run, workers: int | None) -> Iterator[Place]:
                 stacklevel=1,
             )
         yield Place(lambda settings: _already_done(run(settings)))
-        return
-
-    processes = _Processes()
-    pool = ThreadPoolExecutor(workers)
-    try:
-        yield Place(lambda settings: pool.submit(processes.call, run, settings))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
-        processes.kill()
-        pool.shutdown()
-        processes.close()
 
 
 def _can_be_sent(run: Run) -> bool:
@@ -85,9 +90,10 @@ def _already_done(row: Row) -> Future:
 
 
 class _Processes:
-    """One worker process for each thread that calls, kept from run to run."""
+    """One worker process for each of its threads, kept from run to run."""
 
-    def __init__(self) -> None:
+    def __init__(self, workers: int) -> None:
+        self.threads = ThreadPoolExecutor(workers)
         self.by_thread: dict[int, subprocess.Popen] = {}
         self.lock = threading.Lock()
         self.killed = False
@@ -113,13 +119,13 @@ class _Processes:
             warnings.warn(message, stacklevel=1)
         return row
 
-    def kill(self) -> None:
+    def close(self) -> None:
+        self.threads.shutdown(wait=False, cancel_futures=True)
         with self.lock:
             self.killed = True
             for process in self.by_thread.values():
                 process.kill()
-
-    def close(self) -> None:
+        self.threads.shutdown()
         for process in self.by_thread.values():
             _end(process)
 
@@ -166,3 +172,81 @@ def _receive(requests: BinaryIO, jobs: "queue.SimpleQueue[bytes]") -> None:
             jobs.put(pickle.load(requests))
     finally:
         os._exit(1)
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of the Dask scheduler at `address`."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError("a cluster sweep needs Dask, which comes with pip install '.[cluster]'") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    # When a scheduler dies, Dask logs pages of tracebacks and may fail to close. The sweep names the cause itself.
+    logging.disable(logging.ERROR)
+    try:
+        yield client
+    finally:
+        with suppress(Exception):
+            client.close(timeout=_CONNECT_SECONDS)
+        logging.disable(logging.NOTSET)
+
+
+def _on_cluster(run: Run, client_or_executor: Any) -> Place:
+    """Dask's scheduler and workers unpickle whatever they are sent, and a worker that cannot shuts down for good.
+
+    So they are sent only the built-in `eval` and plain data, and a missing package comes back as an ordinary error.
+    """
+    from distributed import Client
+    from distributed.protocol.pickle import dumps
+
+    packed = dumps(run)  # unlike the standard pickle, Dask's can send a function from a notebook
+    is_client = isinstance(client_or_executor, Client)
+    executor = client_or_executor.get_executor(pure=False) if is_client else client_or_executor
+
+    def submit(settings: dict[str, Any]) -> Future:
+        return executor.submit(eval, _UNPACK_AND_RUN, {"run": packed, "settings": settings})
+
+    if not is_client:  # an executor gives no way to ask about its cluster
+        return Place(submit)
+    watch = _Watch(client_or_executor)
+    watch.capacity()  # a cluster that is unfit is refused before the folder is touched
+    return Place(submit, watch.capacity)
+
+
+class _Watch:
+    """Checks each worker once, those that join later too, and says so when there are none."""
+
+    def __init__(self, client: Any) -> None:
+        self.client = client
+        self.threads: dict[str, int] | None = None  # of each worker that has been checked
+        self.next_check = 0.0
+
+    def capacity(self) -> int:
+        """Enough runs to keep the workers busy and an adaptive cluster growing. More would be slow to cancel."""
+        require(self.client.status == "running", CLOSED)
+        if time.monotonic() >= self.next_check:
+            self.check_workers()
+            self.next_check = time.monotonic() + _CHECK_SECONDS
+        return _SPARE_RUNS + 2 * sum((self.threads or {}).values())
+
+    def check_workers(self) -> None:
+        try:
+            threads = self.client.nthreads()
+            new = [worker for worker in threads if worker not in (self.threads or {})]
+            answers = self.client.run(eval, _ASK_VERSION, {}, workers=new, on_error="return") if new else {}
+        except Exception as error:
+            raise InputError(f"{CLOSED} ({error})") from None
+        for worker, answer in answers.items():
+            if answer == __version__ or isinstance(answer, OSError):  # it has left, and Dask gives its runs to another
+                continue
+            fault = f"has rnncount {answer}, and this is {__version__}"
+            if isinstance(answer, Exception):
+                fault = f"cannot import rnncount ({answer})"
+            raise InputError(f"the Dask worker at {worker} {fault}; install rnncount {__version__} there")
+        if not threads and self.threads != {}:
+            warnings.warn("the Dask cluster has no workers; waiting for one to join (Ctrl-C stops)", stacklevel=1)
+        self.threads = threads

@@ -14,7 +14,7 @@ import pytest
 import rnncount as rc
 from rnncount.core.files import claim_folder, prepare_file
 from rnncount.core.threads import ONE_THREAD, thread_defaults
-from rnncount.sweeps.workers import local_place
+from rnncount.sweeps.workers import open_place
 
 
 def test_a_random_py_and_a_notebooks_backend_do_no_harm(tmp_path):
@@ -40,7 +40,7 @@ def run(settings):
 def test_a_task_that_uses_stdin_does_not_meet_its_workers_pipe(tmp_path, monkeypatch):
     (tmp_path / "uses_stdin.py").write_text(USES_STDIN)
     monkeypatch.syspath_prepend(tmp_path)
-    with local_place(importlib.import_module("uses_stdin").run, workers=1) as place:
+    with open_place(importlib.import_module("uses_stdin").run, None, workers=1) as place:
         assert [place.submit({}).result(timeout=300) for _ in range(2)] == [{"typed": ""}] * 2
 
 
