@@ -48,7 +48,6 @@ _BY_USE = {
     },
 }
 COMMANDS = {name: entry for group in _BY_USE.values() for name, entry in group.items()}
-_SHARED_MODULES = {"frt": "transformers", "wsrt": "transformers"}
 _INTERRUPTED = 130
 _PIPE_CLOSED = 141
 # The library's messages name its own arguments.
@@ -70,20 +69,25 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.simplefilter("default", UserWarning)
             if sys.platform == "darwin":  # an M4 raises these for sound products; real overflow shows in the result
                 warnings.filterwarnings("ignore", ".* encountered in (matmul|dot)$", RuntimeWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = lambda message, *source: _say("warning: " + " ".join(str(message).split()))
             try:
                 return _dispatch(sys.argv[1:] if argv is None else argv, args)
             finally:
                 sys.stdout.flush()
     except KeyboardInterrupt:
-        return _fail(_interrupted(args), _INTERRUPTED)
+        how = "--resume in place of --force" if getattr(args, "force", False) else "--resume"
+        _say(f"interrupted; to continue, give the same command with {how}" if "resume" in args else "interrupted")
+        return _INTERRUPTED
     except DivergenceError as error:
-        return _fail(error, 1)
+        _say(error)
+        return 1
     except MemoryError:
-        return _fail("there is not enough memory; try a smaller network, batch or trial", 2)
+        _say("there is not enough memory; try a smaller network, batch or trial")
+        return 2
     except (InputError, OSError) as error:
         if not _is_closed_pipe(error):
-            return _fail(error, 2)
+            _say(error)
+            return 2
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
         return _PIPE_CLOSED
 
@@ -95,22 +99,17 @@ def _dispatch(words: Sequence[str], args: argparse.Namespace) -> int:
         return 0
     name = words[0]
     if name not in COMMANDS:
-        nearest = difflib.get_close_matches(name, COMMANDS, n=1, cutoff=0.0)[0]
-        raise InputError(f"unknown command {name!r}; the nearest is {nearest!r} (see rnncount --help)")
-    _prepare_environment()
-    command = importlib.import_module(f"rnncount.cli.{_SHARED_MODULES.get(name, name)}")
+        raise InputError(f"unknown command {name!r}; the nearest is {_nearest(name, COMMANDS)!r} (see rnncount --help)")
+    # NumPy and matplotlib read the environment as they are imported.
+    os.environ.update(thread_defaults(os.environ))
+    os.environ.pop("MPLBACKEND", None)  # a notebook sets one that may not be installed here, and no command needs any
+    command = importlib.import_module("rnncount.cli." + ("transformers" if name in ("frt", "wsrt") else name))
     summary, example = COMMANDS[name]
     parser = Parser(prog=f"rnncount {name}", description=summary, epilog=f"example:\n  rnncount {example}")
     parser.set_defaults(command=name)
     command.configure(parser)
     parser.parse_args([_as_value(word) for word in words[1:]], args)
     return command.run(args)
-
-
-def _prepare_environment() -> None:
-    """NumPy and matplotlib read these as they are imported."""
-    os.environ.update(thread_defaults(os.environ))
-    os.environ.pop("MPLBACKEND", None)  # a notebook sets one that may not be installed here, and no command needs any
 
 
 def _overview() -> str:
@@ -155,26 +154,11 @@ def _is_closed_pipe(error: Exception) -> bool:
     return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
 
 
-def _interrupted(args: argparse.Namespace) -> str:
-    if not hasattr(args, "resume"):
-        return "interrupted"
-    how = "--resume in place of --force" if args.force else "--resume"
-    return f"interrupted; to continue, give the same command with {how}"
-
-
-def _fail(message: object, code: int) -> int:
-    warn(_with_flags(str(message)))
-    return code
-
-
-def _show_warning(message: Warning | str, *source: Any, **named_source: Any) -> None:
-    warn("warning: " + _with_flags(" ".join(str(message).split())))
-
-
-def _with_flags(message: str) -> str:
+def _say(message: object) -> None:
+    text = str(message)
     for argument, flag in _FLAGS.items():
-        message = message.replace(argument, flag)
-    return message
+        text = text.replace(argument, flag)
+    warn(text)
 
 
 class Parser(argparse.ArgumentParser):
@@ -182,28 +166,23 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**options, allow_abbrev=False, formatter_class=argparse.RawDescriptionHelpFormatter)
-        self.has_subcommands = False
-
-    def add_subparsers(self, **options: Any) -> Any:
-        self.has_subcommands = True
-        return super().add_subparsers(**options)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        if not self.has_subcommands:  # each of those has a parser and flags of its own
-            self.refuse_unknown_flags(args)
+        # Flags are checked before parsing, which would only say that the one that was meant is missing.
+        known = ["--help", *re.findall(r"--[\w-]+", self.format_usage())]
+        if known != ["--help"]:  # `frt` and `wsrt` have no flags, and leave them to the parser of each action
+            for word in itertools.takewhile(lambda word: word != "--", args):
+                flag = word.partition("=")[0]
+                if flag.startswith("--") and flag not in known:
+                    raise InputError(f"unknown option {flag}; the nearest is {_nearest(flag, known)}")
         return super().parse_known_args(args, namespace)
 
-    def refuse_unknown_flags(self, words: Iterable[str]) -> None:
-        """This comes before parsing, which would only say that the flag that was meant is missing."""
-        known = ["--help", *re.findall(r"--[\w-]+", self.format_usage())]
-        for word in itertools.takewhile(lambda word: word != "--", words):
-            flag = word.partition("=")[0]
-            if flag.startswith("--") and flag not in known:
-                nearest = difflib.get_close_matches(flag, known, n=1, cutoff=0.0)[0]
-                raise InputError(f"unknown option {flag}; the nearest is {nearest}")
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(word, known, n=1, cutoff=0.0)[0]
 
 
 def _as_value(word: str) -> str:

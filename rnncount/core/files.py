@@ -41,7 +41,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         if os.path.lexists(placeholder) and not os.path.lexists(path):
             with atomic_write(placeholder) as file:
                 yield file
-            rename(placeholder, Path(path), known_as=path)
+            rename(placeholder, Path(path))
             return
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device must not be renamed over
             with open(path, "wb") as file:
@@ -56,7 +56,7 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            rename(partial, target, known_as=path)
+            rename(partial, target)
         finally:
             _discard(partial)
     except OSError as error:
@@ -94,22 +94,21 @@ def _vacate(path: Path) -> None:
         placeholder.touch()
         if placeholder.stat().st_mode == mode:
             placeholder.unlink()
-        else:
-            with suppress(OSError):  # the disk has no permissions
-                placeholder.chmod(mode)
+        with suppress(OSError):  # no placeholder was needed, or the disk has no permissions
+            placeholder.chmod(mode)
 
 
 def _placeholder(path: Path) -> Path:
     return path.parent / f".{path.name}.placeholder"
 
 
-def rename(source: Path, target: Path, known_as: PathLike) -> None:
+def rename(source: Path, target: Path) -> None:
     """Replace `target`, waiting out a virus scanner or a reader that holds either file for a moment."""
     for pause in RETRY_SECONDS:
         time.sleep(pause)
         with suppress(PermissionError):
             return os.replace(source, target)
-    raise FileInUse(f"cannot replace {known_as}: it is protected, or another program has it open")
+    raise FileInUse(f"cannot replace {target}: it is protected, or another program has it open")
 
 
 @contextmanager
@@ -121,17 +120,14 @@ def claim_folder(folder: PathLike) -> Iterator[Path]:
     folder = Path(folder)
     made = [path for path in (folder, *folder.parents) if not os.path.lexists(path)]
     prepare_folder(folder)
-    with ExitStack() as on_failure:
+    try:
         with _locked(folder):
-            on_failure.callback(_remove_if_empty, made)
             yield folder
-        on_failure.pop_all()
-
-
-def _remove_if_empty(folders: Iterable[Path]) -> None:
-    with suppress(OSError):
-        for folder in folders:
-            folder.rmdir()
+    except BaseException:
+        with suppress(OSError):  # it is not empty
+            for path in made:
+                path.rmdir()
+        raise
 
 
 @contextmanager
@@ -145,45 +141,30 @@ def _locked(folder: Path) -> Iterator[None]:
         return
     busy = f"{folder} is in use: another rnncount run is writing to it; wait for that to end, or choose another place"
     require(_holders.setdefault(key, thread) == thread, busy)
+    with ExitStack() as at_the_end:
+        at_the_end.callback(_holders.pop, key)
+        file = at_the_end.enter_context(path.open("ab"))
+        require(_lock(file, path), busy)
+        at_the_end.callback(_release, file, path)
+        yield
+
+
+def _lock(file: BinaryIO, path: Path) -> bool:
+    """False if another process has the file, or had it a moment ago and has removed it since it was opened."""
     try:
-        file = _acquire(path)
-        if file is None:
-            raise InputError(busy)
-        try:
-            yield
-        finally:
-            _release(file, path)
-    finally:
-        del _holders[key]
+        if sys.platform == "win32":
+            import msvcrt
 
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            import fcntl
 
-def _acquire(path: Path) -> BinaryIO | None:
-    """The open and locked file, or None if another process has it."""
-    while True:
-        file = path.open("ab")
-        try:
-            _lock(file)
-        except (BlockingIOError, PermissionError):
-            file.close()
-            return None
-        except (OSError, ImportError):  # some network disks have no locks, nor has Python in a browser
-            return file
-        # The last holder may have removed the file since it was opened. A lock on that one would exclude nobody.
-        with suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                return file
-        file.close()
-
-
-def _lock(file: BinaryIO) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, this does not live on in a forked worker
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, this does not live on in a forked worker
+        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+    except (BlockingIOError, PermissionError, FileNotFoundError):
+        return False
+    except (OSError, ImportError):  # some network disks have no locks, nor has Python in a browser
+        return True
 
 
 def _release(file: BinaryIO, path: Path) -> None:
@@ -191,7 +172,6 @@ def _release(file: BinaryIO, path: Path) -> None:
         file.close()
     with suppress(OSError):  # the next writer has it open already
         path.unlink()
-    file.close()
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:

@@ -62,6 +62,12 @@ class ModelFile:
         require(isinstance(value, dict), f"the entry {name!r} of its description is not a table")
         return value
 
+    def require_arrays_like(self, wanted: Params) -> None:
+        for name, array in wanted.items():
+            require(name in self.arrays, f"{name} is missing")
+            shape = self.arrays[name].shape
+            require(shape == array.shape, f"{name} has shape {shape}, but its settings need {array.shape}")
+
 
 def write_model(path: PathLike, meta: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
     for name, array in arrays.items():
@@ -83,19 +89,16 @@ def locate(model: PathLike) -> Path:
             return PRETRAINED / f"{model}.npz"
         if (path / MODEL).is_file():
             return path / MODEL
-        _refuse_unfinished_run(path.parent if path.name == MODEL else path)
+        folder = path.parent if path.name == MODEL else path
+        earlier = f". The model that it is replacing is {folder / REPLACED}" if (folder / REPLACED).is_file() else ""
+        require(
+            not (folder / CHECKPOINT).is_file(),
+            f"the run in {folder} has not finished, so it has no model; continue it with resume=True, "
+            f"or name {folder / CHECKPOINT} for its latest weights{earlier}",
+        )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
     raise InputError(f"{model} is neither a model file nor a pretrained name ({', '.join(names)})")
-
-
-def _refuse_unfinished_run(folder: Path) -> None:
-    earlier = f". The model that it is replacing is {folder / REPLACED}" if (folder / REPLACED).is_file() else ""
-    require(
-        not (folder / CHECKPOINT).is_file(),
-        f"the run in {folder} has not finished, so it has no model; continue it with resume=True, "
-        f"or name {folder / CHECKPOINT} for its latest weights{earlier}",
-    )
 
 
 def read_model(model: PathLike, kinds: tuple[str, ...] = tuple(KINDS)) -> ModelFile:
@@ -135,7 +138,9 @@ def opened_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     with refusing_damage(), zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         require(len(members) <= MAX_ARRAYS, f"it holds {len(members)} arrays, and the limit is {MAX_ARRAYS}")
-        _require_whole_directory(members)
+        # A damaged length in the directory makes one entry swallow the next ones, and so hide their arrays.
+        hidden = sum((member.comment + member.extra).count(_DIRECTORY_ENTRY) for member in members)
+        require(not hidden, f"it is damaged: its directory lists {len(members)} of {len(members) + hidden} arrays")
         require_within_limit(sum(member.file_size for member in members))
         known = all(member.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in members)
         require(known, "its compression is unknown")
@@ -170,15 +175,6 @@ def arrays_in(archive: zipfile.ZipFile, expected: str, pass_over_pickles: bool =
         else:
             arrays[member.filename.removesuffix(".npy")] = array
     return arrays
-
-
-def _require_whole_directory(members: list[zipfile.ZipInfo]) -> None:
-    """A damaged length in the archive's directory makes one entry swallow the next ones, and so hide their arrays.
-
-    A list of the arrays in the description could not catch this in files of format 1, which have none.
-    """
-    hidden = sum((member.comment + member.extra).count(_DIRECTORY_ENTRY) for member in members)
-    require(not hidden, f"it is damaged: its directory lists {len(members)} of {len(members) + hidden} arrays")
 
 
 def _read_array(entry: IO[bytes], member: zipfile.ZipInfo) -> Array | None:

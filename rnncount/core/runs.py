@@ -49,20 +49,6 @@ class Resumable(Protocol):
     def restore(self, state: Params) -> None: ...
 
 
-def train(
-    trainer: Resumable,
-    write: Callable[[Path], None],
-    out: PathLike | None,
-    resume: bool,
-    overwrite: bool,
-    progress: bool,
-) -> None:
-    """Run `trainer` to its end. With `out`, hold that folder, keep checkpoints, and end with `write(path)`."""
-    with folder_of_run(out, resume, overwrite) as folder:
-        run(trainer, folder, resume, progress)
-        save_model(folder, write)
-
-
 @contextmanager
 def folder_of_run(out: PathLike | None, resume: bool, overwrite: bool) -> Iterator[Path | None]:
     """Hold the folder `out`, if there is one, against any other writer."""
@@ -78,7 +64,7 @@ def save_model(folder: Path | None, write: Callable[[Path], None]) -> None:
         return
     if (folder / REPLACED).exists() and not (folder / MODEL).exists():
         write(folder / REPLACED)  # so that the new model inherits its permissions, or its link
-        rename(folder / REPLACED, folder / MODEL, known_as=folder / MODEL)
+        rename(folder / REPLACED, folder / MODEL)
     else:
         write(folder / MODEL)
 
@@ -110,8 +96,11 @@ def run(
     done = 0
     if checkpoint and resume and checkpoint.exists():
         done = _resume(trainer, checkpoint, migrate)
-    elif folder:
-        _retire_earlier_run(folder)
+    elif folder and ((folder / MODEL).exists() or (folder / CHECKPOINT).exists()):
+        # If the new run never finishes, nothing of the earlier one may pass for its result.
+        clear_results(folder)
+        if (folder / MODEL).exists():
+            rename(folder / MODEL, folder / REPLACED)
 
     planned = trainer.rounds
     note = ""
@@ -134,14 +123,6 @@ def run(
         progress.announce(note)
 
 
-def _retire_earlier_run(folder: Path) -> None:
-    """If the new run never finishes, nothing of the earlier one may pass for its result."""
-    if (folder / MODEL).exists() or (folder / CHECKPOINT).exists():
-        clear_results(folder)
-    if (folder / MODEL).exists():
-        rename(folder / MODEL, folder / REPLACED, known_as=folder / MODEL)
-
-
 def _save(trainer: Resumable, checkpoint: Path | None, done: int) -> float:
     """Write the checkpoint, and return the time."""
     if checkpoint:
@@ -162,8 +143,7 @@ def _resume(trainer: Resumable, checkpoint: Path, migrate: Migration | None) -> 
         done = file.meta.get("rounds_done")
         if type(done) is not int or not 0 <= done <= trainer.rounds:
             raise InputError("it is not a checkpoint of this run")
-        for name, array in trainer.state().items():
-            require(name in file.arrays and file.arrays[name].shape == array.shape, f"{name} is missing or misshapen")
+        file.require_arrays_like(trainer.state())
     except InputError as error:
         raise InputError(f"cannot resume from {checkpoint}: {error}") from None
     trainer.restore(file.arrays)

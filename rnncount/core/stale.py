@@ -43,4 +43,4 @@ def clear_results(folder: Path) -> None:
     clear_report(folder)
     for name in (*EXPORTS, *PICTURES):  # nothing marks these as ours, so they are only set aside
         if (folder / name).is_file():
-            rename(folder / name, folder / f"replaced-{name}", known_as=folder / name)
+            rename(folder / name, folder / f"replaced-{name}")

@@ -138,12 +138,11 @@ class TransformerTrainer(ABC, Generic[Batch]):
     def train(
         self, out: PathLike | None = None, resume: bool = False, overwrite: bool = False, progress: bool = False
     ) -> Transformer:
-        def finish() -> Transformer:
+        with runs.folder_of_run(out, resume, overwrite) as folder:
+            runs.run(self, folder, resume, progress)
             self.model.provenance = {"losses": [float(f"{x:.4g}") for x in self.loss_sums / self.loss_counts]}
-            return self.model
-
-        runs.train(self, lambda path: save_transformer(finish(), path), out, resume, overwrite, progress)
-        return finish()
+            runs.save_model(folder, lambda path: save_transformer(self.model, path))
+        return self.model
 
 
 def make_batch(model: Transformer, examples: Sequence[Example]) -> StepBatch:
