@@ -228,6 +228,7 @@ def uniform_weights(rng: np.random.Generator, n_gates: int, N: int, n_inputs: in
 def lasting_biases(rng: np.random.Generator, N: int) -> Array:
     """Biases with which a gate first keeps a memory for between 1 and 50 steps (Tallec and Ollivier, 2018).
 
-    With PyTorch's biases a memory halves at every step, and match-to-category is never learned.
+    With PyTorch's biases a memory halves at every step, and match-to-category is never learned. The times are spread
+    evenly on a logarithmic scale, since without quick neurons a small data set is learned slowly.
     """
-    return np.log(rng.uniform(1, _LONGEST_MEMORY, N))
+    return rng.uniform(0, np.log(_LONGEST_MEMORY), N)
