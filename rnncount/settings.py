@@ -315,6 +315,18 @@ def counting_of(settings: Settings) -> Counting:
 
 _SLOWING_DOWN = {"cosine_decay": True, "keep": "last"}
 _RAMP = {"tonic_std": 0.5, "target_shape": "ramp", "right_step": 0.5, "train_dt_ms": 10, **_SLOWING_DOWN}
+_GENERAL = {
+    "dt_ms": 20,
+    "noise_std": 0.05,
+    "spectral_radius": 1.2,
+    "tonic_std": 0.1,
+    "epochs": 60,
+    "trials_per_epoch": 960,
+    "batch_size": 32,
+    "learning_rate": 2e-3,
+    "clip_norm": 1,
+    **_SLOWING_DOWN,
+}
 _RECIPE_VALUES: dict[str, dict[str, Any]] = {
     "paper": {},
     "paper-like": {"grace_ms": 10},
@@ -352,17 +364,18 @@ _RECIPE_VALUES: dict[str, dict[str, Any]] = {
         "clip_norm": 1,
     },
     "adder": {"target_shape": "answer", "grace_ms": 500, "stages": (10,), "keep": "last"},
-    "general": {
-        "dt_ms": 20,
-        "noise_std": 0.05,
-        "spectral_radius": 1.2,
-        "tonic_std": 0.1,
-        "epochs": 60,
-        "trials_per_epoch": 960,
-        "batch_size": 32,
-        "learning_rate": 2e-3,
-        "clip_norm": 1,
-        **_SLOWING_DOWN,
+    "general": _GENERAL,
+    "data": {
+        **_GENERAL,
+        "cell": "gru",
+        "n_neurons": 64,
+        "standardise": True,
+        "output_bias": True,
+        "epochs": 100,
+        "trials_per_epoch": 0,
+        "stream_window": 32,
+        "learning_rate": 0.01,
+        "keep": "validation",
     },
 }
 RECIPES = {name: from_recipe(values) for name, values in _RECIPE_VALUES.items()}

@@ -33,6 +33,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     place = parser.add_mutually_exclusive_group()
     place.add_argument("--workers", type=options.natural, metavar="N", help="local processes (default: one a core)")
     place.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    tasks.add_validation(parser)
+    parser.add_argument("--test", metavar="FILE", help="score each run on these held-out trials")
     tasks.add_trials_first(parser)
     options.add_training(parser, Settings)
 
@@ -61,6 +63,10 @@ def run(args: argparse.Namespace) -> int:
         settings = recipe(args.recipe or options.default_recipe(vary.get("task", [name])[0]), **given)
     trials_first = args.trials_first or bool(saved and "task_file_trials_first" in saved.tasks.get("task", {}))
     task = None if "task" in vary and not args.task else tasks.chosen_task(name, settings.dt_ms, trials_first)
+    held_out = {}
+    for label in ("validation", "test"):
+        file = getattr(args, label) or (saved and label in saved.tasks and _source(saved.tasks[label]))
+        held_out[label] = tasks.chosen_task(file, settings.dt_ms, trials_first) if file else None
     if saved and args.seeds is None:
         seeds = saved.seeds or _seeds_of_rows(saved)
     else:
@@ -72,6 +78,7 @@ def run(args: argparse.Namespace) -> int:
             seeds,
             vary,
             task=task,
+            **held_out,
             out=args.out,
             executor=client,
             workers=args.workers,
@@ -100,8 +107,12 @@ def _vary(entries: list[str], given: dict[str, Any]) -> dict[str, list[str]]:
     return vary
 
 
+def _source(about: dict[str, Any]) -> str:
+    return about.get("task_file") or about["task"]
+
+
 def _saved_task(saved: Any, folder: Path) -> str:
-    names = {label: about.get("task_file") or about["task"] for label, about in saved.tasks.items()}
+    names = {label: _source(about) for label, about in saved.tasks.items()}
     require(
         "custom" not in names.values() and saved.measure is None and not saved.probes,
         f"the sweep in {folder} has a task, cell, loss or measure of your own; continue it from Python",

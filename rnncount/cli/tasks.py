@@ -24,6 +24,11 @@ def add_trials_first(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trials-first", action="store_true", help="the file's arrays are (trials, steps, ...)")
 
 
+def add_validation(parser: argparse.ArgumentParser) -> None:
+    meaning = "score these trials after each epoch; with the recipe data, they also choose the weights to keep"
+    parser.add_argument("--validation", metavar="FILE", help=meaning)
+
+
 def add_pause(parser: argparse.ArgumentParser) -> None:
     meaning = "stop the count between two times in ms, for a model trained with pauses"
     parser.add_argument("--pause", type=float, nargs=2, metavar=("START", "END"), help=meaning)

@@ -12,6 +12,7 @@ from rnncount.settings import RECIPES, Settings
 def configure(parser: argparse.ArgumentParser) -> None:
     options.add_task_and_recipe(parser, tasks.CHOICES, RECIPES)
     parser.add_argument("--init", metavar="MODEL", help="start from this network's weights")
+    tasks.add_validation(parser)
     tasks.add_trials_first(parser)
     options.add_training(parser, Settings)
 
@@ -31,15 +32,19 @@ def run(args: argparse.Namespace) -> int:
     default = options.default_recipe(name)
     recipes = {default: RECIPES[default], **RECIPES}  # the first is the default
     settings = options.chosen_settings(args, recipes, args.recipe, "recipe", "rnn")
-    task = tasks.chosen_task(name, settings.dt_ms, args.trials_first or "task_file_trials_first" in saved)
+    trials_first = args.trials_first or "task_file_trials_first" in saved
+    task = tasks.chosen_task(name, settings.dt_ms, trials_first)
     if name in TASKS and name == saved.get("task"):  # it may have been begun in Python, with other timing
         task = TASKS[name]().replace(**saved.get("task_settings", {}))
-    validates = name in TASKS and saved.get("validation", ON_ITS_OWN_TASK) == ON_ITS_OWN_TASK
+    held_out = args.validation or saved.get("validation_file")
+    validation = held_out and tasks.chosen_task(held_out, settings.dt_ms, trials_first)
+    if not held_out and name in TASKS and saved.get("validation", ON_ITS_OWN_TASK) == ON_ITS_OWN_TASK:
+        validation = task
     result = train(
         settings,
         task,
         init=load_network(args.init) if args.init else None,
-        validation=task if validates else None,
+        validation=validation,
         out=args.out,
         resume=args.resume,
         overwrite=args.force,
@@ -50,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
         _print_counting(result)
     else:
         print(score(result.network, task))
+    if held_out:
+        print(f"Validation, with the weights of epoch {result.kept_epoch}: {score(result.network, validation)}")
     return 0
 
 

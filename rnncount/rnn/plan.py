@@ -113,7 +113,13 @@ def make_plan(router: Router, cell: Cell, dt_ms: float | None, material: Materia
     for scored in filter(None, [trials if settings.keep in ("loss", "final_error") else None, validation]):
         is_scored_in_stretches(net, scored, loss)
     held = checked_masks("frozen", given.frozen, allowed)
-    bounds = training_bounds(cell, net.params, allowed, settings.frozen, held)
+    resumes = given.saved and {k: a.shape for k, a in given.saved.params.items()} == {
+        k: a.shape for k, a in net.params.items()
+    }
+    first = (
+        given.saved.params if given.saved and resumes else net.params
+    )  # frozen weights are as the checkpoint has them
+    bounds = training_bounds(cell, first, allowed, settings.frozen, held)
 
     provenance = {"seed": seed, "settings": dict(router.taken), **material.about, **_origin(given)}
     if provenance["task"] == "custom" or given.masks or held:  # these cannot be made again from the file
@@ -123,6 +129,8 @@ def make_plan(router: Router, cell: Cell, dt_ms: float | None, material: Materia
         standard = "task_settings" in provenance and given.validation == material.task
         arrays = [validation.inputs, validation.targets, validation.mask, validation.r0]
         provenance["validation"] = ON_ITS_OWN_TASK if standard else fingerprint(arrays)
+        if hasattr(validation, "path"):  # the command line reads it again on resuming
+            provenance["validation_file"] = str(validation.path)
     elif given.saved and "validation" in given.saved.provenance:  # its curve so far is kept
         provenance["validation"] = given.saved.provenance["validation"]
     if cell.exact_gradient and not is_shipped(cell):
@@ -144,6 +152,7 @@ def _trainer_settings(router: Router, material: Material, trials: Task, given: G
     if keep == "final_error" and (given.loss or material.loss or loss == "poisson"):
         router.fix("a run whose loss defines no final error", keep="loss")
     if keep == "validation" and given.validation is None:
+        require(router.recorded.get("keep") != keep, "this run chooses its weights on validation, so pass that again")
         router.fix("a run without validation", keep="last")
 
     idle = {}
