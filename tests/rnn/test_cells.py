@@ -146,7 +146,7 @@ def test_tokens_that_could_be_a_constant_input_are_refused_unless_told():
         == copy.deepcopy(task).inputs.shape
         == (4, 4, 6)
     )
-    with pytest.warns(UserWarning, match=r"for tokens pass u\[..., None\]"):
+    with pytest.raises(rc.InputError, match=r"for tokens pass u\[..., None\]"):
         rc.simulate(network(GRU(2), n_inputs=4), square, 4)
 
 
