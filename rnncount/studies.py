@@ -10,6 +10,7 @@ from rnncount import tasks
 from rnncount.core.arrays import Seed, generator
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike, claim_folder, prepare_folder
+from rnncount.core.stale import EXPORTS
 from rnncount.counting.analysis import behaviour, study
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, settings_of
 from rnncount.counting.analysis.study import Study, export_counting
@@ -20,7 +21,7 @@ from rnncount.rnn.network import CellNetwork, Network, require_network
 from rnncount.rnn.task import Task
 from rnncount.settings import Counting, counting_of
 from rnncount.tasks.scoring import TaskScore, score_on, trials_to_score
-from rnncount.tasks.study import EXPORT, SearchOptions, TaskStudy, export_task, study_task
+from rnncount.tasks.study import TaskStudy, checked_search, export_task, study_task
 from rnncount.training import COUNTING, is_counting
 
 
@@ -84,7 +85,8 @@ def analyze(
     ((6,), (2000, 6, 100))
     """
     task, lefts = _task_and_lefts(net, task, lefts, rights, trial_ms)
-    if not (gets_the_papers_analysis(net, task) or _names_a_grid(lefts, rights, trial_ms)):
+    is_the_papers = isinstance(net, Network) and "start" not in net.params and net.meaning.units is None
+    if not ((is_counting(task) and is_the_papers) or _names_a_grid(lefts, rights, trial_ms)):
         return analyze_task(net, task, n_trials, rng, progress, loss=loss, u=u, starts=starts, max_speed=max_speed)
     _refuse_on_a_grid(n_trials=n_trials, loss=loss, u=u, starts=starts, max_speed=max_speed)
     return study.analyze(net, lefts, rights, trial_ms, rng, progress=progress)  # type: ignore[arg-type]
@@ -105,13 +107,15 @@ def export(
     ...     [path.name for path in rc.export(study, folder)]
     ['grid.npz', 'grid.csv', 'trajectories.npz', 'trajectories.csv']
     """
-    if isinstance(study, Study):
-        return export_counting(study, folder, overwrite, progress)
-    require(isinstance(study, TaskStudy), f"export takes what analyze returns, not a {type(study).__name__}")
+    require(isinstance(study, Study | TaskStudy), f"export takes what analyze returns, not a {type(study).__name__}")
+    names = [name for name in EXPORTS if (name == "study.npz") == isinstance(study, TaskStudy)]
     with claim_folder(folder) as folder:
-        prepare_folder(folder, [EXPORT], overwrite)
-        export_task(study, folder / EXPORT)
-    return [folder / EXPORT]
+        prepare_folder(folder, names, overwrite)
+        if isinstance(study, Study):
+            export_counting(study, folder, progress)
+        else:
+            export_task(study, folder / "study.npz")
+    return [folder / name for name in names]
 
 
 def score(
@@ -132,11 +136,16 @@ def score(
     >>> found.y.shape, 0.85 < found.ideal_accuracy < 0.93
     ((65, 500, 2), True)
     """
-    task, tasks_loss = _trials_of(net, task)
+    task = presumed_task(net, task, by_hand=None)
+    loss = None if loss is None else checked_loss(loss)
+    if is_counting(task):
+        settings = settings_of(net)
+        counting, dt_ms = counting_of(settings), net.dt_ms or settings.dt_ms
+        task = counting_task(counting, dt_ms, settings.seed)
+        loss = loss or speed_loss(counting, dt_ms)
     rng = generator(rng)
     trials = trials_to_score(task, n_trials, rng)
-    chosen = checked_loss(loss) if loss is not None else tasks_loss or _loss_of(net, trials)
-    return score_on(net, task, trials, chosen, rng)
+    return score_on(net, task, trials, loss or _loss_of(net, trials), rng)
 
 
 def analyze_task(
@@ -167,41 +176,25 @@ def analyze_task(
     >>> study.components.scores.shape, list(study.fixed_points)
     ((120, 8, 3), ['no pulse'])
     """
-    trials, _ = _trials_of(net, task)
-    options = SearchOptions(u, starts, max_speed).checked(net)
+    task = presumed_task(net, task, by_hand=None)
+    search = checked_search(net, u, starts, max_speed)
     rng = generator(rng)
-    found = score(net, COUNTING if is_counting(task_of(net, task)) else trials, n_trials, rng, loss=loss)
-    return study_task(net, trials, found, options, rng, progress)
+    return study_task(net, task, score(net, task, n_trials, rng, loss=loss), search, rng, progress)
 
 
-def task_of(net: CellNetwork, task: Any = None) -> Any:
-    """`task` at the network's time step, or else the task that its file names. Counting stays a name."""
+def presumed_task(net: CellNetwork, task: Any, by_hand: str | None = COUNTING) -> Any:
+    """`task` at the network's time step, or else the task that its file names. Counting stays a name.
+
+    A rate network that was built by hand names none, and is taken to do the task `by_hand`.
+    """
     require_network(net)
     if isinstance(task, Counting):
         require(task == counting_of(settings_of(net)), "a network is tested on the variant of counting that it learned")
     if task is not None:
         return COUNTING if is_counting(task) else tasks.at_time_step(task, net.dt_ms)
-    if net.provenance.get("task") == COUNTING:
-        return COUNTING
-    return tasks.of_network(net)
-
-
-def presumed_task(net: CellNetwork, task: Any = None) -> Any:
-    """`task_of`, but a rate network that was built by hand is taken to count."""
-    found = task_of(net, task)
-    built_by_hand = isinstance(net, Network) and "task" not in net.provenance
-    return COUNTING if found is None and built_by_hand else _required(found)
-
-
-def gets_the_papers_analysis(net: CellNetwork, task: Any) -> bool:
-    return is_counting(task) and isinstance(net, Network)
-
-
-def _required(task: Any) -> Any:
-    require(
-        task is not None,
-        "this network's file does not hold its task, so pass one with task=",
-    )
+    named = net.provenance.get("task", by_hand if isinstance(net, Network) else None)
+    task = COUNTING if named == COUNTING else tasks.of_network(net)
+    require(task is not None, "this network's file does not hold its task, so pass one with task=")
     return task
 
 
@@ -224,16 +217,6 @@ def _names_a_grid(lefts: Any, rights: Any, trial_ms: float | None) -> bool:
 def _refuse_on_a_grid(**arguments: Any) -> None:
     for name, value in arguments.items():
         require(value is None, f"{name} has no effect on counting's grid of lefts and rights")
-
-
-def _trials_of(net: CellNetwork, task: Any) -> tuple[Any, Loss | None]:
-    """The task as trials or as a function that makes them, and its own loss if it has one."""
-    task = _required(task_of(net, task))
-    if not is_counting(task):
-        return task, None
-    settings = settings_of(net)
-    counting, dt_ms = counting_of(settings), net.dt_ms or settings.dt_ms
-    return counting_task(counting, dt_ms, settings.seed), speed_loss(counting, dt_ms)
 
 
 def _loss_of(net: CellNetwork, trials: Task) -> Loss | None:

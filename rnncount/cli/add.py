@@ -3,7 +3,12 @@
 import argparse
 from typing import Any
 
+import numpy as np
+
 from rnncount.cli import options, tasks
+from rnncount.core.errors import DivergenceError
+from rnncount.counting.analysis.behaviour import evaluate
+from rnncount.rnn.storage import load_network
 
 _BAR = 50
 _MAX_LINES = 80
@@ -18,12 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    import numpy as np
-
-    from rnncount.core.errors import DivergenceError
-    from rnncount.counting.analysis.behaviour import evaluate
-    from rnncount.rnn.storage import load_network
-
     behaviour = evaluate(load_network(args.model), [args.left], [args.right], args.trial_ms, args.seed, args.pause)
     grid = behaviour.grid
     y = behaviour.y[:, 0]

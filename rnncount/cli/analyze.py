@@ -5,8 +5,10 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+from rnncount import studies
 from rnncount.cli import options, tasks
 from rnncount.core import stale
+from rnncount.core.files import claim_folder, prepare_folder
 
 RESULTS = tuple(name for name in stale.REPORT if name not in stale.EXPORTS)
 _WIDTH = 100
@@ -20,18 +22,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount import studies
-    from rnncount.core.files import claim_folder, prepare_folder
-    from rnncount.counting.analysis.study import require_memory_to_export
     from rnncount.plots.sections import report_of
 
     net, task, grid = tasks.what_to_test(args)
-    if args.export and studies.gets_the_papers_analysis(net, task):
-        require_memory_to_export(net, **grid)
     with claim_folder(args.out) as folder:
         prepare_folder(folder, stale.REPORT if args.export else RESULTS, args.force)
         study = studies.analyze(net, task=task, n_trials=args.trials, rng=args.seed, progress=True, **grid)
-        publish(report_of(study, task, Path(args.model).name, progress=True), folder)
+        publish(report_of(study, Path(args.model).name, progress=True), folder)
         if args.export:
             studies.export(study, folder, args.force, progress=True)
     print(f"Wrote {folder / 'report.html'}.")

@@ -7,6 +7,8 @@ from typing import Any
 from rnncount.cli import tasks
 from rnncount.cli.printing import print_table
 from rnncount.core.files import to_json
+from rnncount.counting.analysis.behaviour import accuracy_phrase
+from rnncount.studies import evaluate
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +18,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.studies import evaluate
-
     net, task, grid = tasks.what_to_test(args)
     found = evaluate(net, task=task, n_trials=args.trials, rng=args.seed, **grid)
     show = _print_counting if task == "counting" else _print_score
@@ -39,8 +39,6 @@ def _print_score(found: Any, as_json: bool) -> None:
 
 
 def _print_counting(behaviour: Any, as_json: bool) -> None:
-    from rnncount.counting.analysis.behaviour import accuracy_phrase
-
     if as_json:
         figures = {**behaviour.summary(), "ms_per_count": behaviour.ms_per_count()}
         print(to_json({**figures, **behaviour.tables()}, indent=None))

@@ -31,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.plots.methods import methods_compared
+    from rnncount.plots.gradients import methods_compared
     from rnncount.plots.style import save_figure
     from rnncount.teaching.comparison import compare_methods
 

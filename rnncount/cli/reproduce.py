@@ -5,7 +5,13 @@ import time
 
 from rnncount.cli import options
 from rnncount.cli.analyze import RESULTS, publish
+from rnncount.core.files import claim_folder
+from rnncount.core.progress import format_seconds
+from rnncount.core.runs import open_run
+from rnncount.counting.analysis.findings import about_run
+from rnncount.counting.analysis.study import analyze, check_analysable
 from rnncount.settings import RECIPES, Settings
+from rnncount.training import plan_run, train
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -16,13 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.core.files import claim_folder
-    from rnncount.core.progress import format_seconds
-    from rnncount.core.runs import open_run
-    from rnncount.counting.analysis.findings import about_run
-    from rnncount.counting.analysis.study import analyze, check_analysable
     from rnncount.plots.sections import counting_report
-    from rnncount.training import plan_run, train
 
     began = time.monotonic()
     recipe = "quick" if args.quick else args.recipe
@@ -33,6 +33,6 @@ def run(args: argparse.Namespace) -> int:
         open_run(folder, args.resume, args.force, RESULTS)
         result = train(settings, out=folder, resume=args.resume, overwrite=args.force, progress=True)
         study = analyze(result.network, progress=True)
-        publish(counting_report(study, about_run(settings, result, recipe == "quick"), progress=True), folder)
+        publish(counting_report(study, *about_run(settings, result, recipe == "quick"), progress=True), folder)
     print(f"Wrote {folder / 'report.html'} in {format_seconds(time.monotonic() - began)}.")
     return 0

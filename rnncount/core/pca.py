@@ -55,19 +55,11 @@ def principal_components(data: Array, n_components: int) -> PrincipalComponents:
     for chunk in chunks:
         centred = chunk - mean
         scatter += centred.T @ centred
-    axes, explained = principal_axes(scatter, n_components)
-    scores = np.concatenate([(chunk - mean) @ axes.T for chunk in chunks])
-    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components), mean)
-
-
-def principal_axes(scatter: Array, n_components: int) -> tuple[Array, Array]:
-    """The axes and their shares of the variance, from Σ (x − mean)·(x − mean)ᵀ, (features, features)."""
     variances, vectors = np.linalg.eigh(scatter)
 
-    found = min(n_components, len(scatter))
-    axes = np.zeros((n_components, len(scatter)))
-    axes[:found] = vectors.T[::-1][:found]
+    missing = (0, max(n_components - len(mean), 0))
+    axes = np.pad(vectors.T[::-1][:n_components], (missing, (0, 0)))
     axes *= np.sign(axes[np.arange(n_components), np.abs(axes).argmax(axis=1)])[:, None]
-    explained = np.zeros(n_components)
-    explained[:found] = variances[::-1][:found] / (variances.sum() or 1)
-    return axes, explained
+    explained = np.pad(variances[::-1][:n_components] / (variances.sum() or 1), missing)
+    scores = np.concatenate([(chunk - mean) @ axes.T for chunk in chunks])
+    return PrincipalComponents(axes, explained, scores.reshape(*data.shape[:-1], n_components), mean)

@@ -26,7 +26,7 @@ from rnncount.plots.style import (
 )
 from rnncount.rnn.analysis.cycles import LimitCycle
 from rnncount.rnn.analysis.fixed_points import FixedPoints
-from rnncount.tasks.context_decision import FEATURES
+from rnncount.tasks.decisions import FEATURES
 from rnncount.tasks.selection import Context, Selection
 
 _MOST_TRIALS = 100
@@ -55,14 +55,11 @@ def trajectories(components: PrincipalComponents, title: str = "", colour_by: An
     """
     pairs = _pairs(components)
     figure, panels = new_figure(len(pairs), 1, NARROW, 1.2 + 3.2 * len(pairs), title)
-    paths = _paths(components)
     colours = _colours(panels[-1], colour_by, components.scores.shape[1] if components.scores.ndim == 3 else 1)
-    for axes, (x, y) in zip(panels, pairs):
-        _label(axes, components, x, y)
-        for path, colour in zip(paths, colours):
-            axes.plot(path[:, x], path[:, y], color=colour, lw=0.8, alpha=0.7)
-            axes.plot(path[-1, x], path[-1, y], "*", color=colour, ms=9, mec="k", mew=0.5, zorder=3)
-        axes.plot(paths[:, 0, x], paths[:, 0, y], "k^", ms=6, zorder=3)
+    for axes, pair in zip(panels, pairs):
+        paths = _draw_paths(axes, components, pair, colours)
+        axes.scatter(paths[:, -1, 0], paths[:, -1, 1], 80, colours[: len(paths)], marker="*", ec="k", lw=0.5, zorder=3)
+        axes.plot(*paths[:, 0].T, "k^", ms=6, zorder=3)
     panels[-1].plot([], [], "k^", ms=6, label="start of a trial")
     panels[-1].plot([], [], "*", color="0.7", ms=9, mec="k", mew=0.5, label="end of a trial")
     figure.legend(loc="outside lower center", ncols=2)
@@ -90,9 +87,7 @@ def fixed_points(
     *planes, spectrum = [first, *(figure.add_subplot(grid[1, k]) for k in range(len(pairs)))]
     places = components.project(points.r if points.r.shape[1:] == components.mean.shape else points.state)
     for axes, (x, y) in zip(planes, pairs):
-        _label(axes, components, x, y)
-        for path in _paths(components):
-            axes.plot(path[:, x], path[:, y], color="0.8", lw=0.6, zorder=0)
+        _draw_paths(axes, components, (x, y))
         if line is not None:
             along = components.project(line.r)
             axes.plot(along[:, x], along[:, y], label="line attractor" if axes is first else "", alpha=0.6, **_LINE)
@@ -105,8 +100,10 @@ def fixed_points(
         first.lines[-1].set_label(f"{kind} ({chosen.sum()})")
         values = points.multipliers[chosen].ravel()
         spectrum.plot(values.real, values.imag, ls="", **{**mark, "ms": 3, "mew": 0.8})
-    _unit_circle(spectrum)
-    spectrum.set_title("Multipliers")
+    spectrum.add_artist(Circle((0, 0), 1, fill=False, color="k", lw=1))
+    spectrum.update_datalim([(1, 0)])  # not the whole circle: at a small time step the multipliers crowd near 1
+    spectrum.autoscale_view()
+    spectrum.set(title="Multipliers", xlabel="real part", ylabel="imaginary part", aspect="equal", adjustable="datalim")
     if len(points) or line is not None:
         figure.legend(loc="outside lower center", ncols=3)
     else:
@@ -124,14 +121,11 @@ def limit_cycle(cycle: LimitCycle, components: PrincipalComponents, title: str =
     >>> figure = rc.plots.limit_cycle(rc.limit_cycles(ring, [0.0], r[-1])[0], rc.pca(r, 2))
     """
     require(isinstance(cycle, LimitCycle), "expected one of the cycles that rnncount.limit_cycles lists")
-    _pairs(components)
     figure, (plane, readout) = new_figure(2, 1, NARROW, 7, title, height_ratios=[2, 1])
-    for path in _paths(components):
-        plane.plot(path[:, 0], path[:, 1], color="0.8", lw=0.6)
+    _draw_paths(plane, components, _pairs(components)[0])
     plane.lines[-1].set_label("trials")
     places = components.project(np.vstack([cycle.r, cycle.r[:1]]))
     plane.plot(places[:, 0], places[:, 1], ".-", color=PURPLE, lw=2, label="the cycle, with a dot for each step")
-    _label(plane, components, 0, 1)
 
     period = cycle.period_ms or cycle.period_steps
     unit = "ms" if cycle.period_ms else "steps"
@@ -143,30 +137,21 @@ def limit_cycle(cycle: LimitCycle, components: PrincipalComponents, title: str =
     return figure
 
 
-def _unit_circle(axes: Axes) -> None:
-    """The view stays on the multipliers, which at a small time step crowd near 1."""
-    axes.add_artist(Circle((0, 0), 1, fill=False, color="k", lw=1))
-    axes.update_datalim([(1, 0)])
-    axes.autoscale_view()
-    axes.set_aspect("equal", "datalim")
-    axes.set(xlabel="real part", ylabel="imaginary part")
-
-
 def _pairs(components: PrincipalComponents) -> list[tuple[int, int]]:
     require(isinstance(components, PrincipalComponents), "expected the result of rnncount.pca")
     require(len(components.axes) >= 2, "a picture needs at least two components")
     return [(0, 1), (0, 2)] if len(components.axes) > 2 else [(0, 1)]
 
 
-def _label(axes: Axes, components: PrincipalComponents, x: int, y: int) -> None:
-    labels = [f"PC{k + 1} ({share:.0%} of variance)" for k, share in enumerate(components.explained)]
-    axes.set(xlabel=labels[x], ylabel=labels[y])
-
-
-def _paths(components: PrincipalComponents) -> Array:
-    """(trials, steps, components)"""
-    scores = components.scores
-    return scores.reshape(len(scores), -1, scores.shape[-1]).swapaxes(0, 1)[:_MOST_TRIALS]
+def _draw_paths(axes: Axes, components: PrincipalComponents, pair: tuple[int, int], colours: Any = None) -> Array:
+    """The trials' paths in a pair of components, grey unless each has a colour. They are returned as (B, T, 2)."""
+    scores = components.scores[..., list(pair)]
+    paths = scores.reshape(len(scores), -1, 2).swapaxes(0, 1)[:_MOST_TRIALS]
+    for trial, path in enumerate(paths):
+        axes.plot(*path.T, color=colours[trial] if colours else "0.75", lw=0.8, alpha=0.7, zorder=0)
+    xlabel, ylabel = (f"PC{k + 1} ({components.explained[k]:.0%} of variance)" for k in pair)
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    return paths
 
 
 def _colours(axes: Axes, values: Any, n_trials: int) -> list[Any]:
@@ -204,9 +189,8 @@ def contexts(found: Selection, title: str = "") -> Figure:
             for coherence, path in zip(found.coherences, context.paths[feature]):
                 places = (path[::-_DOT_EVERY] - context.centre) @ context.axes.T
                 shade = colormaps[_SHADES[feature]](0.4 + 0.6 * abs(coherence) / strongest)
-                axes.plot(
-                    places[:, 0], places[:, 1 + feature], ">-" if coherence > 0 else "<-", color=shade, ms=4, lw=1
-                )
+                arrows = ">-" if coherence > 0 else "<-"
+                axes.plot(places[:, 0], places[:, 1 + feature], arrows, color=shade, ms=4, lw=1)
             axes.plot(line[:, 0], line[:, 1 + feature], ls="", **_MARKS["slow"])
             axes.set(title=f"{FEATURES[context.cued].capitalize()} cued", ylabel=f"{FEATURES[feature]} axis")
     for axes in panels[2:]:
@@ -254,36 +238,30 @@ def selection_vectors(found: Selection, title: str = "") -> Figure:
 
 
 def _draw_selection(axes: Axes, context: Context) -> None:
-    tilt = _angle(context.selection, context.direction)
     lengths = np.linalg.norm(context.pushes, axis=1)
-    pushes = [
-        length * _towards(tilt + _angle(context.selection, push)) for length, push in zip(lengths, context.pushes)
-    ]
+    vectors = np.array([context.direction, *context.pushes])
+    norms = np.linalg.norm(vectors, axis=1) * np.linalg.norm(context.selection)
+    tilt, *turns = np.arccos(np.clip(vectors @ context.selection / np.where(norms, norms, 1), -1, 1))
     landings = context.taken / (context.selection @ context.direction)
     size = lengths.max()
 
     axes.axhline(0, zorder=0, **_LINE)
-    _arrow(axes, size * _towards(tilt), ORANGE, 3)
-    for push, landing, colour in zip(pushes, landings, _COLOURS):
-        _arrow(axes, push, colour, 2)
+    _arrow(axes, size, tilt, ORANGE, 3)
+    for length, turn, landing, colour in zip(lengths, turns, landings, _COLOURS):
+        push = _arrow(axes, length, tilt + turn, colour, 2)
         axes.plot([push[0], landing], [push[1], 0], "--v", color=colour, lw=1, markevery=[1])
     axes.update_datalim([(size, -size / 8)])
     axes.set_aspect("equal", "datalim")
     axes.spines[["left", "bottom"]].set_visible(False)
 
 
-def _angle(a: Array, b: Array) -> float:
-    return float(np.arccos(np.clip(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1), -1, 1)))
-
-
-def _towards(angle: float) -> Array:
-    return np.array([np.cos(angle), np.sin(angle)])
-
-
-def _arrow(axes: Axes, tip: Array, colour: str, width: float) -> None:
+def _arrow(axes: Axes, length: float, angle: float, colour: str, width: float) -> Array:
+    """An arrow from the origin, and its tip."""
+    tip = length * np.array([np.cos(angle), np.sin(angle)])
     style = {"arrowstyle": "-|>", "color": colour, "lw": width, "shrinkA": 0, "shrinkB": 0}
     axes.annotate("", tuple(tip), (0, 0), arrowprops=style)
     axes.update_datalim([tip])
+    return tip
 
 
 def _require_selection(found: Selection) -> None:

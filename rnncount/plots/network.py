@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require
@@ -16,6 +15,7 @@ from rnncount.rnn.analysis.linear import Jacobians
 from rnncount.rnn.network import CellNetwork, require_network
 
 _PANELS_ACROSS = 3
+_WHOLE: dict[str, Any] = {"nbins": 6, "integer": True, "min_n_ticks": 1}  # ticks for an axis that counts
 _MEANINGS = {
     "W": ("from neuron", "to neuron"),
     "W_in": ("from input", "to neuron"),
@@ -39,17 +39,12 @@ def loss_curve(losses: Any, kept_epoch: int | None = None, title: str = "", vali
     axes.plot(epoch, losses.ravel(), "-" if losses.size > 1 else "o", lw=1, label="training")
     if validation is not None:
         axes.plot(epoch, np.ravel(validation), lw=1, label="validation")
-    if n_stages > 1:
-        for stage in range(n_stages):
-            axes.axvline(stage * epochs, color="0.8", lw=1, zorder=0)
-            middle = (stage + 0.5) * epochs
-            axes.text(
-                middle, 1, f"{stage + 1}" if stage else "stage 1", ha="center", transform=axes.get_xaxis_transform()
-            )
+    for stage in range(1, n_stages):
+        axes.axvline(stage * epochs, color="0.8", lw=1, zorder=0, label="a new stage" if stage == 1 else "")
     if kept_epoch:
         axes.axvline((n_stages - 1) * epochs + kept_epoch, color=VERMILION, ls="--", label="weights kept")
     axes.set(xlabel="epoch", ylabel="loss")
-    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.locator_params("x", **_WHOLE)
     if np.nanmin(losses) > 0 and np.nanmax(losses) > 2 * np.nanmin(losses):
         logarithmic(axes.yaxis)
         axes.set_ylabel("loss (logarithmic scale)")
@@ -71,9 +66,9 @@ def weights(net: CellNetwork, title: str = "") -> Figure:
     figure, panels = new_figure(down, across, 5 * across, 4 * down, title)
     for axes, (name, array) in zip(panels, net.params.items()):
         axes.set_title(name)
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         if array.ndim < 2:
             axes.plot(array.ravel(), "o", ms=4)
+            axes.locator_params("x", **_WHOLE)
             axes.set(xlabel="entry", ylabel="value")
         else:
             _matrix(axes, array.reshape(len(array), -1), *_MEANINGS.get(name, ("column", "row")))
@@ -82,11 +77,12 @@ def weights(net: CellNetwork, title: str = "") -> Figure:
     return figure
 
 
-def _matrix(axes: Axes, array: Array, columns: str, rows: str) -> None:
-    limit = np.quantile(np.abs(array), 0.995) or 1
+def _matrix(axes: Axes, array: Array, columns: str, rows: str, quantile: float = 0.995) -> None:
+    """The colours reach as far as that `quantile` of the entries' sizes."""
+    limit = np.quantile(np.abs(array), quantile) or 1
     image = axes.imshow(array, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
     axes.figure.colorbar(image, ax=axes, ticks=[-limit, 0, limit], format="%.2g")
-    axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    axes.locator_params(**_WHOLE)
     axes.set(xlabel=columns, ylabel=rows)
 
 
@@ -100,18 +96,11 @@ def jacobians(found: Jacobians, title: str = "") -> Figure:
     require(isinstance(found, Jacobians), "expected the result of rnncount.jacobians")
     S = found.state.shape[-1]
     require(found.state.size == S * S, f"a picture shows the Jacobians at one state, not at {found.state.size // S**2}")
-    figure, panels = new_figure(1, 2, NARROW, 5.6, title, width_ratios=[3, 1], sharey=True)
-    matrices = (found.state.reshape(S, S) - np.eye(S), found.input.reshape(S, -1))
-    for axes, matrix, source in zip(panels, matrices, ("state", "input")):
-        limit = np.abs(matrix).max() or 1
-        image = axes.imshow(matrix, cmap="RdBu_r", vmin=-limit, vmax=limit, aspect="auto", interpolation="nearest")
-        aspect = 18 if source == "state" else 6
-        figure.colorbar(image, ax=axes, ticks=[-limit, limit], location="bottom", aspect=aspect, format="%.2g")
-        axes.set_xlabel(f"nudged {source}")
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    panels[0].yaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    panels[0].set(ylabel="state that it moves in a step", title="Jacobian, less the identity")
-    panels[1].set_title("Input's")
+    figure, (by_state, by_input) = new_figure(2, 1, NARROW, 7.6, title, height_ratios=[3, 2])
+    _matrix(by_state, found.state.reshape(S, S) - np.eye(S), "nudged state", "state that it moves in a step", 1)
+    _matrix(by_input, found.input.reshape(S, -1), "nudged input", "state that it moves in a step", 1)
+    by_state.set_title("The state's Jacobian, less the identity")
+    by_input.set_title("The input's Jacobian")
     return figure
 
 
@@ -129,20 +118,16 @@ def eigenvectors(point: FixedPoints, title: str = "", *, mode: int = 0) -> Figur
     multiplier = point.multipliers[0, mode]
     factor = f"{multiplier:.4f}".replace("j", "i") if multiplier.imag else f"{multiplier.real:.4f}"
     figure, panels = new_figure(2, 1, NARROW, 6, title or f"The mode with the multiplier {factor}", sharex=True)
-    vectors = {
-        "Right: the direction in which it moves": point.eigenvectors,
-        "Left: what sets it going": point.left_eigenvectors,
-    }
-    for axes, (name, both) in zip(panels, vectors.items()):
+    names = ("Right: the direction in which it moves", "Left: what sets it going")
+    for axes, name, both in zip(panels, names, (point.eigenvectors, point.left_eigenvectors)):
         vector = both[0, :, mode]
         axes.bar(np.arange(S), vector.real, color=BLUE, label="real part")
         if multiplier.imag:
             axes.plot(vector.imag, ".", color=ORANGE, label="imaginary part")
+            axes.legend()
         axes.set(title=name, ylabel="weight")
     panels[1].set_xlabel("number of the state")
-    panels[1].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if multiplier.imag:
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    panels[1].locator_params("x", **_WHOLE)
     return figure
 
 
@@ -162,5 +147,5 @@ def lyapunov(exponents: Any, title: str = "", *, per: str = "second") -> Figure:
     axes.plot(1 + np.flatnonzero(~lost), shown, "o", color=BLUE)
     axes.set(xlabel="exponent, largest first" + (f" ({lost.sum()} at −∞)" if lost.any() else ""))
     axes.set(ylabel=f"growth of a nudge (per {per})", title="Lyapunov exponents: above 0, nudges grow")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.locator_params("x", **_WHOLE)
     return figure

@@ -7,8 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.patches import Circle, Ellipse
-from matplotlib.patheffects import withStroke
+from matplotlib.patches import Circle, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from rnncount.core.arrays import Array
@@ -16,18 +15,7 @@ from rnncount.core.errors import require
 from rnncount.counting.analysis.behaviour import PACE_TOLERANCE, Behaviour, Grid
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.task import TOLERANCE, counting_targets
-from rnncount.plots.style import (
-    BLUE,
-    MARKERS,
-    NARROW,
-    ORANGE,
-    PALETTE,
-    VERMILION,
-    StyledFigure,
-    colours_for,
-    new_figure,
-    styled,
-)
+from rnncount.plots.style import BLUE, MARKERS, NARROW, PALETTE, SKY, VERMILION, colours_for, new_figure, styled
 
 _MAX_LABELLED_CELLS = 144
 _POINTS_A_LINE = 120
@@ -42,11 +30,11 @@ def figure1(study: Study, title: str = "") -> Figure:
     >>> figure = rc.plots.figure1(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
     """
     margins = {"left": 0.05, "right": 0.97, "bottom": 0.06, "top": 0.9, "wspace": 0.16, "hspace": 0.33}
-    figure, (a, b, c, d) = _panels(study, 2, 2, (13.5, 10), title, margins)
-    behaviour = study.behaviour
-    _schematic(a, study)
+    figure, (a, b, c, d) = new_figure(2, 2, 13.5, 10, title, gridspec_kw=margins)
+    behaviour = _behaviour(study)
+    _task(a, behaviour)
     _error_map(b, behaviour, "B")
-    _heat_map(c, behaviour.grid, behaviour.reaction_ms, "C  Reaction time", "reaction time (ms)", ".0f", cmap="cividis")
+    _heat_map(c, behaviour.grid, behaviour.reaction_ms, "C  Reaction time", "reaction time (ms)", ".0f")
     _example_counts(d, behaviour)
     return figure
 
@@ -59,9 +47,9 @@ def figure2(study: Study, title: str = "") -> Figure:
     >>> figure = rc.plots.figure2(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
     """
     margins = {"left": 0.055, "right": 0.98, "bottom": 0.11, "top": 0.91, "wspace": 0.22, "hspace": 0.3}
-    figure, panels = _panels(study, 2, 3, (17, 9), title, margins)
+    figure, panels = new_figure(2, 3, 17, 9, title, gridspec_kw=margins)
+    grid = _behaviour(study).grid
     lines = study.number_lines
-    grid = study.behaviour.grid
     plane = lines.components.scores / lines.spread  # the plane in which the angle between the lines is measured
     shares = lines.components.explained
     shown = np.unique(np.geomspace(1, grid.n_steps, _POINTS_A_LINE).astype(int)) - 1
@@ -93,9 +81,7 @@ def figure2(study: Study, title: str = "") -> Figure:
         bottom.autoscale_view()
         bottom.set(xlabel="time (ms)", ylabel=f"decoded {name}")
         bottom.set_title(f"{'DEF'[k]}  Decoded; r = {axis.correlation:.3f} at {when}")
-    figure.supxlabel(
-        "Solid: trained problems. Dashed: held out. Arrows: the number rises. Dotted: the first count ends."
-    )
+    figure.supxlabel("Solid: trained. Dashed: held out. Arrows: the number rises. Dotted: the first count ends.")
     return figure
 
 
@@ -107,25 +93,18 @@ def figure3(study: Study, title: str = "") -> Figure:
     >>> figure = rc.plots.figure3(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
     """
     margins = {"left": 0.04, "right": 0.985, "bottom": 0.11, "top": 0.81, "wspace": 0.2}
-    figure, (a, b, c) = _panels(study, 1, 3, (18, 5.6), title, margins)
-    grid = study.behaviour.grid
+    figure, (a, b, c) = new_figure(1, 3, 18, 5.6, title, gridspec_kw=margins)
+    grid = _behaviour(study).grid
     regimes = study.regimes
     _error_map(a, study.behaviour, "A")
-    _heat_map(b, grid, regimes.label, "B  Final regime (0: dominant)", "label (no order)", "d", cmap="cividis")
-    _heat_map(
-        c, grid, regimes.distance, "C  Distance to the dominant regime", "neurons that differ", "d", cmap="viridis"
-    )
+    _heat_map(b, grid, regimes.label, "B  Final regime (0: dominant)", "label (no order)", "d")
+    _heat_map(c, grid, regimes.distance, "C  Distance to the dominant regime", "neurons that differ", "d")
     return figure
 
 
-def _panels(
-    study: Study, rows: int, columns: int, inches: tuple[float, float], title: str, margins: dict[str, Any]
-) -> tuple[Figure, list[Axes]]:
-    """The margins are fixed, since finding them takes as long as the drawing."""
+def _behaviour(study: Study) -> Behaviour:
     require(isinstance(study, Study), f"expected the result of rnncount.analyze, not a {type(study).__name__}")
-    figure = StyledFigure(figsize=inches)
-    figure.suptitle(title, fontsize=15)
-    return figure, list(figure.subplots(rows, columns, gridspec_kw=margins).ravel())
+    return study.behaviour
 
 
 def _arrow(axes: Axes, direction: Array, centre: Array, colour: str, style: str = "-|>") -> None:
@@ -146,7 +125,9 @@ def _error_map(axes: Axes, behaviour: Behaviour, letter: str) -> None:
 def _heat_map(axes: Axes, grid: Grid, values: Array, title: str, unit: str, form: str, **options: Any) -> None:
     table = grid.table(values)
     labelled = table.size <= _MAX_LABELLED_CELLS
-    cells = axes.pcolormesh(*(np.arange(n + 1) - 0.5 for n in table.shape[::-1]), table, **options)
+    cells = axes.pcolormesh(
+        *(np.arange(n + 1) - 0.5 for n in table.shape[::-1]), table, **{"cmap": "cividis", **options}
+    )
     cells.set_rasterized(not labelled)
     bar = axes.figure.colorbar(cells, ax=axes, label=unit, fraction=0.1, pad=0.03)
     if form == "d":
@@ -161,24 +142,12 @@ def _heat_map(axes: Axes, grid: Grid, values: Array, title: str, unit: str, form
             axes.text(j, i, format(value, form), ha="center", va="center", fontsize=9, color=colour)
     axes.set(xlabel="right operand R", ylabel="left operand L")
     axes.set_title(title, y=1, pad=22)
-    _mark_trained(axes, grid.table(grid.trained))
-
-
-def _mark_trained(axes: Axes, trained: Array) -> None:
-    def name(text: str, start: float, stop: float, colour: str) -> None:
-        if stop > start:
-            above = axes.get_xaxis_transform()
-            axes.text((start + stop) / 2, 1.015, text, ha="center", va="bottom", color=colour, transform=above)
-
-    rows, columns = np.nonzero(trained)
-    right = -0.5
+    rows, columns = np.nonzero(grid.table(grid.trained))
     if rows.size:
-        left, right = columns.min() - 0.5, columns.max() + 0.5
-        low, high = rows.min() - 0.5, rows.max() + 0.5
-        outline = {"color": BLUE, "lw": 2.5, "path_effects": [withStroke(linewidth=5, foreground="w")]}
-        axes.plot([left, right, right, left, left], [low, low, high, high, low], clip_on=False, **outline)  # type: ignore[arg-type]
-        name("trained", left, right, BLUE)
-    name("held out", right, trained.shape[1] - 0.5, VERMILION)
+        box: Any = (columns.min() - 0.5, rows.min() - 0.5), np.ptp(columns) + 1, np.ptp(rows) + 1
+        axes.add_patch(Rectangle(*box, fill=False, color=SKY, lw=4, clip_on=False, zorder=3))
+    key = "inside the blue outline: trained; outside: held out" if rows.size else "all held out"
+    axes.text(0, 1.015, key, color=BLUE, va="bottom", transform=axes.transAxes)
 
 
 def _example_counts(axes: Axes, behaviour: Behaviour) -> None:
@@ -196,45 +165,19 @@ def _example_counts(axes: Axes, behaviour: Behaviour) -> None:
     axes.legend(loc="lower right")
 
 
-def _schematic(axes: Axes, study: Study) -> None:
-    net = study.network
-    grid = study.behaviour.grid
+def _task(axes: Axes, behaviour: Behaviour) -> None:
+    """One problem's target, with the readout if that problem was tested."""
+    grid = behaviour.grid
     left, right = (7, 4) if grid.settings.strategy == "down" else (3, 4)
-    axes.set(xlim=(0, 10), ylim=(0, 10))
-    axes.set_title("A  Task and model", y=1, pad=22)
-    axes.axis("off")
-
-    def arrow(start: tuple, end: tuple, label: str, at: tuple, bend: float = 0) -> None:
-        style = {"arrowstyle": "-|>", "lw": 2, "color": "k", "connectionstyle": f"arc3,rad={bend}"}
-        axes.annotate("", end, start, arrowprops=style)
-        axes.text(at[0], at[1], label, ha="center")
-
-    axes.add_patch(Ellipse((4.6, 7.6), 3.4, 3.4, fc="0.94", ec="0.4"))
-    turn = np.arange(25) * 2.4
-    dots = np.sqrt(np.arange(25) / 25) * 1.45 * np.array([np.cos(turn), np.sin(turn)]) + [[4.6], [7.6]]
-    inhibitory = np.arange(25) % 5 == 2
-    axes.plot(*dots[:, ~inhibitory], "^", color=ORANGE, ms=9, label=f"{net.n_excitatory} excitatory")
-    axes.plot(*dots[:, inhibitory], "o", color=BLUE, ms=9, label=f"{net.n_neurons - net.n_excitatory} inhibitory")
-    axes.legend(loc="center", bbox_to_anchor=(0.46, 0.54), ncols=2, handletextpad=0)
-    box = {"boxstyle": "round,pad=0.4", "fc": "w", "ec": "0.4"}
-    axes.text(0.8, 7.6, f"L = {left}\nR = {right}", ha="center", va="center", bbox=box)
-    axes.text(8.8, 7.6, "count y", ha="center", va="center", bbox=box)
-    arrow((1.6, 7.6), (2.9, 7.6), "W_in", (2.2, 7.9))
-    arrow((6.3, 7.6), (7.9, 7.6), "W_out", (7.1, 7.0))
-    if net.W_fb.any():
-        arrow((8.8, 8.1), (5.9, 8.8), "W_fb", (8.3, 9.3), 0.4)
-    arrow((3.3, 8.7), (4.1, 9.25), "W", (2.9, 9.4), -1.4)
-
-    inset = axes.inset_axes((0.1, 0.06, 0.85, 0.41))
     u = np.array([[left, right]], float)
     delay = grid.dt_ms * round(grid.settings.count_delay_ms / grid.dt_ms)
     whole_steps = grid.settings.replace(count_ms=grid.dt_ms * grid.steps_per_count, count_delay_ms=delay)
-    target = counting_targets(u, grid.n_steps, grid.dt_ms, whole_steps)
-    inset.plot(grid.time_ms, target.ravel(), color="0.5", label=f"target for {left} {grid.settings.operator} {right}")
+    axes.plot(grid.time_ms, counting_targets(u, grid.n_steps, grid.dt_ms, whole_steps).ravel(), "0.5", label="target")
     for k in np.flatnonzero((grid.u == u).all(axis=1)):
-        inset.plot(grid.time_ms, study.behaviour.y[:, k], color=BLUE, lw=2, label="readout")
-    inset.set(xlabel="time (ms)", ylabel="count", xlim=(0, min(grid.time_ms[-1], 10 * grid.count_ms)))
-    inset.legend(loc="lower right")
+        axes.plot(grid.time_ms, behaviour.y[:, k], color=BLUE, lw=2, label="readout")
+    axes.set(xlabel="time (ms)", ylabel="count", xlim=(0, min(grid.time_ms[-1], 10 * grid.count_ms)))
+    axes.set_title(f"A  The task: {left} {grid.settings.operator} {right}", y=1, pad=22)
+    axes.legend(loc="center right")
 
 
 @styled
@@ -245,8 +188,8 @@ def eigenvalues(study: Study, title: str = "") -> Figure:
     >>> figure = rc.plots.eigenvalues(rc.analyze(rc.load("paper"), lefts=[3, 8], rights=[4, 6]))
     """
     figure, (spectrum, combined) = new_figure(2, 1, NARROW, 8.4, title)
+    trained = _behaviour(study).grid.trained
     points = study.fixed_points
-    trained = study.behaviour.grid.trained
     for chosen, name, marker, colour in ((trained, "trained", "o", BLUE), (~trained, "held out", "+", VERMILION)):
         values = np.unique(points.eigenvalues[chosen & points.consistent].round(6))
         spectrum.plot(values.real, values.imag, marker, color=colour, mfc="none", label=name)

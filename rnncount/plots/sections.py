@@ -22,6 +22,7 @@ from rnncount.tasks.files import TaskFile
 from rnncount.tasks.standard import StandardTask
 from rnncount.tasks.study import TaskStudy
 
+_STREAM_STEPS = 60  # of a stream, as many as can be told apart in a picture
 _CAPTIONS = {
     "figure1": "Figure 1. The task (A), each problem's final error (B) and reaction time (C), and example counts (D).",
     "figure2": (
@@ -75,14 +76,15 @@ _WORDS = {
 }
 
 
-def report_of(study: Study | TaskStudy, task: Any, model: str, progress: bool = False) -> Report:
-    """`task` is the one that was studied, and `model` is what the user called the network."""
+def report_of(study: Study | TaskStudy, model: str, progress: bool = False) -> Report:
+    """`model` is what the user called the network."""
     if isinstance(study, Study):
-        return counting_report(study, findings.about_model(study.network, model), progress)
-    net = study.network
-    opening = [_goal(task, study.score.trials), _right(study.score.trials, study.score.accuracy)]
+        selected = study.network.provenance.get("selected")  # a model that was picked from several says so
+        return counting_report(study, f"Analysis of {model}", [str(selected)] if selected else [], {}, progress)
+    net, task = study.network, study.task
+    name, goal = _name_and_goal(task, study.score.trials)
     sections = [
-        ReportSection("The task", opening),
+        ReportSection("The task", [goal, _right(study.score.trials, study.score.accuracy)]),
         ReportSection("The network", [f"{_network(net)} {_history(net, task)} It was read from {model}."]),
         ReportSection("What was found", study.findings(), printed=True),
         ReportSection("Figures", drawings=[*task_drawings(study), *_network_drawings(net)]),
@@ -90,10 +92,11 @@ def report_of(study: Study | TaskStudy, task: Any, model: str, progress: bool = 
     if isinstance(task, StandardTask):
         sections.append(ReportSection("Settings of the task", settings=_rows(type(task), task.as_dict())))
     metrics = {**study.metrics(), "settings": net.provenance.get("settings", {})}
-    return Report(f"A recurrent network on {_name(task)}", [*sections, _training(net)], metrics)
+    return Report(f"A recurrent network on {name}", [*sections, _training(net)], metrics)
 
 
-def counting_report(study: Study, about: findings.About, progress: bool = False) -> Report:
+def counting_report(study: Study, label: str, notes: list[str], metrics: dict, progress: bool = False) -> Report:
+    """The `label` heads the report and each figure, the `notes` join its findings, and the `metrics` its own."""
     net = study.network
     assessment = assess(study, progress=progress)
     figures = [paper.figure1, paper.figure2]
@@ -101,19 +104,19 @@ def counting_report(study: Study, about: findings.About, progress: bool = False)
         figures.append(paper.figure3)
     if "stable_fixed_points" not in assessment.not_judged:
         figures.append(paper.eigenvalues)
-    first, *others = (_drawing(figure.__name__, figure, study, about.label) for figure in figures)
-    found = [*findings.findings(assessment), *about.notes]
+    first, *others = (_drawing(figure.__name__, figure, study, label) for figure in figures)
+    found = [*findings.findings(assessment), *notes]
     key = findings.key_to_verdicts(assessment)
     sections = [
         ReportSection("The task, the paper and the controls", findings.introduction(study), printed=True),
         ReportSection("What was found", found, drawings=[first], printed=True),
         ReportSection("Words used here", words=_WORDS),
         ReportSection(assessment.headline, key, verdicts=assessment.verdicts, printed=True),
-        ReportSection("More figures", drawings=[*others, *_network_drawings(net, about.label)]),
+        ReportSection("More figures", drawings=[*others, *_network_drawings(net, label)]),
         _training(net),
     ]
-    metrics = {**about.metrics, **assessment.as_dict(), "grid": study.behaviour.tables()}
-    return Report(about.label, sections, {**metrics, "settings": net.provenance.get("settings", {})}, ("png", "pdf"))
+    metrics = {**metrics, **assessment.as_dict(), "grid": study.behaviour.tables()}
+    return Report(label, sections, {**metrics, "settings": net.provenance.get("settings", {})}, ("png", "pdf"))
 
 
 def _drawing(name: str, plot: Any, *arguments: Any, **options: Any) -> Drawing:
@@ -121,8 +124,11 @@ def _drawing(name: str, plot: Any, *arguments: Any, **options: Any) -> Drawing:
 
 
 def task_drawings(study: TaskStudy) -> Iterator[Drawing]:
-    names = {"input_names": study.input_names, "output_names": study.output_names}
-    yield _drawing("trials", behaviour.trials, study.examples, study.trace.y, time_step_ms(study.network), **names)
+    examples, y = study.examples, study.trace.y
+    if study.score.trials.stream and examples.mask[:_STREAM_STEPS].any():  # type: ignore[index]
+        examples, y = Task(*examples.batch(slice(None), _STREAM_STEPS)), y[:_STREAM_STEPS]
+    names = {name: getattr(study.task, name, None) for name in ("input_names", "output_names")}
+    yield _drawing("trials", behaviour.trials, examples, y, time_step_ms(study.network), **names)
     if study.score.curves:
         yield _drawing("behaviour", behaviour.psychometric, study.score.curves, ideal=study.score.ideal_curves)
     groups = None if study.groups is None else np.char.add("right answer: ", study.groups)
@@ -156,20 +162,17 @@ def _rows(kind: Any, values: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     return [(name, show_value(value), meanings.get(name, "")) for name, value in values.items()]
 
 
-def _name(task: Any) -> str:
-    if isinstance(task, TaskFile):
-        return f"the trials in {task.path.name}"
-    return f"the {task.name if isinstance(task, StandardTask) else task} task"
-
-
-def _goal(task: Any, trials: Task) -> str:
+def _name_and_goal(task: Any, trials: Task) -> tuple[str, str]:
     if isinstance(task, StandardTask):
-        return (
-            f"{_summary(type(task))} A trial lasts {trials.n_steps * task.dt_ms:,g} ms, in steps of {task.dt_ms:g} ms."
-        )
+        timing = f"A trial lasts {trials.n_steps * task.dt_ms:,g} ms, in steps of {task.dt_ms:g} ms."
+        return f"the {task.name} task", f"{_summary(type(task))} {timing}"
+    if isinstance(task, str):
+        goal = "It is shown two numbers, and must count from one to the answer. These are the trained problems."
+        return "the counting task", goal
+    goal = f"It must give the {'labels' if trials.targets.ndim == 2 else 'targets'} of its trials."
     if isinstance(task, TaskFile):
-        return f"It must give the file's {'labels' if trials.targets.ndim == 2 else 'targets'}. {task.reading()}."
-    return "It is shown two numbers, and its readout must count from one to the answer. These are the trained problems."
+        return f"the trials in {task.path.name}", f"{goal} {task.reading()}."
+    return "your own trials", goal
 
 
 def _right(trials: Task, accuracy: float) -> str:
@@ -177,7 +180,7 @@ def _right(trials: Task, accuracy: float) -> str:
         return _summary(type(trials).accuracy)
     if math.isnan(accuracy):
         return "This task does not call a trial right or wrong. The loss says how far the readout is from its targets."
-    return "A step is right if the largest output is that of its label."
+    return "Wherever there is a label, the answer is right if the largest output is that of the label."
 
 
 def _summary(documented: Any) -> str:
@@ -206,5 +209,7 @@ def _history(net: Any, task: Any) -> str:
         return "It was trained on this task."
     if trained_on != "custom":
         return f"It was trained on another task, {trained_on}."
-    same = isinstance(task, TaskFile) and net.provenance.get("task_file_data") == task.fingerprint()
-    return "It was trained on these very trials." if same else "It was trained on other trials, of the user's own."
+    if not (isinstance(task, TaskFile) and "task_file_data" in net.provenance):
+        return "It was trained on trials of your own."
+    same = net.provenance["task_file_data"] == task.fingerprint()
+    return "It was trained on these very trials." if same else "It was trained on other trials."

@@ -1,4 +1,4 @@
-"""What all figures share: type fit for a slide, colour-blind-safe colours, and the mark on held-out problems."""
+"""What all figures share: type fit for a slide, colour-blind-safe colours, and a way to save them."""
 
 import functools
 import io
@@ -76,8 +76,8 @@ class StyledFigure(Figure):
 def new_figure(
     rows: int, columns: int, width: float, height: float, title: str = "", **grid: Any
 ) -> tuple[Figure, list[Axes]]:
-    """A figure that needs no display, and its panels in reading order."""
-    figure = StyledFigure(figsize=(width, height), layout="constrained")
+    """A figure that needs no display, and its panels in reading order. Margins in `gridspec_kw` save laying it out."""
+    figure = StyledFigure(figsize=(width, height), layout=None if "gridspec_kw" in grid else "constrained")
     if title:
         figure.suptitle(title, fontsize=15)
     return figure, list(figure.subplots(rows, columns, squeeze=False, **grid).ravel())
@@ -97,17 +97,17 @@ def save_figure(figure: Figure, path: PathLike) -> None:
     figure.set_layout_engine(None)  # laying out takes as long as drawing, and another format can reuse it
 
 
-def logarithmic(axis: Any) -> None:
-    """Make an axis logarithmic, with plain labels: the default ones are typeset as maths, which is switched off."""
-    getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
-    axis.set_major_formatter(lambda value, _: f"{value:g}")
+def logarithmic(*each: Any) -> None:
+    """Make each axis logarithmic, with plain labels: the default ones are typeset as maths, which is switched off."""
+    for axis in each:
+        getattr(axis.axes, f"set_{axis.axis_name}scale")("log")
+        axis.set_major_formatter(lambda value, _: f"{value:g}")
+        axis.set_minor_formatter(lambda value, _, axis=axis: _minor_label(value, *sorted(axis.get_view_interval())))
 
-    def minor_label(value: float, _: int) -> str:
-        low, high = sorted(axis.get_view_interval())
-        few_decades = high < 100 * low and f"{value:e}"[0] in "25"
-        return f"{value:g}" if few_decades or high < 5 * low else ""  # so that there are always two numbers
 
-    axis.set_minor_formatter(minor_label)
+def _minor_label(value: float, low: float, high: float) -> str:
+    few_decades = high < 100 * low and f"{value:e}"[0] in "25"
+    return f"{value:g}" if few_decades or high < 5 * low else ""  # so that there are always two numbers
 
 
 def colours_for(axes: Axes, values: Array, label: str) -> Array:

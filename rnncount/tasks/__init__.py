@@ -15,12 +15,9 @@ from rnncount.core.settings import require_known
 from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.task import Task
 from rnncount.settings import Counting
-from rnncount.tasks.context_decision import ContextDecision
+from rnncount.tasks.decisions import ContextDecision, PerceptualDecision
 from rnncount.tasks.files import TaskFile, read_task
-from rnncount.tasks.flip_flop import FlipFlop
-from rnncount.tasks.frequency_comparison import FrequencyComparison
-from rnncount.tasks.match_to_category import MatchToCategory
-from rnncount.tasks.perceptual_decision import PerceptualDecision
+from rnncount.tasks.memory import FlipFlop, FrequencyComparison, MatchToCategory
 from rnncount.tasks.standard import StandardTask
 
 __all__ = ["Counting", "ContextDecision", "FlipFlop", "FrequencyComparison", "MatchToCategory", "PerceptualDecision"]

@@ -16,7 +16,7 @@ from rnncount.rnn.analysis.fixed_points import FixedPoints, Search
 from rnncount.rnn.analysis.linear import flow_of, jacobians
 from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.simulation import simulate
-from rnncount.tasks.context_decision import FEATURES, ContextDecision
+from rnncount.tasks.decisions import FEATURES, ContextDecision
 
 LEAST_RATIO = 5.0
 LEAST_SPAN = 0.5

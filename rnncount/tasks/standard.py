@@ -103,13 +103,3 @@ class StandardTask(BaseSettings, ABC):
 
     def noise_per_step(self, std: float) -> float:
         return std * math.sqrt(_NOISE_MS / self.dt_ms)
-
-
-def evidence(coherence: Array) -> Array:
-    """Two inputs, (B, 2), that sum to 1 and differ by the coherence. A positive one favours the first."""
-    return np.stack([1 + coherence, 1 - coherence], axis=-1) / 2
-
-
-def favoured(inputs: Array, shown: Array) -> Array:
-    """Which of two inputs, (T, B, 2), has the larger sum while `shown`: the ideal choice under Gaussian noise."""
-    return (inputs * shown[..., None]).sum(axis=0).argmax(axis=-1)

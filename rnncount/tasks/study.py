@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import non_negative, require, whole_number
-from rnncount.core.files import PathLike, atomic_write
+from rnncount.core.files import atomic_write
 from rnncount.core.pca import PrincipalComponents, principal_components
 from rnncount.rnn.analysis.cycles import LimitCycle, limit_cycles
 from rnncount.rnn.analysis.fixed_points import MAX_STARTS, SLOW, FixedPoints, fixed_points
@@ -17,16 +18,18 @@ from rnncount.rnn.batch import Trace
 from rnncount.rnn.checks import at_every_step
 from rnncount.rnn.losses import live_steps
 from rnncount.rnn.network import CellNetwork
-from rnncount.rnn.simulation import simulate
+from rnncount.rnn.simulation import batch_to_simulate, record
 from rnncount.rnn.task import Task
 from rnncount.rnn.tokens import OneHot
-from rnncount.tasks.context_decision import ContextDecision
+from rnncount.tasks.decisions import ContextDecision
 from rnncount.tasks.scoring import TaskScore
 from rnncount.tasks.selection import Selection, selection
 from rnncount.tasks.standard import ChoiceTrials, StandardTask
 
-EXPORT = "study.npz"
 _TRIALS = 64  # whose rates are kept
+_FEWEST_TRIALS = 4
+_MOST_OUTPUTS = 8_000_000  # of all their steps; a large vocabulary has far more
+_MOST_LISTED = 100  # outputs of each point in the metrics; the export has them all
 _STARTS = 500
 _CYCLE_STARTS = 8
 _COMPONENTS = 3
@@ -35,14 +38,13 @@ _COMPONENTS = 3
 @dataclass(frozen=True)
 class TaskStudy:
     network: CellNetwork
+    task: Any  # trials, a standard task, a function that makes trials, or "counting"
     score: TaskScore
     examples: Task  # the first of the trials that were scored, with their right answers taking turns
     trace: Trace  # of the examples
     groups: Array | None  # (B,) the name of each example's right answer, if it has one
     components: PrincipalComponents  # after a trial's end, its scores stay where it ended
     fixed_points: dict[str, FixedPoints]  # by the name of the constant input
-    input_names: tuple[str, ...] | None
-    output_names: tuple[str, ...] | None
     inputs: dict[str, Array]  # those constant inputs, each (I,)
     max_speed: float  # below which a point counted as slow
     limit_cycles: dict[str, list[LimitCycle]]  # by the name of the constant input
@@ -61,7 +63,9 @@ class TaskStudy:
         return found + (self.selection.findings() if self.selection else [])
 
     def metrics(self) -> dict[str, Any]:
-        shown = ("y", "speed", "fixed", "stable", "n_unstable", "on_kink", "overshoots")
+        shown = ["speed", "fixed", "stable", "n_unstable", "on_kink", "overshoots"]
+        if self.network.n_outputs <= _MOST_LISTED:
+            shown.append("y")
         return {
             **self.score.figures(),
             "curves": {name: vars(curve) for name, curve in self.score.curves.items()},
@@ -95,65 +99,42 @@ def _in_words(points: FixedPoints) -> str:
     return text
 
 
-@dataclass(frozen=True)
-class SearchOptions:
-    """The search's arguments as `analyze_task` takes them. None leaves one to the trials."""
-
-    inputs: Any = None
-    starts: Any = None
-    max_speed: float | None = None
-
-    def checked(self, net: CellNetwork) -> "SearchOptions":
-        inputs = self.inputs
-        if inputs is not None:
-            named = inputs if isinstance(inputs, Mapping) else {"the given input": inputs}
-            inputs = {str(name): flow_of(net, u).u for name, u in named.items()}
-        starts = _STARTS if self.starts is None else self.starts
-        starts = whole_number("starts", starts) if np.isscalar(starts) else checked_states(net, "starts", starts)
-        count = starts if isinstance(starts, int) else len(starts)
-        require(count <= MAX_STARTS, f"there are {count:,} starts, and the limit is {MAX_STARTS:,}")
-        max_speed = None if self.max_speed is None else non_negative("max_speed", self.max_speed)
-        return SearchOptions(inputs, starts, max_speed)
+def checked_search(net: CellNetwork, u: Any, starts: Any, max_speed: float | None) -> tuple[Any, Any, float | None]:
+    """The arguments of `analyze_task`'s search, which are refused before any work. None leaves one to the trials."""
+    if u is not None:
+        named = u if isinstance(u, Mapping) else {"the given input": u}
+        u = {str(name): flow_of(net, one).u for name, one in named.items()}
+    starts = _STARTS if starts is None else starts
+    starts = whole_number("starts", starts) if np.isscalar(starts) else checked_states(net, "starts", starts)
+    count = starts if isinstance(starts, int) else len(starts)
+    require(count <= MAX_STARTS, f"there are {count:,} starts, and the limit is {MAX_STARTS:,}")
+    return u, starts, None if max_speed is None else non_negative("max_speed", max_speed)
 
 
 def study_task(
-    net: CellNetwork, task: Any, found: TaskScore, options: SearchOptions, rng: np.random.Generator, progress: bool
+    net: CellNetwork, task: Any, score: TaskScore, search: tuple, rng: np.random.Generator, progress: bool
 ) -> TaskStudy:
-    """`rnncount.analyze_task`, once the network has been scored and the options checked."""
-    trials = found.trials
-    shown = _examples(trials)
-    examples = Task(*trials.batch(shown, trials.n_steps), r0=None if trials.r0 is None else trials.r0[shown])
-    trace = simulate(net, at_every_step(examples.inputs, examples.n_steps), examples.n_steps, rng=rng, r0=examples.r0)
+    """`rnncount.analyze_task`, once the network has been scored and the `search` checked."""
+    examples, groups = _examples(task, score.trials, net.n_outputs)
     live = _live(examples)
-    standard = isinstance(task, StandardTask)
+    batch = batch_to_simulate(net, at_every_step(examples.inputs, len(live)), len(live), rng, None, examples.r0)
+    trace = record(net, replace(batch, live=live[..., None]))
+    components = _components(trace.r, live)
 
-    inputs = options.inputs
+    has_dynamics = net.n_state and not net.cell.whole_trials  # a bidirectional cell has no single step to study
+    inputs, starts, max_speed = search
     if inputs is None:
-        inputs = task.resting_inputs() if standard else _usual_input(trials)
-    if not net.n_state:
+        inputs = task.resting_inputs() if isinstance(task, StandardTask) else _usual_input(net, score.trials)
+    if not has_dynamics:
         inputs = {}
-    starts = options.starts
     if isinstance(starts, int):
         starts = rng.choice(trace.state[live], min(live.sum(), starts), replace=False)
-    max_speed = SLOW * _typical_speed(net, examples, trace) if options.max_speed is None else options.max_speed
+    if max_speed is None:
+        max_speed = SLOW * _typical_speed(net, examples, trace) if has_dynamics else 0.0
     points = {name: fixed_points(net, u, starts, max_speed=max_speed, progress=progress) for name, u in inputs.items()}
-    some = starts[:_CYCLE_STARTS]
-    cycles = {name: limit_cycles(net, u, some, progress=progress) for name, u in inputs.items()}
-    return TaskStudy(
-        net,
-        found,
-        examples,
-        trace,
-        np.array(task.output_names)[trials.answer[shown]] if standard and isinstance(trials, ChoiceTrials) else None,
-        _components(trace.r, live),
-        points,
-        task.input_names if standard else None,
-        task.output_names if standard else None,
-        inputs,
-        max_speed,
-        cycles,
-        selection(net, task, max_speed, rng) if isinstance(task, ContextDecision) and net.n_state else None,
-    )
+    cycles = {name: limit_cycles(net, u, starts[:_CYCLE_STARTS], progress=progress) for name, u in inputs.items()}
+    cued = selection(net, task, max_speed, rng) if isinstance(task, ContextDecision) and has_dynamics else None
+    return TaskStudy(net, task, score, examples, trace, groups, components, points, inputs, max_speed, cycles, cued)
 
 
 def _live(trials: Task) -> Array:
@@ -162,21 +143,29 @@ def _live(trials: Task) -> Array:
     return np.ones((trials.n_steps, trials.n_trials), bool) if live is None else live[..., 0]
 
 
-def _examples(trials: Task) -> Array:
-    """The first trials in which any step counts. Their answers take turns, so that a picture of a few shows both."""
-    first = np.flatnonzero(_live(trials)[0])[:_TRIALS]
-    if not isinstance(trials, ChoiceTrials):
-        return first
-    answer = trials.answer[first]
-    turn = [np.sum(answer[:k] == answer[k]) for k in range(len(first))]
-    return first[np.lexsort((answer, turn))]
+def _examples(task: Any, trials: Task, n_outputs: int) -> tuple[Task, Array | None]:
+    """The first trials in which any step counts, and the names of their answers, which take turns in a picture."""
+    n_trials = np.clip(_MOST_OUTPUTS // (trials.n_steps * n_outputs), _FEWEST_TRIALS, _TRIALS)
+    shown = np.flatnonzero(_live(trials)[0])[:n_trials]
+    groups = None
+    if isinstance(trials, ChoiceTrials):
+        answer = trials.answer[shown]
+        turn = [np.sum(answer[:k] == answer[k]) for k in range(len(shown))]
+        shown = shown[np.lexsort((answer, turn))]
+        groups = np.array(task.output_names)[trials.answer[shown]] if isinstance(task, StandardTask) else None
+    n_steps = trials.n_steps
+    if trials.stream:  # its pieces may be of any length, and any stretch of them that counts is as good as another
+        first_counted = int(trials.mask[:, shown].any(axis=(1, 2)).argmax())  # type: ignore[index]
+        n_steps = first_counted + _MOST_OUTPUTS // (len(shown) * n_outputs)
+    return Task(*trials.batch(shown, n_steps), r0=None if trials.r0 is None else trials.r0[shown]), groups
 
 
-def _usual_input(trials: Task) -> dict[str, Array]:
+def _usual_input(net: CellNetwork, trials: Task) -> dict[str, Array]:
     live = _live(trials)
     if isinstance(trials.inputs, OneHot):
         token = np.bincount(trials.inputs.tokens[live]).argmax()
-        return {f"token {token}": (np.arange(trials.n_inputs) == token).astype(float)}
+        name = f"the character “{net.meaning.alphabet[token]}”" if net.meaning.alphabet else f"token {token}"
+        return {name: (np.arange(net.n_inputs) == token).astype(float)}
     given = trials.inputs[live[0]] if trials.inputs.ndim == 2 else trials.inputs[live]
     return {"median": np.median(given, axis=0)}
 
@@ -195,14 +184,12 @@ def _typical_speed(net: CellNetwork, examples: Task, trace: Trace) -> float:
 
 
 def _components(r: Array, live: Array) -> PrincipalComponents:
-    if live.all():
-        return principal_components(r, _COMPONENTS)
     found = principal_components(r[live], _COMPONENTS)
     row = np.cumsum(live).reshape(live.shape) - 1  # where each live step is among the scores
     return replace(found, scores=found.scores[np.maximum.accumulate(np.where(live, row, 0))])
 
 
-def export_task(study: TaskStudy, path: PathLike) -> None:
+def export_task(study: TaskStudy, path: Path) -> None:
     """The examples, their activity and the points. Those under the study's k-th input are named points<k>_…."""
     examples = study.examples
     arrays: dict[str, Any] = {

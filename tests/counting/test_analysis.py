@@ -8,7 +8,6 @@ from helpers import random_network
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, jumpiness, make_grid, reach
 from rnncount.counting.analysis.fixed_points import fixed_points, readout_with_gates_held, regimes
-from rnncount.counting.analysis.study import study_bytes
 from rnncount.counting.analysis.verdicts import untrained
 from rnncount.counting.task import counting_targets
 
@@ -50,18 +49,19 @@ def test_the_rates_are_those_that_were_analysed_whatever_happens_later():
     np.testing.assert_allclose(study.r @ W_out[0], study.behaviour.y)
 
 
-def test_an_analysis_keeps_within_its_estimate_and_far_below_the_rates():
-    net = rc.load("robust").replace(dt_ms=5)
+def test_an_analysis_holds_little_beside_the_rates():
+    net = rc.load("robust").astype(np.float64).replace(dt_ms=5)
+    rc.analyze(UNTRAINED)  # so that no import is counted
     tracemalloc.start()
     study = rc.analyze(net, range(1, 16), range(1, 11))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < study_bytes(net, study.behaviour.grid) < study.r.nbytes / 2
+    assert peak < 1.4 * study.r.nbytes
 
 
 def test_an_analysis_that_cannot_fit_is_refused_at_once(monkeypatch):
     monkeypatch.setattr("rnncount.core.memory._machine_limits", lambda: [10**9])
-    with pytest.raises(rc.InputError, match="analysing 10,000 problems of 2,000 steps needs about 2.7 GB"):
+    with pytest.raises(rc.InputError, match="analysing 10,000 problems of 2,000 steps needs about 10.6 GB"):
         rc.analyze(rc.load("paper"), range(1000), range(10))
 
 

@@ -14,20 +14,19 @@ from hypothesis import strategies as st
 import rnncount as rc
 from rnncount.counting.analysis.behaviour import behaviour_of, make_grid, settings_of
 from rnncount.counting.analysis.claims import CLAIMS
-from rnncount.counting.analysis.findings import about_model, findings, key_to_verdicts
-from rnncount.counting.analysis.number_lines import number_lines, record
+from rnncount.counting.analysis.findings import findings, key_to_verdicts
+from rnncount.counting.analysis.number_lines import number_lines, representation_measures
 from rnncount.counting.analysis.verdicts import (
     REFERENCE,
     Assessment,
     assess,
-    counting_measures,
-    error_trends,
+    behaviour_measures,
     judge,
     measure,
     measure_controls,
-    representation_measures,
     untrained,
 )
+from rnncount.plots.sections import report_of
 
 CLAIM = {claim.key: claim for claim in CLAIMS}
 SMALL = rc.Settings(n_neurons=10, dt_ms=10)
@@ -46,8 +45,7 @@ def counted(ms_per_count=100):
 
 
 def from_readout(y):
-    behaviour = behaviour_of(GRID, y)
-    return {**behaviour.summary(), **counting_measures(behaviour), **error_trends(behaviour)}
+    return behaviour_measures(behaviour_of(GRID, y))
 
 
 def from_errors(error):
@@ -59,8 +57,7 @@ def from_rates(*neurons):
     turn = np.linalg.qr(np.random.default_rng(0).normal(size=(12, len(neurons))))[0].T
     r = np.stack(neurons, axis=2) @ turn
     y = L * rise(10) + counted()
-    recording = record([(slice(0, GRID.n_steps), rc.Trace(r, y[..., None], r > 0, r))], GRID)
-    return representation_measures(number_lines(recording, behaviour_of(GRID, y)), GRID)
+    return representation_measures(r, number_lines(r, behaviour_of(GRID, y)), GRID)
 
 
 def from_network(W_in, W_out, b=None, W=None):
@@ -267,7 +264,8 @@ def test_the_shipped_paper_network():
     said = " ".join(findings(assessment))
     assert "24/36" in said
     assert "does not go on counting" in said
-    assert "rises with R and rises with L" in said
+    assert re.search(r"changes by \+0\.\d+ from the least R to the greatest, and by \+0\.\d+ over L", said)
+    assert "which shows that the network takes them in turn" in said
 
 
 @pytest.mark.parametrize(
@@ -291,7 +289,7 @@ def test_a_claim_that_does_not_apply_is_not_judged(changes, left_out, judged):
 
 def test_an_untrained_control_that_overflows_is_left_out():
     explosive = SMALL.replace(singular_value=1e3, balance=False)
-    assert list(measure_controls(make_grid(untrained(explosive)))) == ["adder"]
+    assert list(measure_controls(explosive, make_grid(untrained(explosive)))) == ["adder"]
 
 
 def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
@@ -300,8 +298,10 @@ def test_paper_like_shows_the_whole_pattern_and_says_that_it_was_selected():
     met = {claim.key for claim in CLAIMS if judge(claim, figures, {}).held}
     assert {"trained_accuracy", "generalises", "two_number_lines"} <= met
     assert {"error_rises_with_right", "error_falls_with_left", "error_rises_with_distance"} <= met
-    assert "Of 10 seeds" in about_model(net, "paper-like").notes[0]
-    assert about_model(rc.load("paper"), "paper").notes == []
+    for name, selected in (("paper-like", True), ("paper", False)):
+        report = report_of(rc.analyze(rc.load(name), [3], [4], trial_ms=20), name)
+        assert ("Of 10 seeds" in " ".join(report.sections[1].paragraphs)) == selected
+        assert "nan" not in " ".join(report.sections[1].paragraphs).split()
 
 
 @pytest.mark.parametrize("name", ["paper", "paper-like", "adder", "robust", "counter", "steady"])

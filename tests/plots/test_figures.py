@@ -47,13 +47,14 @@ def test_analyze_takes_other_ranges_and_trial_lengths(cli, no_rendering, tmp_pat
     ],
 )
 def test_commands_draw_their_plots(cli, saved_figures, tmp_path, command, names):
-    rc.save(rc.train(SMALL).network, "net.npz")
+    rc.save(rc.train(SMALL.replace(n_neurons=5, trial_ms=300)).network, "net.npz")
     assert cli(command).code == 0
     assert {path.stem for path in tmp_path.glob("*.png")} == names
     assert [is_drawn(figure) for figure in saved_figures] == [True] * len(names)
 
 
-def test_a_tasks_report_draws_all_its_figures(cli, saved_figures):
+def test_a_tasks_report_draws_all_its_figures(cli, saved_figures, monkeypatch):
+    monkeypatch.setattr("rnncount.tasks.study._STARTS", 10)
     cli("train --task perceptual-decision --cell lstm --n-neurons 4 --epochs 2 --batch-size 2 --dt-ms 50 --out run")
     assert cli("analyze run --trials 8 --out run").code == 0
     assert len(saved_figures) >= 6 and all(map(is_drawn, saved_figures))
@@ -98,3 +99,15 @@ def test_a_short_logarithmic_axis_still_has_numbers(limits, labels):
     axes.set_xlim(limits)
     shown = [tick for tick in axes.get_xticklabels(minor=True) if limits[0] <= tick.get_position()[0] <= limits[1]]
     assert [tick.get_text() for tick in shown if tick.get_text()] == labels
+
+
+def test_an_effect_on_data_with_no_unit_of_time_is_drawn_in_steps():
+    net = random_network(np.random.default_rng(0), I=1, dt_ms=20)
+    timeless = net.replace(provenance={"timeless": True})
+    u = np.ones((30, 1, 1))
+    for intervene in (lambda net: rc.pulse_effect(net, u, 1.0), lambda net: rc.lesion_effect(net, u, [0])):
+        assert np.array_equal(intervene(net).treated, intervene(timeless).treated)
+        for each, label, end in ((net, "time (ms)", 600), (timeless, "step", 30)):
+            axes = rc.plot_effect(intervene(each)).axes[-1]
+            assert (axes.get_xlabel(), axes.lines[0].get_xdata()[-1]) == (label, end)
+            assert axes.get_xlim()[1] < 1.1 * end

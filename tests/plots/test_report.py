@@ -70,7 +70,7 @@ def test_data_with_no_unit_of_time_are_reported_in_steps(no_rendering, tmp_path,
     ring = rc.Network(*arrays, activation="tanh", dt_ms=20).replace(provenance=provenance)
     np.savez(tmp_path / "mine.npz", inputs=np.zeros((60, 2, 1)), targets=np.zeros((60, 2, 1)))
     task = read_task(tmp_path / "mine.npz")
-    report = report_of(rc.analyze_task(ring, task, starts=4), task, "ring")
+    report = report_of(rc.analyze_task(ring, task, starts=4), "ring")
     write_report(report, tmp_path)
     figures = [drawing.draw() for section in report.sections for drawing in section.drawings]
     labels = " ".join(text.get_text() for figure in figures for text in figure.findobj(matplotlib.text.Text))
@@ -90,11 +90,11 @@ def test_a_report_can_be_read_on_any_screen(browser, request, report, width, lea
     type_sizes = "views => views.map(v => v.getBoundingClientRect().width / v.viewBox.baseVal.width / 6)"
     assert min(tab.locator("svg:visible").evaluate_all(type_sizes)) >= least_type
     assert all(figure.locator("svg:visible").count() for figure in tab.locator("figure").all())
-    for summary in tab.locator("summary").all():
-        summary.click()
+    tab.locator("summary").evaluate_all("all => all.forEach(summary => summary.click())")  # without painting the page
+    assert tab.locator("details[open]").count() == tab.locator("details").count() > 0
     assert tab.evaluate("document.documentElement.scrollWidth") <= width
     assert max(tab.locator("td").evaluate_all("cells => cells.map(c => c.getBoundingClientRect().right)")) <= width
-    tab.locator("figure label").first.click()
+    tab.locator("figure label").first.dispatch_event("click")
     assert min(tab.locator("figure").first.locator("svg:visible").evaluate_all(type_sizes)) > 20
     tab.close()
 
@@ -162,9 +162,9 @@ def test_reproduce_takes_a_recipe(cli, no_rendering, tmp_path):
 
 def test_a_run_is_named_by_its_settings():
     result = rc.train(SMALL)
-    assert about_run(rc.recipe("paper", seed=3), result).label == "Reproduction, seed 3"
-    assert about_run(rc.recipe("robust"), result).label == "Recipe robust, seed 0"
-    assert about_run(rc.recipe("paper", epochs=9), result).label == "Modified run, seed 0"
+    assert about_run(rc.recipe("paper", seed=3), result)[0] == "Reproduction, seed 3"
+    assert about_run(rc.recipe("robust"), result)[0] == "Recipe robust, seed 0"
+    assert about_run(rc.recipe("paper", epochs=9), result)[0] == "Modified run, seed 0"
 
 
 @pytest.mark.parametrize("command", ["analyze paper", f"reproduce {SMALL_FLAGS}"])

@@ -35,7 +35,7 @@ def test_a_pulse_acts_from_its_start_and_not_before(net):
 def test_bad_interventions_are_refused(net):
     with pytest.raises(rc.InputError, match="from 0 to 99"):
         rc.lesion(net, [100])
-    with pytest.raises(rc.InputError, match="within the 2000 ms"):
+    with pytest.raises(rc.InputError, match="within the trial.*at most 2000"):
         rc.pulse_effect(net, [[3, 4]], 1, at_ms=1990)
 
 
@@ -80,7 +80,7 @@ def test_the_default_pulse_has_its_whole_area_at_any_time_step(dt_ms):
 def test_an_input_that_varies_sets_the_length_of_the_trial(net):
     u = np.ones((35, 1, 2))
     assert len(rc.lesion_effect(net, u, [1]).treated) == len(rc.pulse_effect(net, u, 1).treated) == 35
-    with pytest.raises(rc.InputError, match="u lasts 350 ms"):
+    with pytest.raises(rc.InputError, match="u lasts 35 steps"):
         rc.lesion_effect(net, u, [1], trial_ms=500)
 
 
@@ -94,7 +94,7 @@ class Sum(rc.Cell):
         return new_state, new_state[:, :2] + 10 * new_state[:, 2:], None
 
 
-@pytest.mark.parametrize(("dt_ms", "unit"), [(None, "steps"), (3, "ms")])
+@pytest.mark.parametrize(("dt_ms", "unit"), [(None, "step"), (3, "ms")])
 def test_a_pulse_moves_a_cells_state_by_its_amplitude_at_any_time_step(dt_ms, unit):
     net = rc.CellNetwork(Sum(), {}, n_inputs=2, dt_ms=dt_ms)
     effect = rc.pulse_effect(net, [[1.0, 1]], 2.0, neurons=[1], at_ms=6, duration_ms=10, trial_ms=30, r0=[5, 0, 0, 0])

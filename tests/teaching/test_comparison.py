@@ -7,7 +7,7 @@ import pytest
 from helpers import is_drawn
 
 from rnncount.core.errors import DivergenceError
-from rnncount.plots.methods import methods_compared
+from rnncount.plots.gradients import methods_compared
 from rnncount.teaching import comparison
 from rnncount.teaching.comparison_settings import SETTINGS
 

@@ -11,16 +11,7 @@ from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import require
 from rnncount.core.memory import require_memory
 from rnncount.core.statistics import mean, slope
-from rnncount.counting.task import (
-    TOLERANCE,
-    answer_of,
-    counting_inputs,
-    counts_of,
-    encode,
-    is_trained,
-    problems,
-    start_of,
-)
+from rnncount.counting.task import TOLERANCE, answer_of, counting_inputs, counts_of, encode, is_trained, problems
 from rnncount.rnn.checks import steps_in
 from rnncount.rnn.network import CellNetwork, require_network
 from rnncount.rnn.simulation import readout
@@ -49,7 +40,6 @@ class Grid:
     dt_ms: float
     count_ms: float
     settings: Counting  # the network's task
-    recorded: Settings  # all that trained the network
     pause: slice | None = None  # the steps at which every count is told to wait
 
     @property
@@ -60,17 +50,6 @@ class Grid:
             paused = np.zeros((self.n_steps, 1), bool)
             paused[self.pause] = True
         return counting_inputs(self.u, self.n_steps, self.dt_ms, self.settings, paused)
-
-    @property
-    def final_inputs(self) -> Array:
-        """(B, I): the input at the last step."""
-        inputs = self.inputs
-        return inputs if inputs.ndim == 2 else inputs[-1].copy()
-
-    @property
-    def starts(self) -> Array:
-        """(B,): the operand that each count starts from."""
-        return start_of(self.u, self.settings)
 
     @property
     def counts(self) -> Array:
@@ -179,14 +158,17 @@ def make_grid(
     n_steps = steps_in("trial_ms", trial_ms, net.dt_ms)
     require(not paused or paused.start < n_steps, f"the pause begins after the trial of {trial_ms:g} ms has ended")
     n_problems = L.size * R.size
-    needed = _KERNEL_BYTES + n_problems * _bytes_a_problem(net, n_steps, bool(settings.show_ms or paused))
+    changing_lines = net.n_inputs if settings.show_ms or paused else 0
+    over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
+    in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
+    needed = _KERNEL_BYTES + n_problems * (over_time + in_a_block) * net.dtype.itemsize
     require_memory(needed, f"testing {n_problems:,} problems for {n_steps:,} steps each")
     u = problems(L, R)
     encode(u[[0, -1]], settings)  # refuses operands that the code cannot show
-    _warn_unless_taught_to_count(net)
-    return Grid(
-        L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings, settings_of(net), paused
-    )
+    if (task := net.provenance.get("task", "counting")) != "counting":
+        taught = "a task of your own" if task == "custom" else f"the task {task}"
+        warnings.warn(f"this network was trained on {taught}, not to add, but it is scored against L + R", stacklevel=4)
+    return Grid(L, R, u, is_trained(u, settings), n_steps, net.dt_ms, settings.count_ms, settings, paused)
 
 
 def _paused_steps(pause: Any, dt_ms: float, settings: Counting) -> slice:
@@ -194,20 +176,6 @@ def _paused_steps(pause: Any, dt_ms: float, settings: Counting) -> slice:
     times = finite_array("pause", pause, float)
     require(times.shape == (2,) and times[0] < times[1], f"a pause is a start and a later end, in ms, not {pause}")
     return slice(steps_in("the pause's start", times[0], dt_ms), steps_in("the pause's end", times[1], dt_ms))
-
-
-def _bytes_a_problem(net: CellNetwork, n_steps: int, input_changes: bool) -> int:
-    changing_lines = net.n_inputs if input_changes else 0
-    over_time = n_steps * (_COPIES_OF_READOUT + _COPIES_OF_INPUT * changing_lines)
-    in_a_block = _COPIES_OF_STATE * (net.n_neurons + net.n_inputs)
-    return (over_time + in_a_block) * net.dtype.itemsize
-
-
-def _warn_unless_taught_to_count(net: CellNetwork) -> None:
-    task = net.provenance.get("task", "counting")
-    if task != "counting":
-        taught = "a task of your own" if task == "custom" else f"the task {task}"
-        warnings.warn(f"this network was trained on {taught}, not to add, but it is scored against L + R", stacklevel=5)
 
 
 def reaction_times(y: Array, dt_ms: float) -> Array:

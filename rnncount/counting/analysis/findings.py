@@ -1,15 +1,13 @@
 """The words of the counting report: what was run, what was found, and how to read the verdicts."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
 from typing import Any
 
 from rnncount.counting.analysis.behaviour import accuracy_phrase, evaluate
-from rnncount.counting.analysis.claims import CLAIMS, LEAST_CHANGE, Figures
+from rnncount.counting.analysis.claims import CLAIMS
 from rnncount.counting.analysis.study import Study
 from rnncount.counting.analysis.verdicts import REFERENCE, Assessment
-from rnncount.rnn.network import Network
 from rnncount.rnn.trainer import TrainingResult
 from rnncount.settings import RECIPES, Settings
 
@@ -20,6 +18,16 @@ _PAPER = (
     "here, with two of ours. The same tests are run on two controls, which are networks that do not count: the adder, "
     "which was taught only the final sum, and the untrained network, as it was before training."
 )
+_FINDINGS = {  # by the claim that must have been judged
+    "same_pace": "One more count adds {trained_ms_per_count:.0f} ms on trained problems and "
+    "{held_out_ms_per_count:.0f} ms on held-out ones, against a taught {taught_ms_per_count:g} ms, so {pace}.",
+    "two_speeds": "L has half of its effect on the activity by {left_half_ms:.0f} ms, and R by {right_half_ms:.0f} ms, "
+    "which {order} that the network takes them in turn.",
+    "error_falls_with_left": "The held-out error changes by {error_right_change:+.2f} from the least R to the "
+    "greatest, and by {error_left_change:+.2f} over L. In the paper it rises with R and falls with L.",
+    "gates_cause_errors": "The mean held-out error at rest is {gates_free_error:.2f}, and {gates_held_error:.2f} when "
+    "the same neurons are made to be active as on most trained problems.",
+}
 
 
 def introduction(study: Study) -> list[str]:
@@ -69,81 +77,28 @@ def key_to_verdicts(assessment: Assessment) -> list[str]:
 
 def findings(assessment: Assessment) -> list[str]:
     """One sentence each on accuracy, pace, representation, the pattern of errors and its cause, where judged."""
-    m = assessment.figures
-    verdict = {claim.key: claim.verdict for claim in assessment.verdicts}
-    sentences = [f"The network gets {accuracy_phrase(m)}."]
-    if "same_pace" in verdict and not math.isnan(m["trained_ms_per_count"] + m["held_out_ms_per_count"]):
-        sentences.append(_pace(m, verdict))
-    if "two_speeds" in verdict and not math.isnan(m["left_half_ms"] + m["right_half_ms"]):
-        sentences.append(_order(m, verdict))
-    if "error_falls_with_left" in verdict and not math.isnan(m["error_left_change"] + m["error_right_change"]):
-        sentences.append(
-            f"Held-out error {_trend(m, 'right')} R and {_trend(m, 'left')} L; "
-            "in the paper it rises with R and falls with L."
-        )
-    if "gates_cause_errors" in verdict and not math.isnan(m["gates_held_error"]):
-        sentences.append(
-            f"The mean held-out error at rest is {m['gates_free_error']:.2f}, and {m['gates_held_error']:.2f} when the "
-            "same neurons are made to be active as on most trained problems."
-        )
+    held = {claim.key for claim in assessment.verdicts if claim.verdict == "held"}
+    if "linear_time_trained" not in held:
+        pace = "its reaction times do not show that it counts"
+    else:
+        pace = f"it {'goes' if 'linear_time_held_out' in held else 'does not go'} on counting beyond the trained range"
+    order = "shows" if "two_speeds" in held else "does not show"
+    defined = {name: value for name, value in assessment.figures.items() if not math.isnan(value)}
+    sentences = [f"The network gets {accuracy_phrase(assessment.figures)}."]
+    for key, words in _FINDINGS.items():
+        if key not in assessment.not_judged:
+            with suppress(KeyError):  # a sentence is left out if one of its measurements is undefined
+                sentences.append(words.format(**defined, pace=pace, order=order))
     return sentences
 
 
-def _pace(m: Figures, verdict: dict[str, str]) -> str:
-    if verdict["linear_time_trained"] != "held":
-        meaning = "its reaction times do not show that it counts"
-    elif verdict["linear_time_held_out"] != "held":
-        meaning = "it does not go on counting beyond the trained range"
-    else:
-        meaning = "it goes on counting beyond the trained range"
-    return (
-        f"One more count adds {m['trained_ms_per_count']:.0f} ms on trained problems and "
-        f"{m['held_out_ms_per_count']:.0f} ms on held-out ones, against a taught {m['taught_ms_per_count']:g} ms, "
-        f"so {meaning}."
-    )
-
-
-def _order(m: Figures, verdict: dict[str, str]) -> str:
-    times = f"L has half of its effect on the activity by {m['left_half_ms']:.0f} ms, and R by {m['right_half_ms']:.0f}"
-    if verdict["two_speeds"] == "held":
-        return f"{times} ms: the network takes them in turn, which the controls do not."
-    return f"{times} ms, which does not show that the network takes them in turn."
-
-
-def _trend(m: Figures, operand: str) -> str:
-    rho = m[f"error_{operand}_within_rho"]
-    change = m[f"error_{operand}_change"]
-    if rho >= 0.5 and change >= LEAST_CHANGE:
-        return "rises with"
-    if rho <= -0.5 and change <= -LEAST_CHANGE:
-        return "falls with"
-    return "has no clear trend with"
-
-
-@dataclass(frozen=True)
-class About:
-    label: str  # heads the report and each figure
-    notes: list[str] = field(default_factory=list)
-    metrics: Mapping[str, Any] = field(default_factory=dict)  # joins metrics.json
-
-
-def about_model(net: Network, name: str) -> About:
-    """A model that was picked from several says so in its file, and the report repeats it."""
-    selected = net.provenance.get("selected")
-    return About(f"Analysis of {name}", [str(selected)] if selected else [])
-
-
-def about_run(settings: Settings, result: TrainingResult, quick: bool = False) -> About:
-    """`quick` marks a run that began from the quick recipe, whatever was changed since."""
+def about_run(settings: Settings, result: TrainingResult, quick: bool = False) -> tuple[str, list[str], dict[str, Any]]:
+    """A run's label, notes and metrics. `quick` marks one that began from the quick recipe, whatever was changed."""
     values = {**settings.as_dict(), "seed": 0}
     recipe = next((name for name, named in RECIPES.items() if named.as_dict() == values), None)
     quick = quick or recipe == "quick"
-    if quick:
-        kind = "QUICK run, coarser than the paper"
-    elif recipe == "paper":
-        kind = "Reproduction"
-    else:
-        kind = f"Recipe {recipe}" if recipe else "Modified run"
+    kinds = {"quick": "QUICK run, coarser than the paper", "paper": "Reproduction", None: "Modified run"}
+    kind = kinds.get("quick" if quick else recipe, f"Recipe {recipe}")
 
     last = evaluate(result.last).summary()
     notes = []
@@ -158,4 +113,4 @@ def about_run(settings: Settings, result: TrainingResult, quick: bool = False) -
     if changed:
         notes.append(f"Settings that differ from the full reproduction: {', '.join(changed)}.")
     metrics = {"quick": quick, "seed": settings.seed, "kept_epoch": result.kept_epoch, "last_epoch": last}
-    return About(f"{kind}, seed {settings.seed}", notes, metrics)
+    return f"{kind}, seed {settings.seed}", notes, metrics

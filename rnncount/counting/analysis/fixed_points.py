@@ -1,17 +1,15 @@
 """The linear regimes, their fixed points and stability, and the superposition argument (equations 3 to 19)."""
 
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import linalg
 
 from rnncount.core.arrays import Array
-from rnncount.rnn.analysis.flow import RateFlow
-from rnncount.rnn.analysis.linear import is_on_kink, modes_at
+from rnncount.rnn.analysis.linear import RateFlow, is_on_kink, modes_at
 from rnncount.rnn.network import Network
 
 _MAX_REVISIONS = 20
+_SINGULAR = 2 / np.finfo(float).eps  # at such a condition number, a solution is all rounding
 
 
 @dataclass(frozen=True)
@@ -63,32 +61,34 @@ def fixed_points(net: Network, u: Array, active: Array) -> RestingStates:
     Noise can flip a neuron that sits at its threshold, so a solution with another active set is solved again for it.
     Only ReLU has linear regimes, so with another activation no solution counts as consistent.
     """
-    regimes = _LinearRegimes(net)
+    net = net.astype(np.float64)
     r = np.zeros(active.shape)
-    sets = active & regimes.alive
-    consistent = np.zeros(len(u), bool)
-    for k, drive in enumerate(regimes.drives(u)):
-        found = sets[k]
+    sets = active.copy()
+    consistent, on_kink, stable = np.zeros((3, len(u)), bool)
+    at_kinks: dict[
+        tuple, bool
+    ] = {}  # each is judged once: if the operands are removed, every problem ends on the same one
+    for k in range(len(u)):
+        flow = RateFlow(net, u[k])
+        found = active[k] & flow.alive
         for _ in range(_MAX_REVISIONS):
             sets[k] = found
-            r[k] = regimes.solve(found, drive)
-            if not np.isfinite(r[k]).all():
+            r[k] = _at_rest(net, found, flow.d)
+            found = flow.alive & (flow.W_star @ r[k] + flow.d > 0)
+            if np.isnan(r[k]).any() or np.array_equal(found, sets[k]):
+                consistent[k] = net.activation == "relu" and not np.isnan(r[k]).any()
                 break
-            found = regimes.alive & (regimes.W_star @ r[k] + drive > 0)
-            if np.array_equal(found, sets[k]):
-                consistent[k] = net.activation == "relu"
-                break
-    distinct, which = np.unique(sets, axis=0, return_inverse=True)
-    eigenvalues = np.array([regimes.eigenvalues(one) for one in distinct])[which.ravel()]
-    multipliers = regimes.multipliers(eigenvalues)
-    stable = consistent & (np.abs(multipliers).max(axis=1) < 1)
-    on_kink = np.zeros(len(u), bool)
-    for k in np.flatnonzero(consistent).tolist():
-        flow = RateFlow(regimes.net, u[k])
         scale = float(np.linalg.norm(r[k])) or 1.0
-        on_kink[k] = is_on_kink(flow, r[k], scale, leak=1.0)
+        on_kink[k] = consistent[k] and is_on_kink(flow, r[k], scale, leak=1.0)
         if on_kink[k]:
-            stable[k] = modes_at(flow, r[k], scale, leak=1.0, fixed=True).stable
+            point = (*u[k], *r[k])
+            if point not in at_kinks:
+                at_kinks[point] = modes_at(flow, r[k], scale, leak=1.0, fixed=True).stable
+            stable[k] = at_kinks[point]
+    distinct, which = np.unique(sets, axis=0, return_inverse=True)
+    multipliers = np.array([_multipliers(net, one) for one in distinct])[which.ravel()]
+    stable |= consistent & ~on_kink & (np.abs(multipliers).max(axis=1) < 1)
+    eigenvalues = (multipliers - 1) * 1000 / net.dt_ms
     return RestingStates(r, sets, consistent, eigenvalues, net.read_out(r)[:, 0], multipliers, on_kink, stable)
 
 
@@ -97,54 +97,26 @@ def readout_with_gates_held(net: Network, u: Array, active: Array) -> Array:
 
     This makes every problem use one regime, whatever its drives. The result is NaN if that regime is unstable.
     """
-    regimes = _LinearRegimes(net)
-    active = active & regimes.alive
-    if np.abs(regimes.multipliers(regimes.eigenvalues(active))).max() >= 1:
+    net = net.astype(np.float64)
+    if np.abs(_multipliers(net, active)).max() >= 1:
         return np.full(len(u), np.nan)
-    r = regimes.solve(active, regimes.drives(u).T).T
-    return net.read_out(r)[:, 0]
+    return net.read_out(_at_rest(net, active, (u @ net.W_in.T + net.b_star).T).T)[:, 0]
 
 
-class _LinearRegimes:
-    """τ·dr/dt = −r + D·(W*·r + drive), where D keeps the active neurons (equation 5)."""
-
-    def __init__(self, net: Network) -> None:
-        self.net = net.astype(np.float64)
-        self.W_star = self.net.W_star
-        self.alive = ~net.chosen(net.silenced)
-
-    def drives(self, u: Array) -> Array:
-        return u @ self.net.W_in.T + self.net.b_star
-
-    def solve(self, active: Array, drive: Array) -> Array:
-        """The rates at rest, for a drive of (N,) or (N, B)."""
-        r = np.zeros(drive.shape)
-        r[active] = _solve(self._leak(active), drive[active])
-        return r
-
-    def eigenvalues(self, active: Array) -> Array:
-        per_second = np.broadcast_to(1000 / self.net.tau_ms, active.shape)
-        values = -per_second.astype(complex)  # a silent neuron only leaks
-        if active.any():
-            values[active] = linalg.eigvals(-per_second[active, None] * self._leak(active))
-        return values
-
-    def multipliers(self, eigenvalues: Array) -> Array:
-        return 1 + eigenvalues * self.net.dt_ms / 1000
-
-    def _leak(self, active: Array) -> Array:
-        """I − W* on the active neurons."""
-        return np.eye(active.sum()) - self.W_star[np.ix_(active, active)]
+def _at_rest(net: Network, active: Array, drive: Array) -> Array:
+    """The rates at which τ·dr/dt = −r + D·(W*·r + drive) is 0, where D keeps the active neurons (equation 5)."""
+    r = np.zeros(drive.shape)
+    leak = np.eye(active.sum()) - net.W_star[np.ix_(active, active)]
+    if active.any():
+        r[active] = np.linalg.solve(leak, drive[active]) if np.linalg.cond(leak, 1) < _SINGULAR else np.nan
+    return r
 
 
-def _solve(matrix: Array, vector: Array) -> Array:
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
-        warnings.simplefilter("error", linalg.LinAlgWarning)
-        try:
-            solution = linalg.solve(matrix, vector) if vector.size else vector
-        except (linalg.LinAlgError, linalg.LinAlgWarning):
-            return np.full_like(vector, np.nan)
-    return np.where(np.isfinite(solution), solution, np.nan)
+def _multipliers(net: Network, active: Array) -> Array:
+    """The eigenvalues of one step in a regime, I + α·(D·W* − I)."""
+    identity = np.eye(net.n_neurons)
+    alpha = np.reshape(net.dt_ms / net.tau_ms, (-1, 1))
+    return np.linalg.eigvals(identity + alpha * (active[:, None] * net.W_star - identity)).astype(complex)
 
 
 def superposition(net: Network, u: Array, final_r: Array, label: Array, trained: Array) -> Superposition:
@@ -153,6 +125,8 @@ def superposition(net: Network, u: Array, final_r: Array, label: Array, trained:
     The states are simulated ones, since solved fixed points would agree by construction. A tonic input is one more
     input that is always 1, so such a network needs three training problems rather than two.
     """
+    from scipy import linalg
+
     inputs = np.column_stack([u, np.ones(len(u))]) if net.b_star.any() else u
     inputs = inputs[:, inputs.any(axis=0)]  # a line that is never on, such as the pause's, needs no partner
     n_inputs = inputs.shape[1]

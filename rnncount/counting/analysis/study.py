@@ -2,37 +2,26 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, generator
 from rnncount.core.errors import require
-from rnncount.core.files import PathLike, atomic_write, claim_folder, prepare_folder, write_csv
+from rnncount.core.files import atomic_write, write_csv
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
-from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, Grid, behaviour_of, default_trial_ms, make_grid
-from rnncount.counting.analysis.fixed_points import (
-    Regimes,
-    RestingStates,
-    Superposition,
-    fixed_points,
-    readout_with_gates_held,
-    regimes,
-    superposition,
-)
-from rnncount.counting.analysis.number_lines import NumberLines, Replay, number_lines, rates_bytes, record
+from rnncount.counting.analysis import fixed_points as linear
+from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, behaviour_of, default_trial_ms, make_grid
+from rnncount.counting.analysis.number_lines import NumberLines, number_lines
 from rnncount.counting.task import encode, problems
-from rnncount.rnn.checks import check_size
+from rnncount.rnn.checks import at_every_step, check_size
 from rnncount.rnn.network import Network, require_rate_network
+from rnncount.rnn.simulation import simulate
 from rnncount.settings import Settings, counting_of
 
+_BLOCK_VALUES = 80_000  # steps × trials × neurons that are simulated at once, so that only the rates are ever held
 _BYTES_A_STEP = 130  # for one problem: its readout, components and decoded values, and the copies that fit them
-_BYTES_A_NEURON = 100  # for one problem: a few states, a fixed point and its eigenvalues
-_BYTES_A_WEIGHT = 50  # the components and the eigenvalues each take several N × N matrices
-EXPORTS = ("grid.npz", "grid.csv", "trajectories.npz", "trajectories.csv")
 
 
 @dataclass(frozen=True)
@@ -40,16 +29,11 @@ class Study:
     network: Network
     behaviour: Behaviour
     number_lines: NumberLines
-    regimes: Regimes
-    fixed_points: RestingStates
-    superposition: Superposition
+    regimes: linear.Regimes
+    fixed_points: linear.RestingStates
+    superposition: linear.Superposition
     readout_with_gates_held: Array  # (B,) at rest, when every problem is made to use the dominant regime
-    replay: Replay = field(repr=False)
-
-    @cached_property
-    def r(self) -> Array:
-        """The rates, (T, B, N). They are large, so they are simulated again, to the same bits, when first read."""
-        return self.replay.rates()
+    r: Array = field(repr=False)  # (T, B, N) the rates
 
 
 def analyze(
@@ -64,29 +48,39 @@ def analyze(
     """Simulate every pair of operands, and run all the paper's analyses on those trials."""
     require_rate_network(net, "the paper's analysis")
     grid = make_grid(net, lefts, rights, trial_ms)
-    require_memory(study_bytes(net, grid), f"analysing {len(grid.u):,} problems of {grid.n_steps:,} steps")
-    replay = Replay(net, grid, generator(rng))
-    recording = record(replay, grid, progress)
-    behaviour = behaviour_of(grid, recording.y)
-    final = regimes(recording.active, grid.trained)
-    dominant = final.active[final.label.argmin()]
-    u = grid.final_inputs
+    inputs = at_every_step(grid.inputs, grid.n_steps)
+    r, y, active = _simulate(net, inputs, generator(rng), progress)
+    behaviour = behaviour_of(grid, y)
+    regimes = linear.regimes(active, grid.trained)
+    u = inputs[-1]
     return Study(
         network=net,
         behaviour=behaviour,
-        number_lines=number_lines(recording, behaviour),
-        regimes=final,
-        fixed_points=fixed_points(net, u, final.active),
-        superposition=superposition(net, u, recording.final, final.label, grid.trained),
-        readout_with_gates_held=readout_with_gates_held(net, u, dominant),
-        replay=replay,
+        number_lines=number_lines(r, behaviour),
+        regimes=regimes,
+        fixed_points=linear.fixed_points(net, u, active),
+        superposition=linear.superposition(net, u, r[-1], regimes.label, grid.trained),
+        readout_with_gates_held=linear.readout_with_gates_held(net, u, active[regimes.label.argmin()]),
+        r=r,
     )
 
 
-def study_bytes(net: Network, grid: Grid) -> int:
-    """About the most memory that `analyze` holds at once."""
+def _simulate(net: Network, u: Array, rng: np.random.Generator, progress: bool) -> tuple[Array, Array, Array]:
+    """The rates, (T, B, N), the readout, (T, B), and the neurons whose drive is positive at the end, (B, N)."""
+    T, B, _ = u.shape
     N = net.n_neurons
-    return len(grid.u) * (_BYTES_A_STEP * grid.n_steps + _BYTES_A_NEURON * N) + _BYTES_A_WEIGHT * N * N
+    require_memory(T * B * (N * net.dtype.itemsize + _BYTES_A_STEP), f"analysing {B:,} problems of {T:,} steps")
+    r = np.empty((T, B, N), net.dtype)
+    y = np.empty((T, B), net.dtype)
+    length = -(-_BLOCK_VALUES // (B * N))
+    with Progress("analysing", T, show=progress) as bar:
+        for start in range(0, T, length):
+            steps = slice(start, start + length)
+            trace = simulate(net, u[steps], len(u[steps]), rng=rng, r0=r[start - 1] if start else None)
+            r[steps] = trace.r
+            y[steps] = trace.y[..., 0]
+            bar.update(start)
+    return r, y, (trace.h[-1] > 0) & (trace.gate[-1] != 0)
 
 
 def check_analysable(settings: Settings) -> None:
@@ -97,7 +91,7 @@ def check_analysable(settings: Settings) -> None:
     check_size(n_steps, len(DIGITS) ** 2, settings.n_neurons)
 
 
-def export_counting(study: Study, folder: PathLike, overwrite: bool, progress: bool) -> list[Path]:
+def export_counting(study: Study, folder: Path, progress: bool) -> None:
     behaviour = study.behaviour
     grid = behaviour.grid
     left, right = grid.u.T
@@ -112,33 +106,20 @@ def export_counting(study: Study, folder: PathLike, overwrite: bool, progress: b
         "regime_distance": study.regimes.distance,
         "stable_fixed_point": study.fixed_points.stable,
     }
-    tables = {name: grid.table(values) for name, values in by_problem.items()}
+    with atomic_write(folder / "grid.npz") as file:
+        np.savez(file, **{name: grid.table(values) for name, values in by_problem.items()})  # type: ignore[arg-type]
+    write_csv(folder / "grid.csv", list(by_problem), zip(*(values.tolist() for values in by_problem.values())))
     plane = study.number_lines.components.scores
-
-    with claim_folder(folder) as folder:
-        prepare_folder(folder, EXPORTS, overwrite)
-        # This file comes first: if the rates do not fit in memory, nothing has been replaced.
-        with atomic_write(folder / "trajectories.npz") as file:
-            np.savez(file, time_ms=grid.time_ms, u=grid.u, y=behaviour.y, r=study.r, pc=plane)
-        with atomic_write(folder / "grid.npz") as file:
-            np.savez(file, **tables)  # type: ignore[arg-type]
-        write_csv(folder / "grid.csv", list(by_problem), zip(*(values.tolist() for values in by_problem.values())))
-        columns = ("left", "right", "time_ms", "y", "pc1", "pc2")
-        write_csv(folder / "trajectories.csv", columns, _trajectory_rows(study, progress))
-    return [folder / name for name in EXPORTS]
+    with atomic_write(folder / "trajectories.npz") as file:
+        np.savez(file, time_ms=grid.time_ms, u=grid.u, y=behaviour.y, r=study.r, pc=plane)
+    columns = ("left", "right", "time_ms", "y", "pc1", "pc2")
+    write_csv(folder / "trajectories.csv", columns, _trajectory_rows(behaviour, plane, progress))
 
 
-def _trajectory_rows(study: Study, progress: bool) -> Iterator[list[float]]:
-    grid = study.behaviour.grid
-    plane = study.number_lines.components.scores
+def _trajectory_rows(behaviour: Behaviour, plane: Array, progress: bool) -> Iterator[list[float]]:
+    grid = behaviour.grid
     with Progress("exporting", len(grid.u), show=progress) as bar:
         for k, problem in enumerate(grid.u.tolist()):
-            for values in np.column_stack([grid.time_ms, study.behaviour.y[:, k], plane[:, k]]).round(6).tolist():
+            for values in np.column_stack([grid.time_ms, behaviour.y[:, k], plane[:, k]]).round(6).tolist():
                 yield problem + values
             bar.update(k + 1)
-
-
-def require_memory_to_export(net: Network, **problems: Any) -> None:
-    """Refuse before the analysis an export that would be refused after it. `problems` go to `make_grid`."""
-    grid = make_grid(net, **problems)
-    require_memory(study_bytes(net, grid) + rates_bytes(net, grid), f"exporting the rates of {len(grid.u):,} problems")

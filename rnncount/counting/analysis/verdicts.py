@@ -17,9 +17,9 @@ import numpy as np
 from rnncount.core.arrays import Array
 from rnncount.core.errors import DivergenceError, require
 from rnncount.core.statistics import mean, median, pearson, slope, spearman
-from rnncount.counting.analysis.behaviour import Behaviour, Grid, jumpiness
+from rnncount.counting.analysis.behaviour import Behaviour, Grid, jumpiness, settings_of
 from rnncount.counting.analysis.claims import CLAIMS, Check, Claim, Figures
-from rnncount.counting.analysis.number_lines import NumberLines
+from rnncount.counting.analysis.number_lines import representation_measures
 from rnncount.counting.analysis.study import Study, analyze
 from rnncount.counting.task import TOLERANCE, counting_targets
 from rnncount.rnn.initial import initial_network
@@ -101,7 +101,7 @@ def assess(study: Study, *, progress: bool = False) -> Assessment:
     """
     require(isinstance(study, Study), f"assess takes the result of analyze, not a {type(study).__name__}")
     figures = measure(study)
-    controls = measure_controls(study.behaviour.grid, progress)
+    controls = measure_controls(settings_of(study.network), study.behaviour.grid, progress)
     unmet = unmet_needs(study)
     reasons = {claim.key: [unmet[need] for need in claim.needs if need in unmet] for claim in CLAIMS}
     verdicts = [judge(claim, figures, controls) for claim in CLAIMS if not reasons[claim.key]]
@@ -151,16 +151,16 @@ def judge(claim: Claim, figures: Figures, controls: Mapping[str, Figures]) -> Ve
     )
 
 
-def measure_controls(grid: Grid, progress: bool = False) -> dict[str, Figures]:
+def measure_controls(settings: Settings, grid: Grid, progress: bool = False) -> dict[str, Figures]:
     """The measurements of `adder` and of an untrained network, on the operands and the length of trial of `grid`.
 
-    The untrained one has the settings and the seed of the grid's network, and is left out if its activity overflows.
+    The untrained one is the first network of a run with these `settings`, and is left out if its activity overflows.
     `adder` always gets plain operands, and is scored on their sum.
     """
     problems = (tuple(grid.lefts), tuple(grid.rights), float(grid.time_ms[-1]))
     controls: dict[str, Figures] = {"adder": dict(_measure_adder(problems, progress))}
     with suppress(DivergenceError):
-        controls["untrained"] = _measure_on(untrained(grid.recorded), problems, progress)
+        controls["untrained"] = _measure_on(untrained(settings), problems, progress)
     return controls
 
 
@@ -184,21 +184,15 @@ def _measure_on(net: Network, problems: tuple, progress: bool) -> Figures:
 def measure(study: Study) -> dict[str, Any]:
     """Every measurement by name. NaN marks one that is undefined for this network or grid."""
     behaviour = study.behaviour
-    return {
-        **behaviour.summary(),
-        **counting_measures(behaviour),
-        **representation_measures(study.number_lines, behaviour.grid),
-        **error_trends(behaviour),
-        **_regimes(study),
-        **_fixed_points(study),
-    }
+    representation = representation_measures(study.r, study.number_lines, behaviour.grid)
+    return {**behaviour_measures(behaviour), **representation, **_regime_measures(study)}
 
 
-def counting_measures(behaviour: Behaviour) -> dict[str, float]:
-    """The pace and the smoothness of the readout, and how closely it follows the count."""
+def behaviour_measures(behaviour: Behaviour) -> dict[str, float]:
+    """The readout's accuracy, pace and smoothness, how closely it follows the count, and the trends of its error."""
     grid = behaviour.grid
     jumps = jumpiness(behaviour)
-    found = {"taught_ms_per_count": grid.count_ms}
+    found = {**behaviour.summary(), "taught_ms_per_count": grid.count_ms}
     for name, chosen in (("trained", grid.trained), ("held_out", ~grid.trained)):
         counts, times = behaviour.reaction_by_count(chosen)
         found[f"{name}_time_r"] = pearson(counts, times)
@@ -210,31 +204,10 @@ def counting_measures(behaviour: Behaviour) -> dict[str, float]:
     count = counting_targets(grid.u, grid.n_steps, grid.count_ms / grid.steps_per_count, stairs)[..., 0]
     under_way = grid.time_ms[:, None] <= grid.count_ms * (grid.counts + 1)
     found["distance_from_count"] = mean(np.abs(behaviour.y - count)[under_way & grid.trained])
-    return found
 
-
-def representation_measures(lines: NumberLines, grid: Grid) -> dict[str, float]:
-    early_total = lines.total.decoded[grid.steps_per_count - 1]
-    return {
-        "variance_explained": float(lines.components.explained.sum()),
-        "sum_r": lines.total.correlation,
-        "left_share": lines.left_share,
-        "right_share": lines.right_share,
-        "whitened_degrees": lines.whitened_degrees,
-        "left_half_ms": lines.left_half_ms,
-        "right_half_ms": lines.right_half_ms,
-        "early_start_r": pearson(early_total, grid.starts),
-        "early_sum_r": pearson(early_total, grid.answers),
-    }
-
-
-def error_trends(behaviour: Behaviour) -> dict[str, float]:
-    """How held-out error goes with each operand, while the other is held fixed."""
-    grid = behaviour.grid
-    held_out = ~grid.trained
-    L, R = grid.u[held_out].T
-    error = behaviour.error[held_out]
-    found = {}
+    # How held-out error goes with each operand, while the other is held fixed.
+    L, R = grid.u[~grid.trained].T
+    error = behaviour.error[~grid.trained]
     for name, operand, other in (("right", R, L), ("left", L, R)):
         rows = [other == value for value in np.unique(other)]
         found[f"error_{name}_within_rho"] = median(np.array([spearman(operand[row], error[row]) for row in rows]))
@@ -247,30 +220,23 @@ def _change(x: Array, error: Array) -> float:
     return slope(x, error) * float(np.ptp(x))
 
 
-def _regimes(study: Study) -> dict[str, float]:
+def _regime_measures(study: Study) -> dict[str, float]:
     regimes = study.regimes
+    points = study.fixed_points
+    grid = study.behaviour.grid
     error = study.behaviour.error
-    held_out = ~study.behaviour.grid.trained
+    held_out = ~grid.trained
+    # Both sides of the causal test are at rest, so that it credits the gates with nothing that waiting would give.
+    compared = held_out & points.stable
     return {
         "error_distance_rho": spearman(regimes.distance, error),
         "error_distance_change": _change(regimes.distance, error),
         "regimes": int(regimes.label.max()) + 1,
         "seen_regime_error": mean(error[held_out & regimes.seen_in_training]),
         "new_regime_error": mean(error[held_out & ~regimes.seen_in_training]),
-    }
-
-
-def _fixed_points(study: Study) -> dict[str, float]:
-    points = study.fixed_points
-    combined = study.superposition
-    grid = study.behaviour.grid
-    final_y = study.behaviour.y[-1]
-    # Both sides of the causal test are at rest, so that it credits the gates with nothing that waiting would give.
-    compared = ~grid.trained & points.stable
-    return {
-        "settled_share": mean(points.stable & (np.abs(points.readout - final_y) < TOLERANCE)),
-        "superposition_problems": len(combined.problem),
-        "superposition_error": mean(combined.state_error),
+        "settled_share": mean(points.stable & (np.abs(points.readout - study.behaviour.y[-1]) < TOLERANCE)),
+        "superposition_problems": len(study.superposition.problem),
+        "superposition_error": mean(study.superposition.state_error),
         "gates_free_error": mean(np.abs(points.readout - grid.answers)[compared]),
         "gates_held_error": mean(np.abs(study.readout_with_gates_held - grid.answers)[compared]),
     }

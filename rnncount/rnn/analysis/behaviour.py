@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import log_ndtr, ndtr
 
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require
@@ -27,6 +26,8 @@ class Psychometric:
     choice_name: str
 
     def fitted(self, stimulus: Array) -> Array:
+        from scipy.special import ndtr
+
         return ndtr((stimulus - self.bias) / self.width)
 
 
@@ -67,6 +68,7 @@ def psychometric(
 
 def _fit(stimulus: Array, chose: Array) -> tuple[float, float]:
     from scipy.optimize import minimize  # slow to import, and training does not need it
+    from scipy.special import log_ndtr
 
     yes = stimulus[chose]
     no = stimulus[~chose]

@@ -10,8 +10,7 @@ from rnncount.core.arrays import Array
 from rnncount.core.errors import require, whole_number
 from rnncount.core.progress import Progress
 from rnncount.rnn.analysis.fixed_points import typical_length
-from rnncount.rnn.analysis.flow import Flow
-from rnncount.rnn.analysis.linear import checked_states, flow_of, time_step_ms
+from rnncount.rnn.analysis.linear import Flow, checked_states, flow_of, time_step_ms
 from rnncount.rnn.checks import check_size
 from rnncount.rnn.network import CellNetwork
 
@@ -92,7 +91,9 @@ def limit_cycles(
     cycles: list[LimitCycle] = []
     known: list[Array] = []
     with Progress("following", len(starts), show=progress) as bar, np.errstate(all="ignore"):
-        ends = _after(flow, starts, half)
+        ends = starts
+        for _ in range(half):
+            ends = flow.advance(ends)
         moving = np.linalg.norm(flow.advance(ends) - ends, axis=1) > _AT_REST * (typical_length(starts) or 1.0)
         for done, end in enumerate(ends, start=1):
             bar.update(done)
@@ -106,12 +107,6 @@ def limit_cycles(
             turn, r, _ = flow.step(path[-math.ceil(round(period, 3)) :])
             cycles.append(LimitCycle(period, dt_ms and period * dt_ms, turn, r, flow.net.read_out(r)))
     return cycles
-
-
-def _after(flow: Flow, states: Array, n_steps: int) -> Array:
-    for _ in range(n_steps):
-        states = flow.advance(states)
-    return states
 
 
 def _path(flow: Flow, state: Array, n_steps: int) -> Array:

@@ -8,15 +8,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import blas, lapack
 
 from rnncount.core.arrays import Array
 from rnncount.core.errors import non_negative, require
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
-from rnncount.rnn.analysis.flow import Flow
-from rnncount.rnn.analysis.linear import checked_states, flow_of, modes_at, steps_per_second
+from rnncount.rnn.analysis.linear import Flow, checked_states, flow_of, modes_at, steps_per_second
 from rnncount.rnn.network import CellNetwork
 
 MAX_STARTS = 100_000
@@ -160,6 +157,8 @@ class Search:
         The damping μ never vanishes, so a start comes to rest on the nearest part of a line attractor, and does not
         slide along it. No step moves along `held`, a direction of length 1.
         """
+        from scipy.linalg import blas, lapack
+
         damping = _FIRST_DAMPING
         F = self.flow.velocity(state)
         J = None
@@ -189,6 +188,8 @@ class Search:
 
     def solve(self, state: Array) -> Array | None:
         """Newton's steps, J·step = −F, to a point whose speed is lost in rounding. None if they reach none."""
+        from scipy.linalg import lapack
+
         for _ in range(_NEWTON_STEPS):
             F = self.flow.velocity(state)
             if _length(F) <= _ROUNDING * self.scale * self.leak:
@@ -214,7 +215,7 @@ class Search:
     def _is_isolated(self, state: Array) -> bool:
         if self.flow.speed(state) > self.still:
             return False
-        return linalg.svdvals(self.flow.jacobian(state))[-1] > self.leak * _STILL / _SAME
+        return np.linalg.svd(self.flow.jacobian(state), compute_uv=False)[-1] > self.leak * _STILL / _SAME
 
     def linearised(self, states: Array) -> FixedPoints:
         net = self.flow.net

@@ -9,6 +9,7 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, finite_array
 from rnncount.core.errors import non_negative, require
+from rnncount.rnn.analysis.linear import time_step_ms
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.checks import explain_overflow, steps_in, tokens_in
 from rnncount.rnn.network import CellNetwork, require_network, require_steps
@@ -27,7 +28,7 @@ class Effect:
     control: Array
     treated: Array
     span_ms: tuple[float, float] | None = None  # when the intervention acted, unless throughout
-    time_unit: str = "ms"  # or "steps", for a network without a time step
+    timeless: bool = False  # the network's data have no unit of time, so a picture counts steps
 
     @property
     def final_shift(self) -> Array:
@@ -72,7 +73,7 @@ def lesion_effect(
     control = _readout(net, batch)
     treated = _readout(lesion(net, chosen), batch)
     label = f"Lesion of {len(chosen)} of {net.n_neurons} neurons"
-    return Effect(label, time_ms, control, treated, time_unit=_unit(net))
+    return Effect(label, time_ms, control, treated, timeless=not time_step_ms(net))
 
 
 def pulse_effect(
@@ -108,13 +109,13 @@ def pulse_effect(
     dt_ms = time_ms[0]
     require(
         duration_ms and round(end_ms / dt_ms, 6) <= len(time_ms),
-        f"the pulse must last a while and end within the {time_ms[-1]:g} {_unit(net)} of the trial",
+        f"the pulse must last a while and end within the trial, so at_ms + duration_ms is at most {time_ms[-1]:g}",
     )
     covered_ms = np.minimum(time_ms, end_ms) - np.maximum(time_ms - dt_ms, start_ms)
     share = (covered_ms / dt_ms).clip(0).round(9).astype(net.dtype)
-    return Effect(
-        label, time_ms, _readout(net, batch), _readout(net, batch, pulse, share), (start_ms, end_ms), _unit(net)
-    )
+    control = _readout(net, batch)
+    treated = _readout(net, batch, pulse, share)
+    return Effect(label, time_ms, control, treated, (start_ms, end_ms), not time_step_ms(net))
 
 
 def _readout(net: CellNetwork, batch: Batch, pulse: Any = None, share: Any = None) -> Array:
@@ -156,20 +157,13 @@ def _trial(net: CellNetwork, u: Any, trial_ms: float, rng: Seed, r0: Any) -> tup
     require_network(net)
     require_steps(net, "an intervention")
     dt_ms = net.dt_ms or 1.0
+    # The default must suit any time step.
+    n_steps = math.ceil(round(trial_ms / dt_ms, 6)) if trial_ms == _TRIAL_MS else steps_in("trial_ms", trial_ms, dt_ms)
     if tokens_in(net, u) is not None or np.ndim(u) == 3:
+        agrees = trial_ms == _TRIAL_MS or n_steps == len(u)
+        require(agrees, f"u lasts {len(u)} steps, but trial_ms makes {n_steps}; leave trial_ms out")
         n_steps = len(u)
-        require(
-            trial_ms == _TRIAL_MS or math.isclose(trial_ms, n_steps * dt_ms),
-            f"u lasts {n_steps * dt_ms:g} {_unit(net)}, but trial_ms is {trial_ms:g}; leave trial_ms out",
-        )
-    elif trial_ms == _TRIAL_MS:  # the default must suit any time step
-        n_steps = math.ceil(round(trial_ms / dt_ms, 6))
-    else:
-        n_steps = steps_in("trial_ms", trial_ms, dt_ms)
-    constant = np.ndim(u) == 2 and tokens_in(net, u) is None
-    batch = batch_to_simulate(net, np.asarray(u, float)[None] if constant else u, n_steps, rng, None, r0)
+    elif np.ndim(u) == 2:
+        u = np.asarray(u, float)[None]
+    batch = batch_to_simulate(net, u, n_steps, rng, None, r0)
     return replace(batch, noise=batch.whole_noise(net)), dt_ms * np.arange(1, n_steps + 1)
-
-
-def _unit(net: CellNetwork) -> str:
-    return "ms" if net.dt_ms else "steps"

@@ -1,20 +1,25 @@
-"""What a small nudge does: over one step (Jacobians), at a point of rest (modes), and in the long run (Lyapunov)."""
+"""How a network moves without noise, and what a nudge does: in a step, at a point of rest, and in the long run.
+
+Under a constant input, any cell has the velocity F(s) = step(s) − s. The rate network has F(r) = τ·dr/dt =
+−r + f(W*·r + d), where d = W_in·u + b*, and a step moves it by α·F. Its Jacobian is f′(h)·W* − I, with a slope a row.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg
 
 from rnncount.core.arrays import Array, finite_array
 from rnncount.core.errors import require, whole_number
 from rnncount.core.memory import require_memory
 from rnncount.core.progress import Progress
-from rnncount.rnn.analysis.flow import Flow, RateFlow
+from rnncount.rnn.activations import ACTIVATIONS
 from rnncount.rnn.checks import check_size, explain_overflow
 from rnncount.rnn.network import CellNetwork, Network, require_network, require_steps
 from rnncount.rnn.tokens import OneHot, one_hot
 
+_DIFFERENCE = 1e-6  # central differences of this size are right to about ten digits
+_SAMPLES = 5
 _NEUTRAL = 1e-8  # growth this slow, beside a neuron's leak, is rounding: an exact line attractor has it
 _DEFECTIVE = 1e-12  # in a chain of like neurons, left and right eigenvectors are at right angles
 _NUDGE = 1e-7  # of a state's typical length
@@ -24,6 +29,88 @@ _NUDGE_LIFE = 50  # time constants, by which a passing swell of a stable point's
 _LONGEST_LIFE = 5000  # steps
 _ERASED = 1e-12  # of a Jacobian's size: what rounding leaves of a direction that silent ReLUs erase
 _ERASED_BY_DIFFERENCES = 1e-8  # the same, where the Jacobian comes from finite differences
+
+
+class Flow:
+    """The flow of any cell. The network is in float64, and u is (I,)."""
+
+    alpha: Any = 1.0  # a step moves the state by α·F
+
+    def __init__(self, net: Any, u: Array) -> None:
+        self.net = net
+        self.u = u
+        self.exact = net.cell.exact_gradient  # a spike's surrogate slope is not the step's derivative
+
+    def step(self, states: Array) -> tuple[Array, Array, Any]:
+        return self.net.step(states, np.tile(self.u, (len(states), 1)))
+
+    def advance(self, states: Array) -> Array:
+        """Each of `states`, (B, S), a step later."""
+        return self.step(states)[0]
+
+    def outputs_at_rest(self, states: Array) -> Array:
+        """(B, N). A cell shows its output only as it steps."""
+        return self.step(states)[1]
+
+    def velocity(self, state: Array) -> Array:
+        return self.advance(state[None])[0] - state
+
+    def speed(self, state: Array) -> float:
+        return float(np.linalg.norm(self.velocity(state)))
+
+    def jacobian(self, state: Array) -> Array:
+        identity = np.eye(len(state))
+        return self.pull_back(identity, state, self.u)[0] - identity
+
+    def pull_back(self, rows: Array, state: Array, u: Array) -> tuple[Array, Array]:
+        """rows·∂step/∂state and rows·∂step/∂u, for rows of (K, S). The identity gives the step's Jacobians."""
+        if self.exact:
+            _, _, back = self.net.step(np.tile(state, (len(rows), 1)), np.tile(u, (len(rows), 1)))
+            return back(rows)
+        S = len(state)
+        both = np.append(state, u)
+        nudges = _DIFFERENCE * np.eye(len(both))
+        above, below = (self.net.step(moved[:, :S], moved[:, S:])[0] for moved in (both + nudges, both - nudges))
+        pulled = rows @ (above - below).T / (2 * _DIFFERENCE)
+        return pulled[:, :S], pulled[:, S:]
+
+    def leak(self, states: Array) -> float:
+        """By how much F typically changes for a unit of state. Tolerances follow it, and so suit any time step."""
+        some = states[:: -(-len(states) // _SAMPLES)]
+        sizes = [np.linalg.norm(self.jacobian(state)) / np.sqrt(len(state)) for state in some]
+        typical = float(np.median(sizes))
+        return min(typical, 1.0) if typical > 0 else 1.0
+
+
+class RateFlow(Flow):
+    """The rate network's flow, from its equation, which is several times faster than from its step."""
+
+    def __init__(self, net: Any, u: Array) -> None:
+        super().__init__(net, u)
+        self.alpha = net.dt_ms / net.tau_ms
+        self.activation = ACTIVATIONS[net.activation]
+        self.alive = ~net.chosen(net.silenced)
+        self.W_star = net.W_star
+        self.d = net.W_in @ net.inward(u) + net.b_star
+
+    def advance(self, states: Array) -> Array:
+        states = self.alive * states
+        return states + self.alpha * self.velocity(states)
+
+    def outputs_at_rest(self, states: Array) -> Array:
+        return states
+
+    def velocity(self, state: Array) -> Array:
+        return self.alive * self.activation.f(state @ self.W_star.T + self.d) - state
+
+    def jacobian(self, state: Array) -> Array:
+        slope = self.alive * self.activation.slope(self.W_star @ state + self.d)
+        J = slope[:, None] * self.W_star
+        J.flat[:: len(J) + 1] -= 1
+        return J
+
+    def leak(self, states: Array) -> float:
+        return 1.0
 
 
 class Jacobians(NamedTuple):
@@ -148,7 +235,7 @@ def modes_at(flow: Flow, state: Array, scale: float, leak: float, fixed: bool) -
         found = _modes(_change(flow, state + grown), pace, on_kink)
         return replace(found, n_unstable=max(found.n_unstable, 1), stable=False)
     sides = (_change(flow, state + nudge) for nudge in nudges)
-    worst = max(sides, key=lambda change: np.abs(1 + linalg.eigvals(change)).max())
+    worst = max(sides, key=lambda change: np.abs(1 + np.linalg.eigvals(change)).max())
     return replace(_modes(worst, pace, on_kink), n_unstable=0)
 
 
@@ -158,7 +245,9 @@ def _change(flow: Flow, state: Array) -> Array:
 
 
 def _modes(change: Array, pace: float, on_kink: bool) -> Modes:
-    values, left, right = linalg.eig(change, left=True)
+    from scipy.linalg import eig  # slow to import; NumPy gives no left eigenvectors
+
+    values, left, right = eig(change, left=True)
     order = np.argsort(-values.real, kind="stable")
     values, left, right = values[order], left[:, order].conj(), right[:, order]
     overlap = np.sum(left * right, axis=0)
