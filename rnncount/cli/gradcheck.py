@@ -57,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _check_our_own(args: argparse.Namespace) -> int:
     from rnncount.gradients.plain import errors_by_step
-    from rnncount.recursive import checking as recursive
+    from rnncount.recursive import inspection as recursive
     from rnncount.teaching import problems
 
     if args.plot:

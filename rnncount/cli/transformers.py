@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +11,18 @@ from rnncount.cli import options
 from rnncount.cli.printing import print_table, warn
 from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_folder, remove, to_json
+from rnncount.core.modelfile import CHECKPOINT, MODEL, locate
+from rnncount.core.pca import principal_components
+from rnncount.recursive import evaluation, frt, inspection, problems, self_taught, teacher, wsrt
+from rnncount.recursive.expressions import normalise
+from rnncount.recursive.model.decoding import run_loop
+from rnncount.recursive.model.transformer import load_transformer, require_room, save_transformer
 from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS, WsrtSettings
 
 _PRESETS: dict[str, Mapping[str, Any]] = {"frt": FRT_PRESETS, "wsrt": WSRT_PRESETS}
 _MAX_COUNT = 100_000
 _MAX_PASSES_SHOWN = 6
-_PICTURES = ("embeddings", "attention", "accuracy", "intermediates")  # an earlier model's must not stay
+_PICTURES = ("embeddings.png", "attention.png", "accuracy.png", "intermediates.png")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -63,21 +70,15 @@ def run(args: argparse.Namespace) -> int:
 
 
 def trainer_for(settings: Any) -> Any:
-    from rnncount.recursive.frt import FrtTrainer
-    from rnncount.recursive.problems import Worksheets
-    from rnncount.recursive.self_taught import SelfTaughtTrainer
-    from rnncount.recursive.wsrt import WsrtTrainer
-
     if isinstance(settings, WsrtSettings):
-        return WsrtTrainer(settings)
+        return wsrt.WsrtTrainer(settings)
     if settings.is_self_taught:
-        return SelfTaughtTrainer(settings, Worksheets(settings.max_digits, shuffled=settings.data == "shuffled"))
-    return FrtTrainer(settings)
+        draw = partial(problems.worksheet, max_digits=settings.max_digits, shuffled=settings.data == "shuffled")
+        return self_taught.SelfTaughtTrainer(settings, draw)
+    return frt.FrtTrainer(settings)
 
 
 def _train(args: argparse.Namespace, kind: str) -> int:
-    from rnncount.core.runs import MODEL
-
     settings = options.chosen_settings(args, _PRESETS[kind], args.preset, "preset", kind)
     model = trainer_for(settings).train(args.out, args.resume, args.force, progress=True)
     size = model.parameters.theta.size
@@ -88,17 +89,10 @@ def _train(args: argparse.Namespace, kind: str) -> int:
 
 
 def _evaluate(args: argparse.Namespace, kind: str) -> int:
-    from rnncount.core.modelfile import locate
-    from rnncount.core.runs import CHECKPOINT
-    from rnncount.recursive.evaluation import frt_test_sets, score_frt, score_long_numbers
-    from rnncount.recursive.model.transformer import load_transformer, require_room, save_transformer
-    from rnncount.recursive.problems import read_deepmind
-    from rnncount.recursive.scores import record
-    from rnncount.recursive.wsrt import score_wsrt, wsrt_test_sets
-
     require(1 <= args.count <= _MAX_COUNT, f"--count must be from 1 to {_MAX_COUNT:,}, not {args.count}")
     require(not (args.long and args.file), "--long makes its own test sets; give either --long or --file")
-    own_sets, score = (frt_test_sets, score_frt) if kind == "frt" else (wsrt_test_sets, score_wsrt)
+    own_sets = evaluation.frt_test_sets if kind == "frt" else evaluation.wsrt_test_sets
+    score = evaluation.score_frt if kind == "frt" else evaluation.score_wsrt
     path = locate(args.model)
     if args.record:
         named = f"--record changes a model's file, so name the file, not {args.model!r}"
@@ -106,18 +100,18 @@ def _evaluate(args: argparse.Namespace, kind: str) -> int:
         require(path.name != CHECKPOINT, "--record needs a finished model, not a checkpoint")
     with claim_folder(path.parent) if args.record else nullcontext():
         model = load_transformer(path, (kind,))
-        files = {name: read_deepmind(name) for name in args.file or ()}
+        files = {name: problems.read_deepmind(name) for name in args.file or ()}
         faults = [fault for file in files.values() for fault in file.faults]
         for fault in faults:
             warn(fault)
         require_room(model, (text for file in files.values() for text in file.expressions))
         if args.long:
-            scores = score_long_numbers(model, args.count, args.seed, progress=True)
+            scores = evaluation.score_long_numbers(model, args.count, args.seed, progress=True)
         else:
             sets = {name: file.expressions for name, file in files.items()} or own_sets(model, args.count, args.seed)
             scores = [entry for name, expressions in sets.items() for entry in score(model, name, expressions, True)]
         if args.record:
-            record(model, scores)
+            evaluation.record(model, scores)
             save_transformer(model, path)
     if args.json:
         print(to_json([vars(entry) for entry in scores], indent=None))
@@ -127,45 +121,38 @@ def _evaluate(args: argparse.Namespace, kind: str) -> int:
 
 
 def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
-    from rnncount.recursive.evaluation import MISTAKE_KINDS
-
     def share(correct: int, total: int) -> str:
         return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
 
     rows: list[tuple] = [
-        ("test set", "problems right", "valid reductions" if own_steps else "steps right", *MISTAKE_KINDS)
+        ("test set", "problems right", "valid reductions" if own_steps else "steps right", *evaluation.MISTAKE_KINDS)
     ]
     for s in scores:
-        mistakes = (s.mistakes[name] for name in MISTAKE_KINDS)
+        mistakes = (s.mistakes[name] for name in evaluation.MISTAKE_KINDS)
         rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
     has_steps = any(s.steps_total for s in scores)
     print_table((row if has_steps else row[:2] for row in rows), "<>")
 
 
 def _plot(args: argparse.Namespace, kind: str) -> int:
-    from rnncount.core.pca import principal_components
     from rnncount.plots.style import save_figure
     from rnncount.plots.transformer import digit_embeddings
-    from rnncount.recursive.expressions import normalise
-    from rnncount.recursive.inspection import circle_test
-    from rnncount.recursive.model.transformer import load_transformer, require_room
 
     model = load_transformer(args.model, (kind,))
     expression = normalise(args.expression)
     require_room(model, [expression])
     digits = model.embedding.value[:10]
     title = Path(args.model).name
-    drawn = {"embeddings": digit_embeddings(principal_components(digits, 3), title)}
+    drawn = {"embeddings.png": digit_embeddings(principal_components(digits, 3), title)}
     figures = _frt_figures if kind == "frt" else _wsrt_figures
     drawn.update(figures(model, expression, title))
     with claim_folder(args.out) as folder:
-        pictures = [f"{name}.png" for name in _PICTURES]
-        prepare_folder(folder, pictures, args.force)
-        remove(folder, (f"{name}.png" for name in _PICTURES if name not in drawn))
+        prepare_folder(folder, _PICTURES, args.force)
+        remove(folder, (name for name in _PICTURES if name not in drawn))  # an earlier model's must not stay
         for name, figure in drawn.items():
-            save_figure(figure, folder / f"{name}.png")
-            print(f"Wrote {folder / name}.png.")
-    circle = circle_test(digits)
+            save_figure(figure, folder / name)
+            print(f"Wrote {folder / name}.")
+    circle = inspection.circle_test(digits)
     print(f"Digit embeddings: {circle.verdict}.")
     print(
         f"  The tour 0, 1, ..., 9, 0 is {circle.tour:.2f} of its mean with shuffled digits (p = {circle.p_value:.4f})."
@@ -176,27 +163,22 @@ def _plot(args: argparse.Namespace, kind: str) -> int:
 
 def _frt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import accuracy, attention
-    from rnncount.recursive.evaluation import accuracy_curves
-    from rnncount.recursive.inspection import attention_maps
-    from rnncount.recursive.loop import run_loop
-    from rnncount.recursive.teacher import steps_of_reduction
 
-    sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]
+    sources = [source for source, _ in teacher.steps_of_reduction(expression, model.settings.marks)]
     if model.settings.is_self_taught and len(sources) == 2:
         sources[1:] = run_loop(model, [expression], limits=[1])[0].steps  # its own marks, not the teacher's
     names = ("marking", "reducing") if len(sources) == 2 else ("only pass",)
-    passes = {name: attention_maps(model, source) for name, source in zip(names, sources)}
-    figures = {"attention": attention(passes, f"{title}: attention on {expression[:80]}")}
-    curves = accuracy_curves(model)
+    passes = {name: inspection.attention_maps(model, source) for name, source in zip(names, sources)}
+    figures = {"attention.png": attention(passes, f"{title}: attention on {expression[:80]}")}
+    curves = evaluation.accuracy_curves(model)
     if curves:
-        figures["accuracy"] = accuracy(curves, f"{title}: accuracy by size of problem")
+        figures["accuracy.png"] = accuracy(curves, f"{title}: accuracy by size of problem")
     return figures
 
 
 def _wsrt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
     from rnncount.plots.transformer import intermediate_tokens
-    from rnncount.recursive.wsrt import intermediates, passes_for
 
-    passes = min(max(passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
-    written = [soft[0, 1:] for soft in intermediates(model, [expression], passes)[0]]
-    return {"intermediates": intermediate_tokens(written, f"{title}: intermediate passes on {expression[:40]}")}
+    passes = min(max(wsrt.passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
+    written = [s.soft[0, 1:] for s in wsrt.sources_of_passes(model, [expression], passes) if s.soft is not None]
+    return {"intermediates.png": intermediate_tokens(written, f"{title}: intermediate passes on {expression[:40]}")}

@@ -3,8 +3,6 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable
-from types import TracebackType
 
 _TERMINAL_SECONDS = 0.2
 _LOG_SECONDS = 2.0
@@ -47,11 +45,8 @@ class Progress:
 
     def announce(self, note: str) -> None:
         """A line that stays."""
-        print(f"{self.label}  {note}", file=sys.stderr, flush=True)
-
-    def part(self, start: float, size: float) -> Callable[[float], None]:
-        """A function that takes the share done of one part of the work."""
-        return lambda share: self.update(start + share * size)
+        if self.show:
+            print(f"{self.label}  {note}", file=sys.stderr, flush=True)
 
     def _due(self, now: float, done: float) -> bool:
         if self.terminal:
@@ -67,5 +62,5 @@ class Progress:
     def __enter__(self) -> "Progress":
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
         self.clear()

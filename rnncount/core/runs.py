@@ -119,7 +119,7 @@ def run(
             if done == trainer.rounds or time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
                 saved_at = _save(trainer, checkpoint, done)
             progress.update(trainer.work_done(done), note)
-    if show_progress and done < planned:
+    if done < planned:
         progress.announce(note)
 
 

@@ -1,20 +1,20 @@
-"""Exact-match accuracy of the loop, the kinds of its mistakes, and whether the steps that it chose are valid."""
+"""A model's scores on test sets: exact answers, the kinds of its mistakes, and whether its own steps are valid."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 
-from rnncount.core.progress import Progress
 from rnncount.recursive import problems
 from rnncount.recursive.expressions import NUMBER
-from rnncount.recursive.loop import chunk_size, run_loop
 from rnncount.recursive.model.decoding import Outcome, rewrite
 from rnncount.recursive.model.transformer import Transformer
-from rnncount.recursive.scores import ExactMatches, measured_sets, size_of
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.solving import measured_sets, run_in_chunks, size_of
 from rnncount.recursive.teacher import operands, solution, split_at_subproblem, value_of
 from rnncount.recursive.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, split_at_marks, strip_marks
+from rnncount.recursive.wsrt import Wsrt
 
 MISTAKE_KINDS = ("carry", "parenthesis", "sign", "copy", "mark", "halt")
 OPERATOR_COUNTS = (3, 6, 10, 20, 30, 50)
@@ -33,10 +33,43 @@ _LONG_KINDS: dict[str, tuple[str, Callable[..., str], bool]] = {
 _FULL_SIZE_DIGITS = 50  # sets of longer numbers are smaller in proportion, since each problem costs more
 _ADVERSARIAL_STEPS = 4
 Step = tuple[str, str]
-Fault = tuple[str, str | None, str | None]  # a pass's source, its right output if it has but one, and its output
+Frt = Transformer[FrtSettings]
+Runs = Sequence[tuple[str, Outcome]]
 Curve = list[tuple[int, int, int]]  # (size, correct, total)
 # A group of one number or one pair; or a pair that is not being subtracted: in 5-3+1, 3+1 may not be worked out first.
 _OPERATION = re.compile(rf"(?=(\({NUMBER}(?:[+-]{NUMBER})?\)|(?:^|(?<=[(+])){NUMBER}[+-]{NUMBER}))")
+
+
+@dataclass
+class ExactMatches:
+    name: str
+    correct: int = 0
+    total: int = 0
+    size: dict[str, int] = field(default_factory=dict)  # only for whole problems, solved as `solve` would
+    steps_correct: int = 0
+    steps_total: int = 0
+    mistakes: Counter[str] = field(default_factory=Counter)
+    hard: bool = False  # a set of single sums of the sort that `is_hard` knows
+
+    def count_steps(self, mistakes: Iterable[str | None]) -> None:
+        """Add steps, each given by its kind of mistake, or None if it was right."""
+        for kind in mistakes:
+            self.steps_total += 1
+            if kind is None:
+                self.steps_correct += 1
+            else:
+                self.mistakes[kind] += 1
+
+
+def record(model: Transformer, scores: Sequence[ExactMatches]) -> None:
+    """Add the scores to those that the model holds. Only an earlier score of the same name is replaced."""
+    rows = {str(row.get("name", index)): row for index, row in enumerate(measured_sets(model))}
+    for score in scores:
+        if score.size:
+            rows[score.name] = {"name": score.name, **score.size, "correct": score.correct, "total": score.total}
+            if score.hard:
+                rows[score.name]["hard"] = True
+    model.provenance = {**model.provenance, "measured": list(rows.values())}
 
 
 def mistake_kind(source: str, target: str, output: str | None) -> str:
@@ -63,74 +96,56 @@ def mistake_kind(source: str, target: str, output: str | None) -> str:
     return "parenthesis" if re.sub(r"[()]", "", written) == re.sub(r"[()]", "", wanted) else "copy"
 
 
-def _settings(model: Transformer) -> FrtSettings:
-    assert isinstance(model.settings, FrtSettings)
-    return model.settings
-
-
-def _runs(
-    model: Transformer, name: str, expressions: Sequence[str], progress: bool
-) -> Iterator[list[tuple[str, Outcome]]]:
-    """Each expression with what the loop made of it, a chunk at a time."""
-    size = chunk_size(expressions)
-    with Progress(name, len(expressions), show=progress) as bar:
-        for start in range(0, len(expressions), size):
-            chunk = expressions[start : start + size]
-            yield list(zip(chunk, run_loop(model, chunk, bar.part(start, len(chunk)))))
-            bar.update(start + len(chunk))
-
-
-def score_frt(model: Transformer, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
+def score_frt(model: Frt, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
     """The loop's final answers, and its steps when each pass is given the right source.
 
+    A self-taught model is judged on the steps of its own runs instead.
     Problems of 9 to 11 operators, as in the paper's extrapolation, also get its two adversarial scores.
     """
-    if _settings(model).is_self_taught:
-        return [score_self_taught(model, name, expressions, progress)]
-    marks = _settings(model).marks
+    marks = model.settings.marks
     score = ExactMatches(name, total=len(expressions), size=size_of(expressions))
     wrong: dict[Step, str] = {}  # the kind of mistake in each step that the model gets wrong
-    for runs in _runs(model, name, expressions, progress):
-        solutions = [solution(expression, marks) for expression, _ in runs]
-        doubtful = []
-        for (expression, outcome), steps in zip(runs, solutions):
-            score.correct += outcome.answer == value_of(expression)
-            # A run that wrote every right step has already been given every right source.
-            if outcome.failure or outcome.steps != tuple(target[:-1] for _, target in steps):
-                doubtful += steps
-        outputs = rewrite(model, [source for source, _ in doubtful])
-        wrong |= {step: mistake_kind(*step, output) for step, output in zip(doubtful, outputs) if output != step[1]}
-        score.count_steps(wrong.get(step) for steps in solutions for step in steps)
+    for runs in run_in_chunks(model, expressions, name, progress):
+        score.correct += _count_right(runs)
+        if not model.settings.is_self_taught:
+            wrong |= _wrong_steps(model, runs)
+            score.count_steps(wrong.get(step) for expression, _ in runs for step in solution(expression, marks))
+        elif marks != "none":  # the control that answers at once has no steps to judge
+            score.count_steps(kind for expression, run in runs for kind in judge_working(expression, run.steps))
     scores = [score]
-    if 9 <= score.size["operators"] <= 11:
+    if 9 <= score.size["operators"] <= 11 and not model.settings.is_self_taught:
         for kind, steps in adversarial_steps(expressions, marks).items():
             scores.append(ExactMatches(f"  adversarial {kind}"))
             scores[-1].count_steps(map(wrong.get, steps))
     return scores
 
 
-def score_self_taught(
-    model: Transformer, name: str, expressions: Sequence[str], progress: bool = False
-) -> ExactMatches:
-    """Its steps are the reductions of its own runs, in any valid order, up to and with the first that is not valid."""
-    score = ExactMatches(name, total=len(expressions), size=size_of(expressions))
-    for expression, outcome in chain.from_iterable(_runs(model, name, expressions, progress)):
-        score.correct += outcome.answer == value_of(expression)
-        if _settings(model).marks == "none":  # the control that answers at once has no steps to judge
-            continue
-        valid, fault = judge_working(expression, outcome.steps)
-        score.count_steps([None] * valid)
-        if fault:
-            score.count_steps([_fault_kind(*fault)])
-    return score
+def _count_right(runs: Runs) -> int:
+    return sum(outcome.answer == value_of(expression) for expression, outcome in runs)
 
 
-def _fault_kind(source: str, right: str | None, written: str | None) -> str:
-    if written is None:
-        return "halt"
-    # A marking pass has no single right output, so it is only held to copying its source.
-    kind = mistake_kind(source, (right or source) + CONTINUE, written + CONTINUE)
-    return "mark" if kind == "halt" else kind
+def _wrong_steps(model: Frt, runs: Runs) -> dict[Step, str]:
+    doubtful = []
+    for expression, outcome in runs:
+        steps = solution(expression, model.settings.marks)
+        # A run that wrote every right step has already been given every right source.
+        if outcome.failure or outcome.steps != tuple(target[:-1] for _, target in steps):
+            doubtful += steps
+    outputs = rewrite(model, [source for source, _ in doubtful])
+    return {step: mistake_kind(*step, output) for step, output in zip(doubtful, outputs) if output != step[1]}
+
+
+def score_wsrt(model: Wsrt, name: str, expressions: Sequence[str], progress: bool = False) -> list[ExactMatches]:
+    """The model as `solve` runs it; then with another number of passes, to show what they contribute."""
+
+    def n_right(passes: int | None) -> int:
+        return sum(map(_count_right, run_in_chunks(model, expressions, name, progress, passes=passes)))
+
+    scores = [ExactMatches(name, n_right(None), len(expressions), size_of(expressions))]
+    if model.settings.passes != "one":
+        other = 2 if scores[0].size["operators"] <= 1 else 1
+        scores.append(ExactMatches(f"  in {other} pass(es)", n_right(other), len(expressions)))
+    return scores
 
 
 def adversarial_steps(expressions: Sequence[str], marks: str) -> dict[str, list[Step]]:
@@ -159,6 +174,16 @@ def frt_test_sets(model: Transformer, count: int, seed: int) -> dict[str, list[s
     return {name: problems.held_out_set(generate, max(n, 1), seed) for name, (generate, n) in sets.items()}
 
 
+def wsrt_test_sets(model: Wsrt, count: int, seed: int) -> dict[str, list[str]]:
+    """Held-out problems like the model's training problems, and with up to twice as many operators."""
+    s = model.settings
+    tree = partial(problems.random_tree, max_digits=s.max_digits, negative=s.negative_share)
+    return {
+        f"{n} operator(s), up to {s.max_digits} digits": problems.held_out_set(partial(tree, operators=n), count, seed)
+        for n in range(1, 2 * s.max_operators + 1)
+    }
+
+
 def score_long_numbers(model: Transformer, count: int, seed: int, progress: bool = False) -> list[ExactMatches]:
     """Each kind of problem with ever longer numbers, until the model gets fewer than half right."""
     scores = []
@@ -174,7 +199,7 @@ def score_long_numbers(model: Transformer, count: int, seed: int, progress: bool
     return scores
 
 
-def accuracy_curves(model: Transformer) -> dict[str, tuple[int, dict[str, Curve]]]:
+def accuracy_curves(model: Frt) -> dict[str, tuple[int, dict[str, Curve]]]:
     """From the recorded scores, for operators and for digits: the most trained on, and a curve for each kind."""
     recorded = {str(row.get("name")): row for row in measured_sets(model)}
 
@@ -189,8 +214,8 @@ def accuracy_curves(model: Transformer) -> dict[str, tuple[int, dict[str, Curve]
     by_operators = curves({"short numbers": _BY_OPERATORS}, OPERATOR_COUNTS)
     by_digits = curves({kind: entry[0] for kind, entry in _LONG_KINDS.items()}, DIGIT_COUNTS + LONG_DIGIT_COUNTS)
     panels = {
-        "operators": (_settings(model).max_operators, by_operators),
-        "digits in a number": (_settings(model).trained_digits, by_digits),
+        "operators": (model.settings.max_operators, by_operators),
+        "digits in a number": (model.settings.trained_digits, by_digits),
     }
     return {label: panel for label, panel in panels.items() if panel[1]}
 
@@ -205,22 +230,29 @@ def sound_markings(expression: str) -> list[str]:
     return [expression[:a] + OPEN_MARK + expression[a:b] + CLOSE_MARK + expression[b:] for a, b in spans]
 
 
-def judge_working(expression: str, steps: Sequence[str]) -> tuple[int, Fault | None]:
-    """How many reductions are valid, up to the first fault. A model may take them in another order than the teacher.
+def judge_working(expression: str, steps: Sequence[str]) -> Iterator[str | None]:
+    """None for each valid reduction, in whatever order the model took them, and then the kind of its first mistake.
 
     A reduction is valid if one pass marks soundly, and the next writes the exact result and copies the rest.
     """
     passes = iter(steps)
-    valid = 0
     while not re.fullmatch(NUMBER, expression):
         marking = next(passes, None)
         if marking not in sound_markings(expression):
-            return valid, (expression, None, marking)
+            # A marking pass has no single right output, so it is only held to copying its source.
+            yield _kind_of_fault(expression, expression, marking)
+            return
         before, operation, after = split_at_marks(marking)
         right = f"{before}{OPEN_MARK}{sum(operands(operation))}{CLOSE_MARK}{after}"
         written = next(passes, None)
         if written != right:
-            return valid, (marking, right, written)
-        valid += 1
+            yield _kind_of_fault(marking, right, written)
+            return
+        yield None
         expression = strip_marks(right)
-    return valid, None
+
+
+def _kind_of_fault(source: str, right: str, written: str | None) -> str:
+    if written is None:
+        return "halt"
+    return "mark" if written == right else mistake_kind(source, right + CONTINUE, written + CONTINUE)

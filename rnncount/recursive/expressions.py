@@ -3,6 +3,7 @@
 import itertools
 import re
 import unicodedata
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NoReturn
@@ -30,6 +31,7 @@ _UNSUPPORTED = {
     **dict.fromkeys("[]{}", "only round parentheses are supported"),
     ".": "decimals are not supported",
     ",": "a comma could mark decimals or thousands; write whole numbers without it",
+    "\ufffd": "this byte cannot be read as text; save the file as UTF-8",
     "=": "'=' may only end the question",
 }
 _TOKEN = re.compile(r"[0-9]+|\S")
@@ -71,6 +73,11 @@ def is_well_formed(expression: str) -> bool:
     """Whether text that a network wrote is an expression in normal form, leading zeros apart."""
     balanced = min(depths(expression), default=0) >= 0 and expression.count("(") == expression.count(")")
     return balanced and len(expression) <= 2 * MAX_LENGTH and _TERMS.fullmatch(expression) is not None
+
+
+def is_held_out(expression: str) -> bool:
+    """One expression in ten, by checksum, is never trained on. Generated test sets hold only these."""
+    return zlib.crc32(expression.encode()) % 10 == 0
 
 
 def depths(expression: str) -> Iterator[int]:

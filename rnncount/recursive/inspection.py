@@ -1,16 +1,72 @@
-"""What a trained transformer attends to, and whether its digit embeddings lie in order round a circle."""
+"""Looking inside a transformer: its gradients, its attention, and whether its digits lie in order round a circle."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, stream
-from rnncount.recursive.model.decoding import SPARE_TOKENS, greedy, in_model_order
-from rnncount.recursive.model.transformer import Source, Transformer
-from rnncount.recursive.tokens import decode, encode_sources, shift_right
+from rnncount.core.arrays import Array, Params, flatten, stream
+from rnncount.gradients.check import GradientReport, inner_check
+from rnncount.recursive.model.decoding import SPARE_TOKENS, as_question, greedy
+from rnncount.recursive.model.layers import Rng
+from rnncount.recursive.model.transformer import Transformer
+from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.tokens import decode, shift_right
+from rnncount.recursive.trainer import make_batch, step_loss
+from rnncount.recursive.wsrt import Group, group_loss, make_group
 
 SHUFFLES = 10_000
 SIGNIFICANCE = 0.01
+_TINY = {"width": 8, "heads": 2, "feed_forward": 8, "encoder_layers": 1, "decoder_layers": 1}
+# Wrong on purpose: a trained model's gradient on right targets is too close to zero to measure.
+_EXAMPLES = [("5-$(10+3)#+7", "5-$24#+7>"), ("12--3", "$12-3#!")]
+WSRT_PASSES = 3
+
+
+def tiny_models(seed: int = 0) -> dict[str, Transformer]:
+    paper_like = {"norm": "post", "positions": "sinusoidal", "window": 0, "dropout": 0.1}
+    settings = {
+        "tiny FRT, pre-norm, relative positions": FrtSettings(seed).replace(**_TINY),
+        "tiny FRT, post-norm, sinusoids, frozen dropout": FrtSettings(seed).replace(**_TINY, **paper_like),
+        f"tiny WSRT, {WSRT_PASSES} passes": WsrtSettings(seed).replace(**_TINY, soft_length=3),
+    }
+    return {name: Transformer(entry, np.float64) for name, entry in settings.items()}
+
+
+def _by_block(arrays: Params) -> Params:
+    """Arrays joined by sub-layer, which keeps the table short. They lie side by side, so the order holds."""
+    blocks: dict[str, Params] = {}
+    for name, array in arrays.items():
+        parts = name.split(".")
+        block = ".".join(parts[:2]) if len(parts) > 2 else parts[0]
+        blocks.setdefault(block, {})[name] = array
+    return {block: flatten(members) for block, members in blocks.items()}
+
+
+def loss_and_gradients(original: Transformer) -> tuple[Callable[[Params], float], Params, Params]:
+    """(loss_fn, params, grads) for `gradcheck`, on a float64 copy of the model and a small fixed batch."""
+    model = Transformer(original.settings, np.float64)
+    parameters = model.parameters
+    parameters.theta[...] = original.parameters.theta
+    run: Callable[[Rng], tuple[float, Callable]]
+    if isinstance(model.settings, WsrtSettings):
+        right = make_group(model, ["15-(7+3)", "8--4"], WSRT_PASSES)
+        run = partial(group_loss, model, Group(right.sources, right.answers[::-1], WSRT_PASSES), 1.0)
+    else:
+        run = partial(step_loss, model, make_batch(model, _EXAMPLES))
+
+    def loss_fn(params: Params) -> float:
+        parameters.theta[...] = flatten(params)
+        return run(stream(0, "frozen dropout"))[0]
+
+    run(stream(0, "frozen dropout"))[1]()
+    return loss_fn, _by_block(parameters.values), _by_block(parameters.grads)
+
+
+def check_transformer(model: Transformer, **options: Any) -> GradientReport:
+    return inner_check(*loss_and_gradients(model), **{"max_entries": 4, "directions": 2, **options})
 
 
 @dataclass(frozen=True)
@@ -23,11 +79,11 @@ class AttentionMap:
 
 def attention_maps(model: Transformer, text: str) -> list[AttentionMap]:
     """Each encoder layer's self-attention, then each decoder layer's cross-attention, in one pass over `text`."""
-    ids = encode_sources(in_model_order(model, [text]))
-    memory = model.encode(Source(ids))[0]
+    source = as_question(model, [text])
+    memory = model.encode(source)[0]
     output = greedy(model, memory, len(text) + SPARE_TOKENS)
     model.decode(memory, shift_right(output), model.new_cache())  # all positions at once, to keep every row
-    read = decode(ids)[0]
+    read = decode(source.ids)[0]
     written = decode(output)[0]
     return [
         AttentionMap(f"{name} {layer}", queries, read, store.weights[0].mean(axis=0))

@@ -1,27 +1,19 @@
-"""Problems: seeded generators, the rule that keeps training and test problems apart, and DeepMind's files."""
+"""Problems: seeded generators, held-out test sets, and DeepMind's files."""
 
 import random
 import re
 import unicodedata
-import zlib
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import TypeVar
+from dataclasses import dataclass
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike, read_text
-from rnncount.recursive.expressions import Solved, normalise
+from rnncount.recursive.expressions import Solved, is_held_out, normalise
 from rnncount.recursive.teacher import reductions, value_of
 
 Generator = Callable[[random.Random], str]
-Kind = TypeVar("Kind")
 _PATIENCE = 30_000  # draws in a row that bring nothing new, after which a test set is taken to be complete
 _ANSWER = re.compile(r"\W{0,3}\d[\d.,]*")
-
-
-def is_held_out(expression: str) -> bool:
-    """One expression in ten, by checksum, is never trained on. Generated test sets hold only these."""
-    return zlib.crc32(expression.encode()) % 10 == 0
 
 
 def held_out_set(generate: Generator, count: int, seed: int = 0) -> list[str]:
@@ -75,7 +67,7 @@ def _with_runs(rng: random.Random, digits: int) -> int:
     return int((str(1 + _below(rng, 9)) * _below(rng, 2) + text)[:digits])
 
 
-def draw_kind(rng: random.Random, shares: Mapping[Kind, float]) -> Kind:
+def draw_kind(rng: random.Random, shares: Mapping[str, float]) -> str:
     return rng.choices(list(shares), list(shares.values()))[0]
 
 
@@ -194,40 +186,31 @@ def extra_long(rng: random.Random) -> str:
     return random_tree(rng, operators, (30, 20, 15)[operators - 1])
 
 
-@dataclass(frozen=True)
-class Worksheets:
-    """Questions with their answers and numbers of steps, but no working."""
-
-    max_digits: int
-    shuffled: bool = False  # the control: each problem gets another's answer
-
-    def draw(self, rng: random.Random, operators: int, count: int) -> list[Solved]:
-        drawn: list[Solved] = []
-        while len(drawn) < count:
-            question = self._question(rng, operators)
-            if not self.is_held_out(question):
-                stages = reductions(question)
-                drawn.append(Solved(question, stages[-1], len(stages) - 1))
-        if not self.shuffled:
-            return drawn
-        answers = [problem.answer for problem in drawn]
+def worksheet(rng: random.Random, operators: int, count: int, max_digits: int, shuffled: bool = False) -> list[Solved]:
+    """Training questions with their answers and numbers of steps, but no working. `shuffled` mixes the answers up."""
+    questions: list[str] = []
+    while len(questions) < count:
+        question = _worksheet_question(rng, operators, max_digits)
+        if not is_held_out(question):
+            questions.append(question)
+    workings = [reductions(question) for question in questions]
+    answers = [stages[-1] for stages in workings]
+    if shuffled:
         rng.shuffle(answers)
-        return [replace(problem, answer=answer) for problem, answer in zip(drawn, answers)]
+    return [Solved(stages[0], answer, len(stages) - 1) for stages, answer in zip(workings, answers)]
 
-    def is_held_out(self, text: str) -> bool:
-        return is_held_out(text)
 
-    def _question(self, rng: random.Random, operators: int) -> str:
-        digits = min(self.max_digits, rng.choice((3, 4, 5, self.max_digits)))
-        if operators == 0:
-            return random_tree(rng, 0, digits, redundant=0.4)
-        if operators == 1:
-            return rng.choice(("{}", "({})")).format(hard_sum(rng, digits))
-        if rng.random() < 0.5:
-            return multi_step(rng, operators)
-        negative = rng.choice((0.0, 0.3, 0.5, 0.9))
-        redundant = rng.choice((0.0, 0.0, 0.0, 0.1))
-        return random_tree(rng, operators, rng.randint(1, min(digits, 3)), negative, redundant)
+def _worksheet_question(rng: random.Random, operators: int, max_digits: int) -> str:
+    digits = min(max_digits, rng.choice((3, 4, 5, max_digits)))
+    if operators == 0:
+        return random_tree(rng, 0, digits, redundant=0.4)
+    if operators == 1:
+        return rng.choice(("{}", "({})")).format(hard_sum(rng, digits))
+    if rng.random() < 0.5:
+        return multi_step(rng, operators)
+    negative = rng.choice((0.0, 0.3, 0.5, 0.9))
+    redundant = rng.choice((0.0, 0.0, 0.0, 0.1))
+    return random_tree(rng, operators, rng.randint(1, min(digits, 3)), negative, redundant)
 
 
 @dataclass(frozen=True)

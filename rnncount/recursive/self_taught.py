@@ -5,16 +5,14 @@ Examples are made by moving text about, and no value is ever computed here. docs
 
 import random
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from rnncount.core.arrays import Params
-from rnncount.recursive.expressions import Solved, is_well_formed
-from rnncount.recursive.loop import run_loop
-from rnncount.recursive.model.decoding import Outcome
+from rnncount.recursive.expressions import Solved, is_held_out, is_well_formed
+from rnncount.recursive.model.decoding import Outcome, run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings
 from rnncount.recursive.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, PAD, STOP, decode, encode, strip_marks
@@ -35,14 +33,7 @@ _FOUND_MARKS = 0.27
 _WITHIN_A_QUESTION = 0.25
 _WHOLE_MARKS = 0.04
 _BARE_NUMBERS = 0.01  # such as 5, which takes no step, and (5), which takes one
-
-
-class ProblemSource(Protocol):
-    def draw(self, rng: random.Random, operators: int, count: int) -> list[Solved]:
-        """Training problems with this many operators."""
-
-    def is_held_out(self, text: str) -> bool:
-        """Whether the text is kept for tests, and must not be learned from."""
+Draw = Callable[[random.Random, int, int], list[Solved]]  # (rng, operators, count) to training problems
 
 
 def marked(text: str) -> str:
@@ -70,11 +61,6 @@ def rewriting_within(rng: random.Random, problem: Solved, host: str) -> Example:
 def answering(problem: Solved) -> Example:
     """From a question straight to its answer."""
     return problem.question, problem.answer + STOP
-
-
-def operands(questions: Sequence[str]) -> list[str]:
-    """Every number in the questions, as text."""
-    return _OPERAND.findall(" ".join(questions))
 
 
 def with_other_numbers(rng: random.Random, with_marks: str, numbers: Sequence[str]) -> str:
@@ -139,11 +125,11 @@ def _arrives(run: Outcome, problem: Solved, passes: int) -> bool:
 
 
 class SelfTaughtTrainer(StepTrainer):
-    """`source` is all that it learns from."""
+    """`draw` gives all that it learns from."""
 
-    def __init__(self, settings: FrtSettings, source: ProblemSource) -> None:
+    def __init__(self, settings: FrtSettings, draw: Draw) -> None:
         super().__init__(settings)
-        self.source = source
+        self.draw = draw
         self.found: list[str] = []
         self.operators = 2  # the most in a search so far
         self.unaided = 0.0  # the share of the latest search that needed no help
@@ -158,8 +144,8 @@ class SelfTaughtTrainer(StepTrainer):
         return step < self.settings.pretrain_share * self.settings.steps
 
     def _search(self, rng: random.Random) -> None:
-        problems = self.source.draw(rng, self.operators, SEARCHED // 2)
-        problems += self.source.draw(rng, rng.randint(2, self.operators), SEARCHED // 2)
+        problems = self.draw(rng, self.operators, SEARCHED // 2)
+        problems += self.draw(rng, rng.randint(2, self.operators), SEARCHED // 2)
         findings = search(self.model, problems)
         self.found += [text for text in findings.markings if len(text) <= _LONGEST_KEPT]
         del self.found[:-_KEPT]
@@ -171,18 +157,18 @@ class SelfTaughtTrainer(StepTrainer):
         made: list[Example] = []
         while len(made) < count:
             new = self._answers(rng, step, count) if self.settings.marks == "none" else self._steps(rng, count)
-            made += [example for example in new if not self.source.is_held_out(strip_marks(example[0]))]
+            made += [example for example in new if not is_held_out(strip_marks(example[0]))]
         return rng.sample(made, count)
 
     def _steps(self, rng: random.Random, count: int) -> list[Example]:
         """Rewriting is learned from problems of one step alone, and marking from those and from the search."""
 
         def draw(operators: int, share: float) -> list[Solved]:
-            return self.source.draw(rng, operators, round(share * count))
+            return self.draw(rng, operators, round(share * count))
 
         sizes = range(1, self.settings.max_operators)
-        hosts = [problem.question for size in sizes for problem in self.source.draw(rng, size, _HOSTS)]
-        numbers = operands(hosts)
+        hosts = [problem.question for size in sizes for problem in self.draw(rng, size, _HOSTS)]
+        numbers = _OPERAND.findall(" ".join(hosts))
         made = [rewriting_within(rng, inner, rng.choice(hosts)) for inner in draw(1, _WITHIN_A_QUESTION)]
         made += [marking(marked(problem.question)) for problem in draw(1, _WHOLE_MARKS)]
         for problem in draw(0, _BARE_NUMBERS):
@@ -195,15 +181,15 @@ class SelfTaughtTrainer(StepTrainer):
         if self.found:
             for with_marks in rng.choices(self.found, k=round(_FOUND_MARKS * count)):
                 made.append(marking(with_other_numbers(rng, with_marks, numbers)))
-        return made + [rewriting(problem) for problem in self.source.draw(rng, 1, count - len(made))]
+        return made + [rewriting(problem) for problem in self.draw(rng, 1, count - len(made))]
 
     def _answers(self, rng: random.Random, step: int, count: int) -> list[Example]:
         """The control writes the answer at once. Half of its problems are single sums, as for the model itself."""
-        problems = self.source.draw(rng, 1, count // 2)
+        problems = self.draw(rng, 1, count // 2)
         if not self._pretraining(step):
             sizes = range(2, self.settings.max_operators + 1)
             for size in sizes:
-                problems += self.source.draw(rng, size, count // 2 // len(sizes) + 1)
+                problems += self.draw(rng, size, count // 2 // len(sizes) + 1)
         return [answering(problem) for problem in problems]
 
     def state(self) -> Params:

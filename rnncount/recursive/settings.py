@@ -1,7 +1,7 @@
 """Settings and presets of the recursive transformers. The defaults are those of the shipped `frt` and `wsrt`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from rnncount.core.errors import require
 from rnncount.core.settings import BaseSettings, setting, unless
@@ -11,6 +11,7 @@ MAX_TRAINED_DIGITS = 30
 
 @dataclass(frozen=True)
 class TransformerSettings(BaseSettings):
+    kind: ClassVar[str]  # as the model's file names it
     seed: int = setting(0, "fixes the initial weights, the data and the dropout", high=2**32)
 
     width: int = setting(64, "features of a token", 2, 512)
@@ -45,6 +46,7 @@ class TransformerSettings(BaseSettings):
 
 @dataclass(frozen=True)
 class FrtSettings(TransformerSettings):
+    kind = "frt"
     window: int = setting(4, "above 0, attention reaches only this many non-digit tokens away", high=1000)
     marks: str = setting(
         "kept",
@@ -85,6 +87,7 @@ class FrtSettings(TransformerSettings):
 
 @dataclass(frozen=True)
 class WsrtSettings(TransformerSettings):
+    kind = "wsrt"
     steps: int = setting(8000, "optimiser steps", 1, 10_000_000)
     batch_size: int = setting(32, "examples in a step", 1, 1024)
     max_operators: int = setting(1, "most operators in a training problem", 1, 12)

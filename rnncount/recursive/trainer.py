@@ -14,16 +14,10 @@ from rnncount.core.arrays import Array, Params, stream
 from rnncount.core.errors import DivergenceError
 from rnncount.core.files import PathLike
 from rnncount.core.memory import require_memory
+from rnncount.recursive.model import transformer
 from rnncount.recursive.model.decoding import in_model_order
 from rnncount.recursive.model.layers import Rng
-from rnncount.recursive.model.transformer import (
-    FLOAT_BYTES,
-    Source,
-    Transformer,
-    describe,
-    pass_bytes,
-    save_transformer,
-)
+from rnncount.recursive.model.transformer import Source, Transformer, pass_bytes
 from rnncount.recursive.settings import FrtSettings, TransformerSettings, WsrtSettings
 from rnncount.recursive.tokens import END, ID, PAD, encode, encode_sources
 
@@ -53,19 +47,10 @@ def training_bytes(settings: TransformerSettings) -> float:
         assert isinstance(settings, FrtSettings)
         text = max(3 * settings.trained_digits, 5 * settings.max_operators) + 10
         example = pass_bytes(settings, text, text)
-    return FLOAT_BYTES * _COPIES_OF_WEIGHTS * _n_weights(settings) + settings.batch_size * example
-
-
-def _n_weights(settings: TransformerSettings) -> int:
     attention = 4 * settings.width**2
-    feed_forward = 2 * settings.width * settings.feed_forward
-    encoder = settings.encoder_layers * (attention + feed_forward)
-    return encoder + settings.decoder_layers * (2 * attention + feed_forward)
-
-
-def keep_freed_memory() -> None:
-    """Freeing one large block makes glibc keep the memory of later steps, instead of faulting it in each time."""
-    np.empty(2**25 - 2**16, np.uint8)
+    layer = attention + 2 * settings.width * settings.feed_forward
+    n_weights = settings.encoder_layers * layer + settings.decoder_layers * (layer + attention)
+    return transformer.FLOAT_BYTES * _COPIES_OF_WEIGHTS * n_weights + settings.batch_size * example
 
 
 class TransformerTrainer(ABC, Generic[Batch]):
@@ -74,7 +59,7 @@ class TransformerTrainer(ABC, Generic[Batch]):
     def __init__(self, settings: TransformerSettings) -> None:
         require_memory(training_bytes(settings), f"training this transformer on batches of {settings.batch_size}")
         self.settings = settings
-        self.model = Transformer(settings)
+        self.model: Transformer = Transformer(settings)
         self.rounds = settings.steps
         self.adam = Adam(
             self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay
@@ -83,7 +68,8 @@ class TransformerTrainer(ABC, Generic[Batch]):
         self.loss_sums = np.zeros(self.points)
         self.loss_counts = np.zeros(self.points)
         self.pool: tuple[int, list[Batch]] = (-1, [])
-        keep_freed_memory()
+        # Freeing one large block makes glibc keep the memory of later steps, instead of faulting it in each time.
+        np.empty(2**25 - 2**16, np.uint8)
 
     @abstractmethod
     def make_batches(self, rng: random.Random, first_step: int) -> list[Batch]:
@@ -122,18 +108,16 @@ class TransformerTrainer(ABC, Generic[Batch]):
         return rounds
 
     def meta(self) -> dict[str, Any]:
-        return describe(self.model)
+        return transformer.describe(self.model)
 
     def state(self) -> Params:
         history = {"history/loss_sums": self.loss_sums, "history/loss_counts": self.loss_counts}
         return {**self.model.parameters.values, **self.adam.state(), **history}
 
     def restore(self, state: Params) -> None:
-        for name, array in self.model.parameters.values.items():
+        for name, array in self.state().items():
             array[...] = state[name]
         self.adam.restore(state)
-        self.loss_sums[...] = state["history/loss_sums"]
-        self.loss_counts[...] = state["history/loss_counts"]
 
     def train(
         self, out: PathLike | None = None, resume: bool = False, overwrite: bool = False, progress: bool = False
@@ -141,7 +125,7 @@ class TransformerTrainer(ABC, Generic[Batch]):
         with runs.folder_of_run(out, resume, overwrite) as folder:
             runs.run(self, folder, resume, progress)
             self.model.provenance = {"losses": [float(f"{x:.4g}") for x in self.loss_sums / self.loss_counts]}
-            runs.save_model(folder, lambda path: save_transformer(self.model, path))
+            runs.save_model(folder, lambda path: transformer.save_transformer(self.model, path))
         return self.model
 
 

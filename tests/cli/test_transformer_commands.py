@@ -8,7 +8,7 @@ from helpers import DATA, TINY_FLAGS
 import rnncount as rc
 from rnncount.cli import solve as solve_command
 from rnncount.core.files import claim_folder
-from rnncount.recursive import loop
+from rnncount.recursive.model import decoding
 
 
 def test_a_large_answer_is_also_given_as_text(cli, tmp_path):
@@ -19,8 +19,8 @@ def test_a_large_answer_is_also_given_as_text(cli, tmp_path):
 
 
 def test_the_warning_comes_first_and_each_pass_is_printed_before_the_next_is_run(cli, monkeypatch):
-    rewrite = loop.rewrite
-    monkeypatch.setattr(loop, "rewrite", lambda model, texts: print("working") or rewrite(model, texts))
+    rewrite = decoding.rewrite
+    monkeypatch.setattr(decoding, "rewrite", lambda model, texts: print("working") or rewrite(model, texts))
     monkeypatch.setattr(solve_command, "warn", print)
     lines = cli("solve --model self-taught", "1" * 23 + "+1").out.splitlines()
     assert [line.split()[0] for line in lines[:-1]] == ["warning:", "read", "working", "pass", "working", "pass"]

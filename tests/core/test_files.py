@@ -74,7 +74,7 @@ def test_text_is_read_in_any_unicode_encoding(tmp_path, encoding, mark):
 def test_a_byte_that_cannot_be_read_spoils_only_its_own_line(cli, tmp_path):
     (tmp_path / "sums").write_bytes("1+2\n3–4\n5+6\n".encode("cp1252"))
     result = cli("solve --file sums")
-    assert result.out.split() == ["3", "refused", "11"] and "line 2: " in result.err
+    assert result.out.split() == ["3", "refused", "11"] and "line 2: this byte cannot be read" in result.err
 
 
 def test_a_binary_file_is_not_text(tmp_path):

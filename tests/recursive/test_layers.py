@@ -1,12 +1,14 @@
 """Every backward pass against finite differences."""
 
+import copy
+
 import numpy as np
 import pytest
 from helpers import TINY
 
 import rnncount as rc
 from rnncount.recursive import wsrt
-from rnncount.recursive.checking import loss_and_gradients, tiny_models
+from rnncount.recursive.inspection import loss_and_gradients, tiny_models
 from rnncount.recursive.model import layers
 from rnncount.recursive.model.attention import Attention, KeyBias, KeyValues
 from rnncount.recursive.model.positions import coordinates, pattern
@@ -152,8 +154,9 @@ def test_the_soft_padding_mask():
 
 @pytest.mark.parametrize("model", tiny_models().values())
 def test_whole_models_array_by_array(model, monkeypatch):
-    monkeypatch.setattr("rnncount.recursive.checking.WSRT_PASSES", 2)  # the next test has three
-    report = rc.gradcheck(*loss_and_gradients(model, by_block=False), max_entries=1, directions=1)
+    monkeypatch.setattr("rnncount.recursive.inspection.WSRT_PASSES", 2)  # the next test has three
+    monkeypatch.setattr("rnncount.recursive.inspection._by_block", copy.deepcopy)
+    report = rc.gradcheck(*loss_and_gradients(model), max_entries=1, directions=1)
     assert report.ok, report
 
 

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rnncount as rc
-from rnncount.recursive import evaluation, loop, problems
+from rnncount.recursive import evaluation, problems
 from rnncount.recursive.expressions import normalise
-from rnncount.recursive.scores import is_hard, size_of, warning_for
+from rnncount.recursive.model import decoding
 from rnncount.recursive.settings import FrtSettings
+from rnncount.recursive.solving import chunk_size, is_hard, size_of, warning_for
 from rnncount.recursive.teacher import operands, steps_of_reduction
 from rnncount.recursive.tokens import strip_marks
 
@@ -56,7 +57,7 @@ def test_each_kind_is_measured_until_it_breaks_and_the_record_decides_the_warnin
         fits = [size_of([text])["digits"] <= (31 if is_hard(strip_marks(text)) else 41) for text in texts]
         return [step[text] if fit else None for text, step, fit in zip(texts, steps, fits)]
 
-    monkeypatch.setattr(loop, "rewrite", rewrite)
+    monkeypatch.setattr(decoding, "rewrite", rewrite)
     monkeypatch.setattr(evaluation, "rewrite", rewrite)
     model = rc.load("frt")
     model.provenance = {}
@@ -121,8 +122,8 @@ def test_the_docs_table_is_the_record_in_the_shipped_frt():
 
 
 def test_long_texts_are_run_in_small_chunks_but_one_among_short_ones_changes_nothing():
-    assert loop.chunk_size(["1" * 1000] * 9) == 5 and loop.chunk_size(["1" * 5000]) == 1
-    assert loop.chunk_size(["1" * 1000, "1+2", "3+4"]) == 500
+    assert chunk_size(["1" * 1000] * 9) == 5 and chunk_size(["1" * 5000]) == 1
+    assert chunk_size(["1" * 1000, "1+2", "3+4"]) == 500
 
 
 @pytest.mark.parametrize(("name", "trusted"), [("self-taught", 8), ("wsrt", 9), ("wsrt-multi", 2)])

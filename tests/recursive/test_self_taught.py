@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.cli.transformers import trainer_for
-from rnncount.recursive import loop, problems, self_taught
-from rnncount.recursive.evaluation import judge_working, score_self_taught, sound_markings
+from rnncount.recursive import problems, self_taught
+from rnncount.recursive.evaluation import judge_working, score_frt, sound_markings
 from rnncount.recursive.expressions import Solved, count_operators
-from rnncount.recursive.problems import Worksheets
+from rnncount.recursive.model import decoding
+from rnncount.recursive.problems import worksheet
 from rnncount.recursive.self_taught import Findings, markings, search
 from rnncount.recursive.settings import FRT_PRESETS
 from rnncount.recursive.teacher import solution
@@ -55,7 +56,7 @@ def test_the_learning_code_cannot_reach_the_teacher_or_evaluate_an_expression():
     trees = reachable_from("rnncount.recursive.self_taught")
     reached = {name.removeprefix("rnncount.recursive.") for name in trees if name.startswith("rnncount.recursive.")}
     outside_the_model = {name for name in reached if not name.startswith("model.")}
-    assert outside_the_model == {"self_taught", "expressions", "tokens", "loop", "settings", "trainer"}
+    assert outside_the_model == {"self_taught", "expressions", "tokens", "settings", "trainer"}
     for name, tree in trees.items():
         assert not names_in(tree) & {"eval", "exec", "literal_eval", "__import__", "import_module", "modules"}, name
     calls = [node.func for node in ast.walk(trees["rnncount.recursive.self_taught"]) if isinstance(node, ast.Call)]
@@ -63,13 +64,12 @@ def test_the_learning_code_cannot_reach_the_teacher_or_evaluate_an_expression():
     assert [field.name for field in fields(Solved)] == ["question", "answer", "n_steps"]
 
 
-class AlwaysSeven(Worksheets):
-    def draw(self, rng, operators, count):
-        return [replace(problem, answer="7") for problem in super().draw(rng, operators, count)]
+def always_seven(rng, operators, count):
+    return [replace(problem, answer="7") for problem in worksheet(rng, operators, count, 8)]
 
 
 def test_every_result_in_its_examples_is_an_answer_that_it_was_given():
-    trainer = self_taught.SelfTaughtTrainer(SETTINGS, AlwaysSeven(8))
+    trainer = self_taught.SelfTaughtTrainer(SETTINGS, always_seven)
     trainer.found = ["$1+2#-3"]
     examples = trainer.examples(random.Random(0), SETTINGS.steps, 1000)
     assert {split_at_marks(target)[1] for source, target in examples if "$" in source} == {"7"}
@@ -85,8 +85,8 @@ def test_it_trains_on_no_held_out_text_and_on_six_operators_at_most(preset):
 
 
 def test_shuffled_worksheets_keep_the_questions_and_mix_up_the_answers():
-    right = Worksheets(8).draw(random.Random(0), 3, 100)
-    shuffled = Worksheets(8, shuffled=True).draw(random.Random(0), 3, 100)
+    right = worksheet(random.Random(0), 3, 100, 8)
+    shuffled = worksheet(random.Random(0), 3, 100, 8, shuffled=True)
     assert all(problem.answer == str(eval(problem.question)) for problem in right)
     assert [problem.question for problem in shuffled] == [problem.question for problem in right]
     assert sum(a.answer == b.answer for a, b in zip(right, shuffled)) < 10
@@ -117,12 +117,12 @@ def clumsy_pass(text):
     ],
 )
 def test_the_search_follows_the_given_answer_and_steps_whether_or_not_they_are_true(monkeypatch, problem, expected):
-    monkeypatch.setattr(loop, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    monkeypatch.setattr(decoding, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
     assert search(None, [problem]) == expected
 
 
 def test_a_run_resumes_exactly_with_what_its_search_had_found(monkeypatch, tmp_path):
-    monkeypatch.setattr(loop, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
+    monkeypatch.setattr(decoding, "rewrite", lambda model, texts: list(map(clumsy_pass, texts)))
     monkeypatch.setattr(self_taught, "SEARCH_EVERY", 32)
     monkeypatch.setattr(self_taught, "PROMOTION", 0.1)
     monkeypatch.setattr(self_taught, "SEARCHED", 16)
@@ -155,11 +155,12 @@ def test_every_sound_marking_keeps_the_value_and_the_teachers_working_is_valid(r
     for before, span, after in map(split_at_marks, sound_markings(expression)):
         assert eval(f"{before}{eval(span)}{after}") == eval(expression)
     steps = [target[:-1] for _, target in solution(expression, "kept")]
-    assert judge_working(expression, steps) == (len(steps) // 2, None)
+    assert list(judge_working(expression, steps)) == [None] * (len(steps) // 2)
 
 
 def test_another_order_is_valid():
-    assert judge_working("5-2-(3-9)", ["5-2-$(3-9)#", "5-2-$-6#", "$5-2#--6", "$3#--6", "$3--6#", "$9#"]) == (3, None)
+    steps = ["5-2-$(3-9)#", "5-2-$-6#", "$5-2#--6", "$3#--6", "$3--6#", "$9#"]
+    assert list(judge_working("5-2-(3-9)", steps)) == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -175,8 +176,8 @@ def test_another_order_is_valid():
 )
 def test_a_step_that_is_no_valid_reduction_is_counted_by_kind(monkeypatch, outputs, kind):
     script = iter(outputs)
-    monkeypatch.setattr(loop, "rewrite", lambda model, texts: [next(script)])
-    score = score_self_taught(trainer_for(SETTINGS).model, "", ["19-3+0"])
+    monkeypatch.setattr(decoding, "rewrite", lambda model, texts: [next(script)])
+    (score,) = score_frt(trainer_for(SETTINGS).model, "", ["19-3+0"])
     assert (score.steps_correct, score.steps_total, score.mistakes) == (0, 1, {kind: 1})
 
 
@@ -184,5 +185,5 @@ def test_the_shipped_model_takes_valid_steps_far_past_its_training():
     model = rc.load("self-taught")
     assert model.settings == FRT_PRESETS["self-taught"]
     for expression in problems.held_out_set(partial(problems.multi_step, operators=15), 2, seed=5):
-        score = score_self_taught(model, "", [expression])  # one alone is decoded by guessing, which is faster
+        (score,) = score_frt(model, "", [expression])  # one alone is decoded by guessing, which is faster
         assert (score.correct, score.steps_correct, score.steps_total) == (1, 15, 15)

@@ -7,13 +7,12 @@ from hypothesis import strategies as st
 
 import rnncount as rc
 from rnncount.core.modelfile import PRETRAINED
-from rnncount.recursive import loop as frt
 from rnncount.recursive import problems
-from rnncount.recursive.evaluation import score_frt
+from rnncount.recursive.evaluation import score_frt, score_wsrt
 from rnncount.recursive.expressions import is_well_formed, normalise
+from rnncount.recursive.model import decoding
 from rnncount.recursive.solving import solve_expressions
 from rnncount.recursive.teacher import solution, value_of
-from rnncount.recursive.wsrt import score_wsrt
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +113,7 @@ def test_any_text_is_refused_or_well_formed(text):
     ],
 )
 def test_a_failing_network_is_reported_and_never_repaired(model, monkeypatch, outputs, answer, failure):
-    monkeypatch.setattr(frt, "rewrite", lambda model, texts, script=iter(outputs): [next(script)])  # noqa: B008
+    monkeypatch.setattr(decoding, "rewrite", lambda model, texts, script=iter(outputs): [next(script)])  # noqa: B008
     result = rc.solve("1+2", model)
     assert result.answer == answer and not result.correct and failure in result.failure
 
@@ -130,7 +129,7 @@ def test_the_network_does_the_work():
 def test_the_shipped_frt_extrapolates_step_by_step(model):
     expressions = problems.held_out_set(partial(problems.multi_step, operators=11), 2, seed=5)
     for expression in expressions:
-        (outcome,) = frt.run_loop(model, [expression])
+        (outcome,) = decoding.run_loop(model, [expression])
         assert outcome.steps == tuple(target[:-1] for _, target in solution(expression, "kept"))
     assert (PRETRAINED / "frt.npz").stat().st_size < 3e6
 
@@ -138,7 +137,7 @@ def test_the_shipped_frt_extrapolates_step_by_step(model):
 @pytest.mark.parametrize("name", ["frt", "wsrt-multi"])
 def test_a_listener_hears_each_pass(name):
     heard = []
-    (result,) = solve_expressions(rc.load(name), ["1+2-4"], on_pass=heard.append)
+    (result,) = solve_expressions(rc.load(name), ["1+2-4"], listener=heard.append)
     assert tuple(heard) == result.steps and len(heard) > 1
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial, reduce
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from rnncount.recursive.tokens import VOCABULARY, shift_right
 
 FLOAT_BYTES = 4
 _PATTERN_BYTES = 75  # for each pair of tokens: which relation it has in three patterns, and their temporaries
-SETTINGS_OF_KIND: dict[str, type[TransformerSettings]] = {"frt": FrtSettings, "wsrt": WsrtSettings}
+OwnSettings = TypeVar("OwnSettings", bound=TransformerSettings)
 
 
 @dataclass(frozen=True)
@@ -65,14 +65,8 @@ class Layer:
     def __init__(self, parameters: Parameters, name: str, settings: TransformerSettings, decoder: bool) -> None:
         width = settings.width
         rate = settings.dropout
-        attention = partial(
-            Attention,
-            parameters,
-            width=width,
-            heads=settings.heads,
-            relative=settings.positions == "relative",
-            rate=rate,
-        )
+        relative = settings.positions == "relative"
+        attention = partial(Attention, parameters, width=width, heads=settings.heads, relative=relative, rate=rate)
         residual = partial(Residual, parameters, width=width, pre_norm=settings.norm == "pre", rate=rate)
         self.own = attention(f"{name}.self")
         self.around_own = residual(f"{name}.self")
@@ -94,12 +88,13 @@ class Layer:
         return x, chain([*backwards, back])
 
 
-class Transformer:
+class Transformer(Generic[OwnSettings]):
     """A model made from its settings, with random weights. `provenance` is saved with it."""
 
-    def __init__(self, settings: TransformerSettings, dtype: Any = np.float32) -> None:
+    def __init__(self, settings: OwnSettings, dtype: Any = np.float32) -> None:
         self.settings = settings
         self.relative = settings.positions == "relative"
+        self.pattern = partial(pattern, relative=self.relative, window=settings.window)
         self.provenance: Mapping[str, Any] = {}
         parameters = Parameters(stream(settings.seed, "weights"))
         self.parameters = parameters
@@ -124,7 +119,7 @@ class Transformer:
         """The second result is the backward pass, to call after the decoder's. It gives dL/d(token weights)."""
         where = coordinates(source.ids)
         memory = Memory(where, source.soft is None, [KeyValues(bias=source.key_bias) for _ in self.decoder])
-        seen = self._pattern(where, where, "encoder", memory.hide_padding)
+        seen = self.pattern(where, where, "encoder", hide_padding=memory.hide_padding)
         x, back = self._embed(source.ids, source.soft, where, rng)
         backwards = [back]
         for layer in self.encoder:
@@ -153,8 +148,8 @@ class Transformer:
         written = coordinates(ids)
         known = cache[0].length
         new = written.after(known)
-        own = self._pattern(new, written, "decoder", False)
-        cross = self._pattern(new, memory.where, "cross", memory.hide_padding)
+        own = self.pattern(new, written, "decoder", hide_padding=False)
+        cross = self.pattern(new, memory.where, "cross", hide_padding=memory.hide_padding)
         x, back = self._embed(ids[:, known:], soft, new, rng)
         backwards = [back]
         for layer, own_store, source_store in zip(self.decoder, cache, memory.stores):
@@ -177,9 +172,6 @@ class Transformer:
             return back_encoder()
 
         return loss, backward
-
-    def _pattern(self, queries: Coordinates, keys: Coordinates, role: str, hide_padding: bool) -> Pattern:
-        return pattern(queries, keys, role, self.relative, self.settings.window, hide_padding)
 
     def _embed(self, ids: Array, soft: Array | None, where: Coordinates, rng: Rng) -> tuple[Array, Backward]:
         x, back_tokens = embed(self.embedding, one_hot(ids, len(VOCABULARY), self.dtype) if soft is None else soft)
@@ -225,13 +217,9 @@ def require_room(model: Transformer, texts: Iterable[str]) -> None:
     require_memory(pass_bytes(model.settings, longest, 1), f"reading {longest:,} characters with this transformer")
 
 
-def kind_of(model: Transformer) -> str:
-    return "wsrt" if isinstance(model.settings, WsrtSettings) else "frt"
-
-
 def describe(model: Transformer) -> dict[str, Any]:
     settings = model.settings
-    return {**model.provenance, "kind": kind_of(model), "seed": settings.seed, "settings": settings.as_dict()}
+    return {**model.provenance, "kind": settings.kind, "seed": settings.seed, "settings": settings.as_dict()}
 
 
 def save_transformer(model: Transformer, path: PathLike) -> None:
@@ -241,18 +229,13 @@ def save_transformer(model: Transformer, path: PathLike) -> None:
 def transformer_from_file(file: ModelFile) -> Transformer:
     try:
         require(file.section("settings"), "its settings are missing")
-        model = Transformer(SETTINGS_OF_KIND[file.meta["kind"]]().replace(**file.section("settings")))
-        weights = file.weights
+        defaults = FrtSettings() if file.meta["kind"] == "frt" else WsrtSettings()
+        model = Transformer(defaults.replace(**file.section("settings")))
         own = model.parameters.values
-        for name in weights:
+        file.require_arrays_like(own)
+        for name, array in file.weights.items():
             require(name in own, f"it holds an array, {name!r}, that its settings do not call for")
-        for name, array in own.items():
-            require(name in weights, f"{name} is missing")
-            require(
-                weights[name].shape == array.shape,
-                f"{name} has shape {weights[name].shape}, but its settings need {array.shape}",
-            )
-            array[...] = finite_array(name, weights[name], array.dtype)
+            own[name][...] = finite_array(name, array, model.dtype)
     except InputError as error:
         raise InputError(f"cannot load {file.path}: {error}") from None
     model.provenance = file.provenance
