@@ -10,7 +10,7 @@ from rnncount import tasks
 from rnncount.core.arrays import Seed, generator
 from rnncount.core.errors import require
 from rnncount.core.files import PathLike, claim_folder, prepare_folder
-from rnncount.core.stale import EXPORTS
+from rnncount.core.runs import EXPORTS
 from rnncount.counting.analysis import behaviour, study
 from rnncount.counting.analysis.behaviour import DIGITS, Behaviour, settings_of
 from rnncount.counting.analysis.study import Study, export_counting

@@ -7,10 +7,10 @@ from typing import Any
 
 from rnncount import studies
 from rnncount.cli import options, tasks
-from rnncount.core import stale
+from rnncount.core import runs
 from rnncount.core.files import claim_folder, prepare_folder
 
-RESULTS = tuple(name for name in stale.REPORT if name not in stale.EXPORTS)
+RESULTS = tuple(name for name in runs.REPORT if name not in runs.EXPORTS)
 _WIDTH = 100
 _VERDICT_WIDTH = 15
 
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
 
     net, task, grid = tasks.what_to_test(args)
     with claim_folder(args.out) as folder:
-        prepare_folder(folder, stale.REPORT if args.export else RESULTS, args.force)
+        prepare_folder(folder, runs.REPORT if args.export else RESULTS, args.force)
         study = studies.analyze(net, task=task, n_trials=args.trials, rng=args.seed, progress=True, **grid)
         publish(report_of(study, Path(args.model).name, progress=True), folder)
         if args.export:

@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from rnncount.core.modelfile import CHECKPOINT, MODEL
-    from rnncount.core.stale import clear_results
+    from rnncount.core.runs import clear_results
     from rnncount.rnn.storage import save_network
 
     with claim_folder(args.out) as folder:

@@ -85,7 +85,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         _say("there is not enough memory; try a smaller network, batch or trial")
         return 2
     except (InputError, OSError) as error:
-        if not _is_closed_pipe(error):
+        # Windows calls a closed pipe an invalid argument. It says the same of a bad file name, but then gives the name.
+        invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
+        if not (isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")):
             _say(error)
             return 2
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
@@ -139,19 +141,10 @@ def _sure_interrupts() -> Iterator[None]:
     signal.signal(signal.SIGINT, on_signal)
     try:
         yield
-    except Exception:
-        if not pressed:
-            raise
     finally:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    if pressed:
-        raise KeyboardInterrupt
-
-
-def _is_closed_pipe(error: Exception) -> bool:
-    """Windows calls it an invalid argument. It says the same of a bad file name, but then gives the name."""
-    invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and error.filename is None
-    return isinstance(error, BrokenPipeError) or (invalid and sys.platform == "win32")
+        if pressed:
+            raise KeyboardInterrupt
 
 
 def _say(message: object) -> None:

@@ -13,9 +13,8 @@ from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_folder, remove, to_json
 from rnncount.core.modelfile import CHECKPOINT, MODEL, locate
 from rnncount.core.pca import principal_components
-from rnncount.recursive import evaluation, frt, inspection, problems, self_taught, teacher, wsrt
+from rnncount.recursive import evaluation, frt, inspection, problems, self_taught, wsrt
 from rnncount.recursive.expressions import normalise
-from rnncount.recursive.model.decoding import run_loop
 from rnncount.recursive.model.transformer import load_transformer, require_room, save_transformer
 from rnncount.recursive.settings import FRT_PRESETS, WSRT_PRESETS, WsrtSettings
 
@@ -124,9 +123,8 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
     def share(correct: int, total: int) -> str:
         return f"{correct}/{total} = {correct / total:7.2%}" if total else "-"
 
-    rows: list[tuple] = [
-        ("test set", "problems right", "valid reductions" if own_steps else "steps right", *evaluation.MISTAKE_KINDS)
-    ]
+    steps = "valid reductions" if own_steps else "steps right"
+    rows: list[tuple] = [("test set", "problems right", steps, *evaluation.MISTAKE_KINDS)]
     for s in scores:
         mistakes = (s.mistakes[name] for name in evaluation.MISTAKE_KINDS)
         rows.append((s.name, share(s.correct, s.total), share(s.steps_correct, s.steps_total), *mistakes))
@@ -135,22 +133,29 @@ def _print_scores(scores: Sequence[Any], own_steps: bool) -> None:
 
 
 def _plot(args: argparse.Namespace, kind: str) -> int:
-    from rnncount.plots.style import save_figure
-    from rnncount.plots.transformer import digit_embeddings
+    from rnncount.plots import style, transformer
 
     model = load_transformer(args.model, (kind,))
     expression = normalise(args.expression)
     require_room(model, [expression])
     digits = model.embedding.value[:10]
     title = Path(args.model).name
-    drawn = {"embeddings.png": digit_embeddings(principal_components(digits, 3), title)}
-    figures = _frt_figures if kind == "frt" else _wsrt_figures
-    drawn.update(figures(model, expression, title))
+    drawn = {"embeddings.png": transformer.digit_embeddings(principal_components(digits, 3), title)}
+    if kind == "wsrt":
+        passes = min(max(wsrt.passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
+        written = [s.soft[0, 1:] for s in wsrt.sources_of_passes(model, [expression], passes) if s.soft is not None]
+        caption = f"{title}: intermediate passes on {expression[:40]}"
+        drawn["intermediates.png"] = transformer.intermediate_tokens(written, caption)
+    else:
+        maps = inspection.attention_in_first_step(model, expression)
+        drawn["attention.png"] = transformer.attention(maps, f"{title}: attention on {expression[:80]}")
+        if curves := evaluation.accuracy_curves(model):
+            drawn["accuracy.png"] = transformer.accuracy(curves, f"{title}: accuracy by size of problem")
     with claim_folder(args.out) as folder:
         prepare_folder(folder, _PICTURES, args.force)
         remove(folder, (name for name in _PICTURES if name not in drawn))  # an earlier model's must not stay
         for name, figure in drawn.items():
-            save_figure(figure, folder / name)
+            style.save_figure(figure, folder / name)
             print(f"Wrote {folder / name}.")
     circle = inspection.circle_test(digits)
     print(f"Digit embeddings: {circle.verdict}.")
@@ -159,26 +164,3 @@ def _plot(args: argparse.Namespace, kind: str) -> int:
     )
     print(f"  From 9 to 0 is {circle.closing:.2f} of the mean distance between digits that are not neighbours.")
     return 0
-
-
-def _frt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
-    from rnncount.plots.transformer import accuracy, attention
-
-    sources = [source for source, _ in teacher.steps_of_reduction(expression, model.settings.marks)]
-    if model.settings.is_self_taught and len(sources) == 2:
-        sources[1:] = run_loop(model, [expression], limits=[1])[0].steps  # its own marks, not the teacher's
-    names = ("marking", "reducing") if len(sources) == 2 else ("only pass",)
-    passes = {name: inspection.attention_maps(model, source) for name, source in zip(names, sources)}
-    figures = {"attention.png": attention(passes, f"{title}: attention on {expression[:80]}")}
-    curves = evaluation.accuracy_curves(model)
-    if curves:
-        figures["accuracy.png"] = accuracy(curves, f"{title}: accuracy by size of problem")
-    return figures
-
-
-def _wsrt_figures(model: Any, expression: str, title: str) -> dict[str, Any]:
-    from rnncount.plots.transformer import intermediate_tokens
-
-    passes = min(max(wsrt.passes_for(model, expression), 2), _MAX_PASSES_SHOWN + 1)
-    written = [s.soft[0, 1:] for s in wsrt.sources_of_passes(model, [expression], passes) if s.soft is not None]
-    return {"intermediates.png": intermediate_tokens(written, f"{title}: intermediate passes on {expression[:40]}")}

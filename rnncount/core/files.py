@@ -72,30 +72,27 @@ def _discard(path: Path) -> None:
 
 
 def remove(folder: Path, names: Iterable[str]) -> None:
-    """Remove results that are out of date."""
+    """Remove results that are out of date.
+
+    A hidden placeholder keeps a link or unusual permissions, or a private report would come back readable by all.
+    """
     for path in (folder / name for name in names):
+        placeholder = _placeholder(path)
         try:
-            _vacate(path)
+            if path.is_symlink():
+                os.replace(path, placeholder)
+            elif path.exists():
+                mode = path.stat().st_mode
+                path.unlink()
+                placeholder.unlink(missing_ok=True)
+                placeholder.touch()
+                if placeholder.stat().st_mode == mode:
+                    placeholder.unlink()
+                with suppress(OSError):  # no placeholder was needed, or the disk has no permissions
+                    placeholder.chmod(mode)
         except OSError as error:
             advice = "close any program that has it open"
             raise InputError(f"cannot remove the earlier {path}: {error.strerror}; {advice}") from None
-
-
-def _vacate(path: Path) -> None:
-    # `unlink` alone would not do: a private report would come back readable by all, and a link as a plain file. Its
-    # successor may be written by a later command, so a hidden placeholder keeps the link or the permissions.
-    placeholder = _placeholder(path)
-    if path.is_symlink():
-        os.replace(path, placeholder)
-    elif path.exists():
-        mode = path.stat().st_mode
-        path.unlink()
-        placeholder.unlink(missing_ok=True)
-        placeholder.touch()
-        if placeholder.stat().st_mode == mode:
-            placeholder.unlink()
-        with suppress(OSError):  # no placeholder was needed, or the disk has no permissions
-            placeholder.chmod(mode)
 
 
 def _placeholder(path: Path) -> Path:
@@ -145,7 +142,9 @@ def _locked(folder: Path) -> Iterator[None]:
         at_the_end.callback(_holders.pop, key)
         file = at_the_end.enter_context(path.open("ab"))
         require(_lock(file, path), busy)
-        at_the_end.callback(_release, file, path)
+        at_the_end.callback(_discard, path)
+        if sys.platform == "win32":  # it removes no open file
+            at_the_end.callback(file.close)
         yield
 
 
@@ -165,13 +164,6 @@ def _lock(file: BinaryIO, path: Path) -> bool:
         return False
     except (OSError, ImportError):  # some network disks have no locks, nor has Python in a browser
         return True
-
-
-def _release(file: BinaryIO, path: Path) -> None:
-    if sys.platform == "win32":  # it removes no open file
-        file.close()
-    with suppress(OSError):  # the next writer has it open already
-        path.unlink()
 
 
 def prepare_folder(folder: PathLike, results: Iterable[str] = (), overwrite: bool = False) -> Path:

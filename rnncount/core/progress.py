@@ -29,7 +29,9 @@ class Progress:
 
     def update(self, done: float, note: str = "") -> None:
         now = time.monotonic()
-        if not self.show or done <= self.start or not self._due(now, done):
+        rested = now - self.last_time >= (_TERMINAL_SECONDS if self.terminal else _LOG_SECONDS)
+        worth_a_line = self.terminal or not self.width or done - self.last_done >= self.total / _LOG_LINES
+        if not (self.show and done > self.start and rested and worth_a_line):
             return
         left = (now - self.began) * (self.total - done) / (done - self.start)
         parts = [f"{self.label} {done / self.total:4.0%}", note, f"{format_seconds(left)} left"]
@@ -47,12 +49,6 @@ class Progress:
         """A line that stays."""
         if self.show:
             print(f"{self.label}  {note}", file=sys.stderr, flush=True)
-
-    def _due(self, now: float, done: float) -> bool:
-        if self.terminal:
-            return now - self.last_time >= _TERMINAL_SECONDS
-        advanced = not self.width or done - self.last_done >= self.total / _LOG_LINES
-        return advanced and now - self.last_time >= _LOG_SECONDS
 
     def clear(self) -> None:
         """Make way for other output."""

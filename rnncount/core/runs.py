@@ -1,5 +1,6 @@
-"""The loop that every trainer runs in: progress, atomic checkpoints, resuming and divergence."""
+"""The loop that every trainer runs in: checkpoints, resuming, divergence, and clearing away earlier results."""
 
+import json
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,11 +12,10 @@ import numpy as np
 
 from rnncount.core.arrays import Params
 from rnncount.core.errors import DivergenceError, InputError, require
-from rnncount.core.files import FileInUse, PathLike, claim_folder, prepare_folder, rename
+from rnncount.core.files import FileInUse, PathLike, claim_folder, prepare_folder, read_text, remove, rename
 from rnncount.core.modelfile import CHECKPOINT, MODEL, REPLACED, ModelFile, read_model, write_model
 from rnncount.core.progress import Progress
 from rnncount.core.settings import differences
-from rnncount.core.stale import clear_results
 
 CHECKPOINT_SECONDS = 3.0
 Migration = Callable[[ModelFile], ModelFile]  # fills in what a checkpoint may rightly lack
@@ -25,6 +25,29 @@ _FINGERPRINTS = {
     "data": "the task or masks have changed",
     "validation": "the validation trials have changed",
 }
+
+# What the commands make from a model, which must never be seen beside a later one.
+METRICS = "metrics.json"
+_PAPER_PICTURES = ("figure1", "figure2", "figure3", "loss", "weights", "eigenvalues")
+_TASK_PICTURES = (
+    "trials",
+    "behaviour",
+    "components",
+    "fixed-points",
+    "fixed-points-2",
+    "cycle",
+    "contexts",
+    "selection",
+)
+EXPORTS = ("grid.npz", "grid.csv", "trajectories.npz", "trajectories.csv", "study.npz")
+REPORT = (
+    "report.html",
+    *(f"{name}.{kind}" for name in _PAPER_PICTURES for kind in ("png", "pdf")),
+    *(f"{name}.png" for name in _TASK_PICTURES),
+    *EXPORTS,
+    METRICS,  # last, since it is what marks the rest as ours
+)
+PICTURES = ("credit.png", "accuracy.png", "embeddings.png", "attention.png", "intermediates.png")
 
 
 class Resumable(Protocol):
@@ -138,7 +161,10 @@ def _resume(trainer: Resumable, checkpoint: Path, migrate: Migration | None) -> 
     file = read_model(checkpoint, (meta["kind"],))
     try:
         file = migrate(file) if migrate else file
-        changed = _changes(file, meta)
+        changed = differences(file.meta, {key: meta[key] for key in ("kind", "task") if key in meta})
+        for section in ("settings", "task_settings"):
+            changed += differences(file.section(section), meta.get(section, {}))
+        changed = changed or [phrase for key, phrase in _FINGERPRINTS.items() if file.meta.get(key) != meta.get(key)]
         require(not changed, "; ".join(changed))
         done = file.meta.get("rounds_done")
         if type(done) is not int or not 0 <= done <= trainer.rounds:
@@ -150,9 +176,19 @@ def _resume(trainer: Resumable, checkpoint: Path, migrate: Migration | None) -> 
     return done
 
 
-def _changes(file: ModelFile, meta: dict[str, Any]) -> list[str]:
-    """All the ways in which a run differs from its checkpoint's."""
-    changed = differences(file.meta, {key: meta[key] for key in ("kind", "task") if key in meta})
-    for section in ("settings", "task_settings"):
-        changed += differences(file.section(section), meta.get(section, {}))
-    return changed or [phrase for key, phrase in _FINGERPRINTS.items() if file.meta.get(key) != meta.get(key)]
+def clear_report(folder: Path) -> None:
+    """Remove a report of any task. Without our metrics.json beside it, a loss.png is the user's own, and stays."""
+    try:
+        metrics = json.loads(read_text(folder / METRICS))
+    except (ValueError, RecursionError):
+        return
+    if isinstance(metrics, dict) and {"label", "settings"} <= metrics.keys():
+        remove(folder, REPORT)
+
+
+def clear_results(folder: Path) -> None:
+    """Clear away all that any command has made from the model in `folder`."""
+    clear_report(folder)
+    for name in (*EXPORTS, *PICTURES):  # nothing marks these as ours, so they are only set aside
+        if (folder / name).is_file():
+            rename(folder / name, folder / f"replaced-{name}")

@@ -12,7 +12,7 @@ from matplotlib.transforms import Bbox
 
 from rnncount.core.files import to_json, write_text
 from rnncount.core.progress import Progress
-from rnncount.core.stale import clear_report
+from rnncount.core.runs import clear_report
 from rnncount.counting.analysis.verdicts import Verdict
 from rnncount.plots.style import DPI, save_figure
 

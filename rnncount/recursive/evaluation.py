@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import product
 
 from rnncount.recursive import problems
 from rnncount.recursive.expressions import NUMBER
@@ -53,12 +54,10 @@ class ExactMatches:
 
     def count_steps(self, mistakes: Iterable[str | None]) -> None:
         """Add steps, each given by its kind of mistake, or None if it was right."""
-        for kind in mistakes:
-            self.steps_total += 1
-            if kind is None:
-                self.steps_correct += 1
-            else:
-                self.mistakes[kind] += 1
+        counts = Counter(mistakes)
+        self.steps_total += counts.total()
+        self.steps_correct += counts[None]
+        self.mistakes.update({kind: n for kind, n in counts.items() if kind})
 
 
 def record(model: Transformer, scores: Sequence[ExactMatches]) -> None:
@@ -66,9 +65,8 @@ def record(model: Transformer, scores: Sequence[ExactMatches]) -> None:
     rows = {str(row.get("name", index)): row for index, row in enumerate(measured_sets(model))}
     for score in scores:
         if score.size:
-            rows[score.name] = {"name": score.name, **score.size, "correct": score.correct, "total": score.total}
-            if score.hard:
-                rows[score.name]["hard"] = True
+            result = {"correct": score.correct, "total": score.total, "hard": score.hard}
+            rows[score.name] = {"name": score.name, **score.size, **result}
     model.provenance = {**model.provenance, "measured": list(rows.values())}
 
 
@@ -205,10 +203,9 @@ def accuracy_curves(model: Frt) -> dict[str, tuple[int, dict[str, Curve]]]:
 
     def curves(names: dict[str, str], sizes: Sequence[int]) -> dict[str, Curve]:
         found: dict[str, Curve] = {}
-        for kind, name in names.items():
-            for size in sizes:
-                if row := recorded.get(name.format(size)):
-                    found.setdefault(kind, []).append((size, row["correct"], row["total"]))
+        for kind, size in product(names, sizes):
+            if row := recorded.get(names[kind].format(size)):
+                found.setdefault(kind, []).append((size, row["correct"], row["total"]))
         return found
 
     by_operators = curves({"short numbers": _BY_OPERATORS}, OPERATOR_COUNTS)

@@ -61,7 +61,7 @@ def normalise(question: str) -> str:
     require(
         len(question) <= MAX_QUESTION, f"the question has {len(question):,} characters; the limit is {MAX_QUESTION:,}"
     )
-    expression = _Parser(question).parse()
+    expression = _Parser(question).sum(depth=0)
     require(
         len(expression) <= MAX_LENGTH,
         f"the expression has {len(expression):,} characters without spaces; the limit is {MAX_LENGTH:,}",
@@ -127,13 +127,6 @@ class _Parser:
         self.at += 1
         return self.tokens[self.at - 1]
 
-    def parse(self) -> str:
-        text = self.sum(0)
-        token, column = self.take()
-        if token:
-            self.refuse("unbalanced parentheses: this one closes nothing", column)
-        return text
-
     def sum(self, depth: int) -> str:
         parts = [self.term(depth)]
         while self.tokens[self.at][0] in ("+", "-"):
@@ -143,6 +136,8 @@ class _Parser:
             self.refuse("an operator is missing here, and multiplication is not supported", column)
         if token.isdigit():
             self.refuse("an operator is missing between two numbers", column)
+        if token == ")" and depth == 0:
+            self.refuse("unbalanced parentheses: this one closes nothing", column)
         return "".join(parts)
 
     def term(self, depth: int) -> str:

@@ -6,7 +6,7 @@ from rnncount.recursive import problems
 from rnncount.recursive.settings import FrtSettings
 from rnncount.recursive.teacher import reductions, steps_of_reduction
 from rnncount.recursive.tokens import strip_marks
-from rnncount.recursive.trainer import Example, StepTrainer
+from rnncount.recursive.trainer import POOL_STEPS, Example, StepBatch, TransformerTrainer, step_batches
 
 _MIXTURE = {
     "a sum beside a number": 0.20,
@@ -88,6 +88,7 @@ def training_examples(rng: random.Random, settings: FrtSettings, step: int, coun
     return examples[:count]
 
 
-class FrtTrainer(StepTrainer):
-    def examples(self, rng: random.Random, step: int, count: int) -> list[Example]:
-        return training_examples(rng, self.settings, step, count)
+class FrtTrainer(TransformerTrainer):
+    def make_batches(self, rng: random.Random, first_step: int) -> list[StepBatch]:
+        examples = training_examples(rng, self.settings, first_step, POOL_STEPS * self.settings.batch_size)
+        return step_batches(self.model, examples, rng)

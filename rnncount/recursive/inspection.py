@@ -9,10 +9,11 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Params, flatten, stream
 from rnncount.gradients.check import GradientReport, inner_check
-from rnncount.recursive.model.decoding import SPARE_TOKENS, as_question, greedy
+from rnncount.recursive.model.decoding import SPARE_TOKENS, as_question, greedy, run_loop
 from rnncount.recursive.model.layers import Rng
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings, WsrtSettings
+from rnncount.recursive.teacher import steps_of_reduction
 from rnncount.recursive.tokens import decode, shift_right
 from rnncount.recursive.trainer import make_batch, step_loss
 from rnncount.recursive.wsrt import Group, group_loss, make_group
@@ -75,6 +76,14 @@ class AttentionMap:
     queries: str
     keys: str
     weights: Array  # (queries, keys), the mean over heads
+
+
+def attention_in_first_step(model: Transformer, expression: str) -> dict[str, list[AttentionMap]]:
+    sources = [source for source, _ in steps_of_reduction(expression, model.settings.marks)]
+    if model.settings.is_self_taught and len(sources) == 2:
+        sources[1:] = run_loop(model, [expression], limits=[1])[0].steps  # its own marks, not the teacher's
+    names = ("marking", "reducing") if len(sources) == 2 else ("only pass",)
+    return {name: attention_maps(model, source) for name, source in zip(names, sources)}
 
 
 def attention_maps(model: Transformer, text: str) -> list[AttentionMap]:

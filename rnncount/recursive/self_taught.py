@@ -16,7 +16,7 @@ from rnncount.recursive.model.decoding import Outcome, run_loop
 from rnncount.recursive.model.transformer import Transformer
 from rnncount.recursive.settings import FrtSettings
 from rnncount.recursive.tokens import CLOSE_MARK, CONTINUE, OPEN_MARK, PAD, STOP, decode, encode, strip_marks
-from rnncount.recursive.trainer import POOL_STEPS, Example, StepTrainer
+from rnncount.recursive.trainer import POOL_STEPS, Example, StepBatch, TransformerTrainer, step_batches
 
 _OPERAND = re.compile(r"(?<![0-9)#])-[0-9]+|[0-9]+")  # a minus belongs to a number unless it follows an operand
 _PIECE = re.compile(_OPERAND.pattern + "|.")
@@ -124,7 +124,7 @@ def _arrives(run: Outcome, problem: Solved, passes: int) -> bool:
     return str(run.answer) == problem.answer and len(run.steps) == passes
 
 
-class SelfTaughtTrainer(StepTrainer):
+class SelfTaughtTrainer(TransformerTrainer):
     """`draw` gives all that it learns from."""
 
     def __init__(self, settings: FrtSettings, draw: Draw) -> None:
@@ -152,6 +152,9 @@ class SelfTaughtTrainer(StepTrainer):
         self.unaided = findings.unaided / SEARCHED
         if findings.solved >= PROMOTION * SEARCHED:
             self.operators = min(self.operators + 1, self.settings.max_operators)
+
+    def make_batches(self, rng: random.Random, first_step: int) -> list[StepBatch]:
+        return step_batches(self.model, self.examples(rng, first_step, POOL_STEPS * self.settings.batch_size), rng)
 
     def examples(self, rng: random.Random, step: int, count: int) -> list[Example]:
         made: list[Example] = []

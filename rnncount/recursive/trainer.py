@@ -4,7 +4,7 @@ import math
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from rnncount.recursive.tokens import END, ID, PAD, encode, encode_sources
 POOL_STEPS = 32  # batches are made this many at a time, so that examples of like length can share one
 _HISTORY_POINTS = 100
 _COPIES_OF_WEIGHTS = 9  # the weights, their gradient, Adam's state and its temporaries
-Batch = TypeVar("Batch")
 Example = tuple[str, str]  # source, target
 StepBatch = tuple[Array, Array]  # their ids
 
@@ -36,7 +35,7 @@ def learning_rate(settings: TransformerSettings, step: int) -> float:
     return settings.learning_rate * min(rise, 1, fall)
 
 
-def training_bytes(settings: TransformerSettings) -> float:
+def training_bytes(settings: FrtSettings | WsrtSettings) -> float:
     """The weights, and all that the forward passes over the longest batch keep for their backward passes."""
     if isinstance(settings, WsrtSettings):
         question = (settings.max_operators + 1) * (0.7 * settings.max_digits + 4)
@@ -44,7 +43,6 @@ def training_bytes(settings: TransformerSettings) -> float:
         soft = settings.soft_length + 1
         example = pass_bytes(settings, question, soft) + (passes - 1) * pass_bytes(settings, soft, soft)
     else:
-        assert isinstance(settings, FrtSettings)
         text = max(3 * settings.trained_digits, 5 * settings.max_operators) + 10
         example = pass_bytes(settings, text, text)
     attention = 4 * settings.width**2
@@ -53,13 +51,13 @@ def training_bytes(settings: TransformerSettings) -> float:
     return transformer.FLOAT_BYTES * _COPIES_OF_WEIGHTS * n_weights + settings.batch_size * example
 
 
-class TransformerTrainer(ABC, Generic[Batch]):
+class TransformerTrainer(ABC):
     """One round is one optimiser step. The last weights are the result: no checkpoint is ever chosen."""
 
-    def __init__(self, settings: TransformerSettings) -> None:
+    def __init__(self, settings: Any) -> None:
         require_memory(training_bytes(settings), f"training this transformer on batches of {settings.batch_size}")
         self.settings = settings
-        self.model: Transformer = Transformer(settings)
+        self.model = Transformer(settings)
         self.rounds = settings.steps
         self.adam = Adam(
             self.model.parameters.theta, settings.beta1, settings.beta2, weight_decay=settings.weight_decay
@@ -67,19 +65,21 @@ class TransformerTrainer(ABC, Generic[Batch]):
         self.points = min(_HISTORY_POINTS, settings.steps)
         self.loss_sums = np.zeros(self.points)
         self.loss_counts = np.zeros(self.points)
-        self.pool: tuple[int, list[Batch]] = (-1, [])
+        self.pool: tuple[int, list] = (-1, [])
         # Freeing one large block makes glibc keep the memory of later steps, instead of faulting it in each time.
         np.empty(2**25 - 2**16, np.uint8)
 
     @abstractmethod
-    def make_batches(self, rng: random.Random, first_step: int) -> list[Batch]:
+    def make_batches(self, rng: random.Random, first_step: int) -> list:
         """The batches of POOL_STEPS steps."""
 
-    @abstractmethod
-    def add_gradient(self, batch: Batch, rng: Rng) -> float:
-        """Add the gradient of the batch's loss to the model's, and return the loss."""
+    def add_gradient(self, batch: Any, rng: Rng) -> float:
+        """Add the gradient of the batch's loss to the model's, and return the loss. Here a batch holds single steps."""
+        loss, backward = step_loss(self.model, batch, rng)
+        backward()
+        return loss
 
-    def learn(self, batch: Batch, rate: float, rng: Rng) -> float:
+    def learn(self, batch: Any, rate: float, rng: Rng) -> float:
         gradient = self.model.parameters.gradient
         gradient.fill(0)
         loss = self.add_gradient(batch, rng)
@@ -100,9 +100,7 @@ class TransformerTrainer(ABC, Generic[Batch]):
         point = step * self.points // self.rounds
         self.loss_sums[point] += loss
         self.loss_counts[point] += 1
-        recent = slice(max(point - 1, 0), point + 1)
-        recent_loss = self.loss_sums[recent].sum() / self.loss_counts[recent].sum()
-        return f"step {step + 1}/{self.rounds}  loss {recent_loss:.5f}"
+        return f"step {step + 1}/{self.rounds}  loss {self.loss_sums[point] / self.loss_counts[point]:.5f}"
 
     def work_done(self, rounds: int) -> float:
         return rounds
@@ -115,7 +113,7 @@ class TransformerTrainer(ABC, Generic[Batch]):
         return {**self.model.parameters.values, **self.adam.state(), **history}
 
     def restore(self, state: Params) -> None:
-        for name, array in self.state().items():
+        for name, array in self.state().items():  # the weights and the history are the trainer's own arrays
             array[...] = state[name]
         self.adam.restore(state)
 
@@ -141,24 +139,10 @@ def step_loss(model: Transformer, batch: StepBatch, rng: Rng = None) -> tuple[fl
     return model.teacher_forced(Source(sources), targets, counted / counted.sum(), rng)
 
 
-class StepTrainer(TransformerTrainer[StepBatch]):
-    """Learns single steps, whoever made them."""
-
-    settings: FrtSettings
-
-    @abstractmethod
-    def examples(self, rng: random.Random, step: int, count: int) -> list[Example]:
-        """`count` examples for this point of training."""
-
-    def make_batches(self, rng: random.Random, first_step: int) -> list[StepBatch]:
-        size = self.settings.batch_size
-        examples = self.examples(rng, first_step, POOL_STEPS * size)
-        examples.sort(key=lambda example: max(map(len, example)))
-        batches = [make_batch(self.model, examples[start : start + size]) for start in range(0, len(examples), size)]
-        rng.shuffle(batches)
-        return batches
-
-    def add_gradient(self, batch: StepBatch, rng: Rng) -> float:
-        loss, backward = step_loss(self.model, batch, rng)
-        backward()
-        return loss
+def step_batches(model: Transformer, examples: list[Example], rng: random.Random) -> list[StepBatch]:
+    """Batches of examples of like length, in random order."""
+    size = model.settings.batch_size
+    examples = sorted(examples, key=lambda example: max(map(len, example)))
+    batches = [make_batch(model, examples[start : start + size]) for start in range(0, len(examples), size)]
+    rng.shuffle(batches)
+    return batches

@@ -130,7 +130,7 @@ def _problem(rng: random.Random, settings: WsrtSettings, operators: int) -> str:
             return expression
 
 
-class WsrtTrainer(TransformerTrainer[list[Group]]):
+class WsrtTrainer(TransformerTrainer):
     def make_batches(self, rng: random.Random, first_step: int) -> list[list[Group]]:
         steps = range(first_step, first_step + POOL_STEPS)
         return [training_batch(rng, self.model, step / self.rounds) for step in steps]

@@ -7,7 +7,7 @@ import queue
 import time
 from collections.abc import Generator, Iterable, Mapping
 from concurrent.futures import CancelledError, Executor, Future
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from typing import Any
 
 from rnncount import __version__
@@ -67,11 +67,8 @@ def sweep(
     plan = plan_sweep(settings, seeds, vary or {}, task, measure, cell, loss, validation, test)
     wanted = "claims" if plan.judges_claims else "score" if plan.measure is None else "network"
     run = functools.partial(run_one, objects=plan.objects, wanted=wanted)
-    with open_place(run, executor, workers) as place:
-        if out is None:
-            return _run_missing(plan, place, None, progress)
-        with claim_folder(out) as path:
-            return _run_missing(plan, place, SweepFolder(path, plan, overwrite), progress)
+    with open_place(run, executor, workers) as place, nullcontext() if out is None else claim_folder(out) as path:
+        return _run_missing(plan, place, SweepFolder(path, plan, overwrite) if path else None, progress)
 
 
 def _run_missing(plan: SweepPlan, place: Place, folder: SweepFolder | None, progress: bool) -> SweepResult:

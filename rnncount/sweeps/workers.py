@@ -12,7 +12,6 @@ import subprocess
 import sys
 import sysconfig
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -28,7 +27,6 @@ from rnncount.sweeps.results import Row, failure
 
 Run = Callable[[dict[str, Any]], Row]  # from settings to what was measured
 _CONNECT_SECONDS = 10
-_CHECK_SECONDS = 2.0
 _SPARE_RUNS = 100
 _ASK_VERSION = "__import__('rnncount').__version__"
 _UNPACK_AND_RUN = "__import__('pickle').loads(run)(settings)"
@@ -223,17 +221,10 @@ class _Watch:
     def __init__(self, client: Any) -> None:
         self.client = client
         self.threads: dict[str, int] | None = None  # of each worker that has been checked
-        self.next_check = 0.0
 
     def capacity(self) -> int:
         """Enough runs to keep the workers busy and an adaptive cluster growing. More would be slow to cancel."""
         require(self.client.status == "running", CLOSED)
-        if time.monotonic() >= self.next_check:
-            self.check_workers()
-            self.next_check = time.monotonic() + _CHECK_SECONDS
-        return _SPARE_RUNS + 2 * sum((self.threads or {}).values())
-
-    def check_workers(self) -> None:
         try:
             threads = self.client.nthreads()
             new = [worker for worker in threads if worker not in (self.threads or {})]
@@ -250,3 +241,4 @@ class _Watch:
         if not threads and self.threads != {}:
             warnings.warn("the Dask cluster has no workers; waiting for one to join (Ctrl-C stops)", stacklevel=1)
         self.threads = threads
+        return _SPARE_RUNS + 2 * sum(threads.values())

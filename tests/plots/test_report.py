@@ -15,7 +15,7 @@ from helpers import SMALL, SMALL_FLAGS
 import rnncount as rc
 from rnncount.cli.main import main
 from rnncount.core.files import claim_folder
-from rnncount.core.stale import REPORT
+from rnncount.core.runs import REPORT
 from rnncount.counting.analysis.claims import CLAIMS
 from rnncount.counting.analysis.findings import about_run
 from rnncount.counting.analysis.verdicts import KINDS, untrained

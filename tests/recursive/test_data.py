@@ -103,3 +103,10 @@ def test_a_bad_problem_is_reported_by_line_and_shifts_nothing(tmp_path):
     (tmp_path / "f").write_text("\n")
     with pytest.raises(rc.InputError, match="no problem"):
         read_deepmind(tmp_path / "f")
+
+
+@pytest.mark.parametrize("problem", [b"5\x963\n2", b"3-5\n\x962", b"3+5\n8\xa0"])
+def test_an_unreadable_byte_is_refused_by_cause_in_a_problem_but_not_in_the_title(tmp_path, problem):
+    (tmp_path / "f").write_bytes(b"\xdcbungen\n" + problem + b"\n1+1\n2\n")
+    file = read_deepmind(tmp_path / "f")
+    assert file.expressions == ["1+1"] and "this byte cannot be read" in file.faults[-1]

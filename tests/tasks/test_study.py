@@ -5,7 +5,7 @@ import pytest
 from helpers import random_network
 
 import rnncount as rc
-from rnncount.core.stale import REPORT
+from rnncount.core.runs import REPORT
 from rnncount.plots.dynamics import _MARKS
 from rnncount.plots.sections import task_drawings
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Any, Generic, TypeVar
 
@@ -56,7 +56,7 @@ class Memory:
     where: Coordinates
     hide_padding: bool
     stores: list[KeyValues]
-    encoder_stores: list[KeyValues] = field(default_factory=list)
+    encoder_stores: list[KeyValues]
 
 
 class Layer:
@@ -118,13 +118,13 @@ class Transformer(Generic[OwnSettings]):
     def encode(self, source: Source, rng: Rng = None) -> tuple[Memory, Callable[[], Array]]:
         """The second result is the backward pass, to call after the decoder's. It gives dL/d(token weights)."""
         where = coordinates(source.ids)
-        memory = Memory(where, source.soft is None, [KeyValues(bias=source.key_bias) for _ in self.decoder])
+        stores = [[KeyValues(bias=source.key_bias) for _ in layers] for layers in (self.decoder, self.encoder)]
+        memory = Memory(where, source.soft is None, *stores)
         seen = self.pattern(where, where, "encoder", hide_padding=memory.hide_padding)
         x, back = self._embed(source.ids, source.soft, where, rng)
         backwards = [back]
-        for layer in self.encoder:
-            memory.encoder_stores.append(KeyValues(bias=source.key_bias))
-            x, back = layer(x, (memory.encoder_stores[-1], seen), None, rng)
+        for layer, store in zip(self.encoder, memory.encoder_stores):
+            x, back = layer(x, (store, seen), None, rng)
             backwards.append(back)
         x, back = self.encoder_norm(x)
         from_stores = [layer.cross.remember(x, store) for layer, store in zip(self.decoder, memory.stores)]
