@@ -7,6 +7,11 @@ from rnncount.cli import options
 from rnncount.cli.printing import print_table
 from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_file, write_text
+from rnncount.rnn.network import require_rate_network
+from rnncount.rnn.storage import load_network
+from rnncount.teaching.credit import credit_assignment
+from rnncount.teaching.explorer.page import explorer_html
+from rnncount.teaching.worked_example import explain
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +27,8 @@ def run(args: argparse.Namespace) -> int:
         return 0
     require(args.out is None, "--out is for the plots of a trained network; name one, as in: explain paper --out DIR")
     if args.html is None:
-        from rnncount.teaching.worked_example import explain
-
         print(explain())
     else:
-        from rnncount.teaching.explorer.page import explorer_html
-
         write_text(prepare_file(args.html, args.force), explorer_html())
         print(f"Wrote {args.html}. Open it in a browser; it needs no network.")
     return 0
@@ -36,9 +37,6 @@ def run(args: argparse.Namespace) -> int:
 def _plot_credit(model: str, out: Path, force: bool) -> None:
     from rnncount.plots.gradients import credit_in_time
     from rnncount.plots.style import save_figure
-    from rnncount.rnn.network import require_rate_network
-    from rnncount.rnn.storage import load_network
-    from rnncount.teaching.credit import credit_assignment
 
     net = load_network(model)
     require_rate_network(net, "the plot of credit")

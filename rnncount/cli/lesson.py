@@ -5,6 +5,7 @@ import argparse
 from rnncount.cli import options
 from rnncount.core.files import claim_folder, prepare_folder, write_text
 from rnncount.teaching.course.notebooks import course_files
+from rnncount.teaching.explorer.page import explorer_html
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,15 +18,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from rnncount.teaching.explorer.page import explorer_html
-
     files = {**course_files(solved=args.solutions), "explorer.html": explorer_html()}
     with claim_folder(args.out) as folder:
         prepare_folder(folder, files, args.force)
         for name, text in files.items():
             write_text(folder / name, text)
-    whose = (
-        "the instructor's copy of the course, with solutions," if args.solutions else "the students' copy of the course"
-    )
+    whose = "the instructor's copy, with solutions," if args.solutions else "the students' copy of the course"
     print(f"Wrote {whose} to {args.out}:", *files, sep="\n  ")
     return 0

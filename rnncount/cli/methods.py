@@ -1,16 +1,15 @@
 """rnncount methods"""
 
 import argparse
-import statistics
-from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any
+
+import numpy as np
 
 from rnncount.cli import options
 from rnncount.cli.printing import print_table
 from rnncount.core.errors import require
 from rnncount.core.files import claim_folder, prepare_folder, to_json, write_text
-from rnncount.teaching.comparison_settings import SETTINGS
+from rnncount.teaching.comparison import SETTINGS, Comparison, compare_methods
 
 _FIGURE = "methods.png"
 _NUMBERS = "methods.json"
@@ -33,7 +32,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from rnncount.plots.gradients import methods_compared
     from rnncount.plots.style import save_figure
-    from rnncount.teaching.comparison import compare_methods
 
     settings = SETTINGS.replace(**{name: getattr(args, name) for name in _SETTINGS})
     seeds = sorted(set(options.whole_numbers(args.seeds, "--seeds")))
@@ -41,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
     require(steps[0] > 0, "--steps takes trial lengths of 1 step or more, not 0")
     with claim_folder(args.out) as folder:
         prepare_folder(folder, [_FIGURE, _NUMBERS], args.force)
-        comparison = compare_methods(settings, seeds, steps, progress=True)
+        comparison = compare_methods(settings, seeds, steps)
         _print_summary(comparison)  # first, in case a file cannot be written
         write_text(folder / _NUMBERS, to_json({**asdict(comparison), "settings": settings.as_dict()}))
         save_figure(methods_compared(comparison), folder / _FIGURE)
@@ -49,33 +47,17 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _print_summary(comparison: Any) -> None:
-    from numpy import median
-
+def _print_summary(comparison: Comparison) -> None:
     trained = f"right of {comparison.n_trained} trained"
     held_out = f"of {comparison.n_held_out} held out"
-    rows = [("method", "error", "cosine", "ms", "MB", "last loss", trained, held_out)]
+    rows = [["method", "error", "cosine", "ms", "MB", "last loss", trained, held_out]]
     for name, runs in comparison.runs.items():
-        cost = comparison.costs[name]
-        rows.append(
-            (
-                name,
-                f"{median([run.error for run in runs]):.2g}",
-                f"{median([run.cosine for run in runs]):.3f}",
-                f"{cost.seconds_by_steps[-1] * 1e3:.1f}",
-                f"{cost.bytes_by_steps[-1] / 1e6:.2f}",
-                f"{median([run.losses[-1] for run in runs]):.3f}",
-                _spread(run.trained_right for run in runs),
-                _spread(run.held_out_right for run in runs),
-            )
-        )
+        error, cosine, loss = np.median([(run.error, run.cosine, run.losses[-1]) for run in runs], axis=0)
+        ms = comparison.costs[name].seconds_by_steps[-1] * 1e3
+        megabytes = comparison.costs[name].bytes_by_steps[-1] / 1e6
+        counts = ([run.trained_right for run in runs], [run.held_out_right for run in runs])
+        spreads = [f"{np.median(right):g} ({min(right)}-{max(right)})" for right in counts]
+        rows.append([name, f"{error:.2g}", f"{cosine:.3f}", f"{ms:.1f}", f"{megabytes:.2f}", f"{loss:.3f}", *spreads])
     print_table(rows, "<>")
-    print(
-        f"Time and memory are of one gradient over {comparison.steps[-1]} steps. The rest are medians over the seeds,"
-    )
-    print("with the lowest and the highest in brackets.")
-
-
-def _spread(counts: Iterable[int]) -> str:
-    ordered = sorted(counts)
-    return f"{statistics.median(ordered):g} ({ordered[0]}-{ordered[-1]})"
+    print(f"Time and memory are of one gradient over {comparison.steps[-1]} steps.")
+    print("The rest are medians over the seeds, with the lowest and the highest in brackets.")

@@ -1,11 +1,9 @@
-"""The result of a check, as fields, as a table and as HTML."""
+"""The result of a check, as fields and as a table."""
 
-import html
 from dataclasses import dataclass, field
 from typing import Any
 
 _HEADINGS = ("parameter", "checked", "skipped", "worst entry", "analytic", "numeric", "excess error", "")
-_COLOURS = {"right": "#1a7f37", "wrong": "#cf222e", "cannot tell": "#9a6700"}
 
 
 @dataclass(frozen=True)
@@ -77,25 +75,10 @@ class GradientReport:
         rows = [_HEADINGS, *map(_cells, self.parameters.values())]
         widths = [max(map(len, column)) for column in zip(*rows)]
         lines = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, *self._remarks(), self._last_line()])
+        doubts = [f"Cannot tell for {name}: {check.reason}." for name, check in self.parameters.items() if check.reason]
+        return "\n".join([*lines, *self.diagnosis.values(), *self.advice, *doubts, *self.notes, self._last_line()])
 
     __repr__ = __str__
-
-    def _repr_html_(self) -> str:
-        rows = ["".join(f"<th>{heading}</th>" for heading in _HEADINGS)]
-        for check in self.parameters.values():
-            *cells, verdict = map(html.escape, _cells(check))
-            rows.append("".join(f"<td>{cell}</td>" for cell in [*cells, _coloured(verdict, check.outcome)]))
-        table = "".join(f"<tr>{row}</tr>" for row in rows)
-        paragraphs = [*map(html.escape, self._remarks()), _coloured(html.escape(self._last_line()), self.outcome)]
-        text = "".join(f"<p>{paragraph}</p>" for paragraph in paragraphs)
-        return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{text}</div>'
-
-    def _remarks(self) -> list[str]:
-        reasons = [
-            f"Cannot tell for {check.name}: {check.reason}." for check in self.parameters.values() if check.reason
-        ]
-        return [*self.diagnosis.values(), *self.advice, *reasons, *self.notes]
 
     def _last_line(self) -> str:
         checks = self.parameters.values()
@@ -126,14 +109,5 @@ def _cells(check: ParameterCheck) -> tuple[str, ...]:
     worst = ("-", "-", "-", "-")
     if check.worst is not None:
         worst = (str(check.worst), f"{check.analytic:.8e}", f"{check.numeric:.8e}", f"{check.error:.1e}")
-    return (
-        str(check.name),
-        str(check.checked),
-        str(check.skipped),
-        *worst,
-        "ok" if check.ok else check.outcome.upper(),
-    )
-
-
-def _coloured(text: str, outcome: str) -> str:
-    return f'<b style="color: {_COLOURS[outcome]}">{text}</b>'
+    verdict = "ok" if check.ok else check.outcome.upper()
+    return (str(check.name), str(check.checked), str(check.skipped), *worst, verdict)

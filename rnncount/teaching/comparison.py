@@ -22,28 +22,31 @@ from rnncount.settings import Counting, Settings, counting_of
 from rnncount.teaching.credit import cosine, relative_error
 from rnncount.training import train
 
+# Small and coarse, so that even RTRL trains in seconds. A count is two steps.
+SETTINGS = Settings(
+    n_neurons=16,
+    dt_ms=50,
+    stages=(2, 4, 6, 10),
+    epochs=60,
+    batch_size=15,
+    learning_rate=0.01,
+    cosine_decay=True,
+    keep="last",
+)
 SIZES = (8, 16, 32, 64)  # the numbers of neurons that are timed
 _TASK = Counting()
 _TIMED_SECONDS = 0.05
 _ARRAYS_HELD = 10  # each of (T, B, N), at the peak of the readable BPTT
-
-
-@dataclass(frozen=True)
-class Contender:
-    name: str
-    method: str
-    window: int | None = None
-
-
-CONTENDERS = (
-    Contender("BPTT, tuned", "bptt"),
-    Contender("BPTT, readable", "readable"),
-    Contender("checkpointed", "checkpointed"),
-    Contender("RTRL", "rtrl"),
-    Contender("truncated, 6 steps", "truncated", 6),
-    Contender("truncated, 2 steps", "truncated", 2),
-    Contender("local rule", "local"),
-)
+# The method and the window of each.
+CONTENDERS = {
+    "BPTT, tuned": ("bptt", None),
+    "BPTT, readable": ("readable", None),
+    "checkpointed": ("checkpointed", None),
+    "RTRL": ("rtrl", None),
+    "truncated, 6 steps": ("truncated", 6),
+    "truncated, 2 steps": ("truncated", 2),
+    "local rule": ("local", None),
+}
 
 
 @dataclass(frozen=True)
@@ -78,9 +81,7 @@ class Comparison:
     runs: dict[str, list[Run]]  # one for each seed
 
 
-def compare_methods(
-    settings: Settings, seeds: Sequence[int], steps: Sequence[int], progress: bool = False
-) -> Comparison:
+def compare_methods(settings: Settings, seeds: Sequence[int], steps: Sequence[int]) -> Comparison:
     """For a seed, every method starts from the same weights, and has the same optimiser and the same batches."""
     seeded = [settings.replace(seed=seed) for seed in seeds]
     net = initial_network(settings, _TASK.n_inputs, 1)
@@ -89,28 +90,26 @@ def compare_methods(
     check_size(max(steps), B, net.n_neurons)
     require_memory(_ARRAYS_HELD * max(steps) * B * net.n_neurons * net.dtype.itemsize, "BPTT on the longest trial")
 
-    costs = {}
-    runs: dict[str, list[Run]] = {contender.name: [] for contender in CONTENDERS}
-    with Progress("comparing", 1 + len(seeds), show=progress) as bar:
-        for contender in CONTENDERS:
-            costs[contender.name] = _cost(contender, settings, steps)
+    runs: dict[str, list[Run]] = {name: [] for name in CONTENDERS}
+    with Progress("comparing", 1 + len(seeds), show=True) as bar:
+        costs = {name: _cost(settings, steps, *contender) for name, contender in CONTENDERS.items()}
         for done, one in enumerate(seeded, start=1):
-            for k, contender in enumerate(CONTENDERS):
-                bar.update(done + k / len(CONTENDERS), f"seed {one.seed}, {contender.name}")
-                runs[contender.name].append(_run(contender, one))
+            for k, (name, contender) in enumerate(CONTENDERS.items()):
+                bar.update(done + k / len(CONTENDERS), f"seed {one.seed}, {name}")
+                runs[name].append(_run(one, *contender))
     trained = make_grid(net).trained
     return Comparison(settings, seeds, steps, SIZES, int(trained.sum()), int((~trained).sum()), costs, runs)
 
 
-def _run(contender: Contender, settings: Settings) -> Run:
+def _run(settings: Settings, method: str, window: int | None) -> Run:
     net = initial_network(settings, _TASK.n_inputs, 1).astype(np.float64)
     task = counting_task(counting_of(settings), settings.dt_ms)
     u, target, _ = task.batch(np.arange(task.n_trials), task.stages[-1])
     _, exact = loss_and_gradients(net, u, target, rng=0, method="readable")
-    _, grads = loss_and_gradients(net, u, target, rng=0, method=contender.method, window=contender.window)
+    _, grads = loss_and_gradients(net, u, target, rng=0, method=method, window=window)
     agreement = (relative_error(grads, exact), cosine(grads, exact))
     try:
-        result = train(settings.replace(method=contender.method, window=contender.window or 0))
+        result = train(settings.replace(method=method, window=window or 0))
     except DivergenceError:
         return Run(*agreement, np.full(len(settings.stages) * settings.epochs, np.nan), 0, 0)
     score = evaluate(result.network).summary()
@@ -118,22 +117,18 @@ def _run(contender: Contender, settings: Settings) -> Run:
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a tiny network can overflow on a long trial, at no other cost
-def _cost(contender: Contender, settings: Settings, steps: Sequence[int]) -> Cost:
-    by_steps = [_one_gradient(contender, settings, n_steps) for n_steps in steps]
-    by_size = [_one_gradient(contender, settings.replace(n_neurons=size), steps[0]) for size in SIZES]
-    return Cost(
-        bytes_by_steps=[_peak_bytes(call) for call in by_steps],
-        seconds_by_steps=[_seconds(call) for call in by_steps],
-        seconds_by_size=[_seconds(call) for call in by_size],
-    )
-
-
-def _one_gradient(contender: Contender, settings: Settings, n_steps: int) -> Callable[[], object]:
-    """The method's own work, with its arguments made and checked beforehand."""
-    net = initial_network(settings, _TASK.n_inputs, 1)
+def _cost(settings: Settings, steps: Sequence[int], method: str, window: int | None) -> Cost:
     u = counting_task(counting_of(settings), settings.dt_ms).inputs[: settings.batch_size]
-    batch = checked_batch(net, u, counting_targets(u, n_steps, settings.dt_ms, _TASK), rng=0)
-    return partial(choose_rule(net, contender.method, contender.window).method, net, batch)
+
+    def one_gradient(n_neurons: int, n_steps: int) -> Callable[[], object]:
+        """The method's own work, with its arguments made and checked beforehand."""
+        net = initial_network(settings.replace(n_neurons=n_neurons), _TASK.n_inputs, 1)
+        batch = checked_batch(net, u, counting_targets(u, n_steps, settings.dt_ms, _TASK), rng=0)
+        return partial(choose_rule(net, method, window).method, net, batch)
+
+    by_steps = [one_gradient(settings.n_neurons, n_steps) for n_steps in steps]
+    by_size = [one_gradient(size, steps[0]) for size in SIZES]
+    return Cost([*map(_peak_bytes, by_steps)], [*map(_seconds, by_steps)], [*map(_seconds, by_size)])
 
 
 def _peak_bytes(call: Callable[[], object]) -> int:

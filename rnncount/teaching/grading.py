@@ -3,19 +3,18 @@
 import html
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import flatten, generator, stream
+from rnncount.core.arrays import Params, flatten, stream
 from rnncount.core.errors import require
-from rnncount.gradients.check import GradientReport
+from rnncount.gradients.check import GradientReport, inner_check
 from rnncount.gradients.diagnosis import listed, pattern_in
-from rnncount.teaching.attempt import Attempt, Backward, SmallestCase, scaled, smallest_failing_case
+from rnncount.teaching import problems
 from rnncount.teaching.borrowing import calls_into_solutions
 from rnncount.teaching.course.checking import SAME, Exercise, same
 from rnncount.teaching.course.slips import MISTAKES, SHARES, Mistake
-from rnncount.teaching.problems import FrozenProblem, graded_problems, random_problem
+from rnncount.teaching.problems import Backward, FrozenProblem, SmallestCase
 
 LOUD = 2.0**20  # adjoints of a million and gradients of 10¹², which any clipping cuts
 _LONG = 120  # steps, for a loop that stops short; with alpha = 0.02, an adjoint lasts them all
@@ -107,61 +106,45 @@ def grade(backward: Backward, seed: int = 0) -> Grade:
     The gradient of W, W_in, W_fb and W_out is zero everywhere. Is nothing added to it, or is = used for +=?
     """
     require(callable(backward), f"grade takes the function itself, not {type(backward).__name__}")
-    problems = graded_problems()
-    borrowed: list[str] = []
-
-    def watched(*arguments: Any) -> Any:
-        with calls_into_solutions() as called:
-            result = backward(*arguments)
-        borrowed.extend(called)
-        return result
-
+    fixed = problems.graded_problems()
+    first = fixed[0]
+    long = problems.random_problem(stream(0, "long"), T=_LONG, B=1, N=2, I=1, O=1, dt_ms=2.0, tau_ms=100.0)
     with np.errstate(all="ignore"):
-        for attempt in _attempts_to_check(watched, problems, seed):
-            report = attempt.problem.check(attempt.theirs)
-            if not report.ok:
-                break
-        network = str(attempt.problem)
-        if report.ok or borrowed:
-            return Grade(report, (), network, borrowed=borrowed[0] if borrowed else "")
-        if not same(attempt.again(backward, attempt.problem.net), attempt.theirs):
-            return Grade(report, (), network, ("Two calls with the same arguments differ. Start from zero in each.",))
-        mistakes = _mistakes(backward, attempt, problems[0])
-        clues = () if mistakes else tuple(_clues(backward, attempt, problems[0]))
-        blank = not flatten(attempt.theirs).any()
-        return Grade(report, mistakes, network, clues, smallest_failing_case(backward), blank=blank)
+        for number, problem in enumerate([*fixed, first.scaled(LOUD), long, *problems.graded_problems(seed)]):
+            with calls_into_solutions() as borrowed:
+                theirs = problem.answer(backward)
+            # All that is close to the line is decided on the fixed problems, which are the same for every seed.
+            if borrowed or number < len(fixed) or not same(flatten(theirs), flatten(problem.right), FAR):
+                report = inner_check(problem.loss, problem.net.params, theirs)
+                result = Grade(report, (), str(problem), borrowed=borrowed[0] if borrowed else "")
+                if not result.ok:
+                    break
+        if result.ok or borrowed:
+            return result
+        if not same(problem.answer(backward), theirs):
+            return replace(result, clues=("Two calls with the same arguments differ. Start from zero in each.",))
+        mistakes = _mistakes(backward, problem, first)
+        clues = () if mistakes else tuple(_clues(backward, theirs, problem, first))
+        case = problems.smallest_failing_case(backward)
+        return replace(result, mistakes=mistakes, clues=clues, smallest_case=case, blank=not flatten(theirs).any())
 
 
-def _attempts_to_check(backward: Backward, problems: list[FrozenProblem], seed: int) -> Iterator[Attempt]:
-    """One attempt at each of `problems`, and then those at further problems that are far from our own gradient.
-
-    All that is close to the line is thus decided on `problems`, which are the same for every seed.
-    """
-    yield from (Attempt(backward, problem) for problem in problems)
-    loud = scaled(problems[0], LOUD)
-    long = random_problem(stream(0, "long"), T=_LONG, B=1, N=2, I=1, O=1, dt_ms=2.0, tau_ms=100.0)
-    for problem in [loud, long, *graded_problems(seed)]:
-        attempt = Attempt(backward, problem)
-        if not same(flatten(attempt.theirs), flatten(attempt.right), FAR):
-            yield attempt
-
-
-def _mistakes(backward: Backward, attempt: Attempt, first: FrozenProblem) -> tuple[Mistake, ...]:
+def _mistakes(backward: Backward, problem: FrozenProblem, first: FrozenProblem) -> tuple[Mistake, ...]:
     """The classic mistakes that give the wrong gradient. All of them but one show on the `first` problem."""
-    if attempt.problem is first:
-        return _BACKWARD.slips_of(backward, [attempt.arguments])
-    net = attempt.problem.net
-    other_alpha = FrozenProblem(
-        first.net.replace(dt_ms=net.dt_ms, tau_ms=net.tau_ms), first.u, first.target, generator(0)
-    )
-    is_written_in = Attempt(backward, scaled(other_alpha, _TOO_SMALL_TO_CLIP)).wrong
-    return (_ALPHA_WRITTEN_IN,) if is_written_in else ()
+    if problem is first:
+        return _BACKWARD.slips_of(backward, [(first.net, first.u, first.trace, first.target)])
+    other_alpha = replace(first, net=first.net.replace(dt_ms=problem.net.dt_ms, tau_ms=problem.net.tau_ms))
+    return () if _is_right_while_small(backward, other_alpha) else (_ALPHA_WRITTEN_IN,)
 
 
-def _clues(backward: Backward, attempt: Attempt, first: FrozenProblem) -> Iterator[str]:
+def _is_right_while_small(backward: Backward, problem: FrozenProblem) -> bool:
+    small = problem.scaled(_TOO_SMALL_TO_CLIP)
+    return not small.wrong_in(small.answer(backward))
+
+
+def _clues(backward: Backward, theirs: Params, problem: FrozenProblem, first: FrozenProblem) -> Iterator[str]:
     """What can be told about a wrong gradient that no classic mistake gives."""
-    problem = attempt.problem
-    if attempt.wrong and not Attempt(backward, scaled(problem, _TOO_SMALL_TO_CLIP)).wrong:
+    if problem.wrong_in(theirs) and _is_right_while_small(backward, problem):
         yield (
             "The gradient is right while it is small, and wrong when it is large, so an array or an adjoint is "
             "clipped. Return the gradient as it is: clipping belongs to the training loop."
@@ -170,27 +153,26 @@ def _clues(backward: Backward, attempt: Attempt, first: FrozenProblem) -> Iterat
         advice = "Take every size from the arrays, and go back through all the steps, however many there are."
         yield f"It is right with {first}, but wrong with {problem}. {advice}"
     else:
-        yield from _slips_in_shares(attempt)
-        yield from _unread(backward, attempt)
+        yield from _slips_in_shares(theirs, problem)
+        yield from _unread(backward, theirs, problem)
 
 
-def _slips_in_shares(attempt: Attempt) -> Iterator[str]:
+def _slips_in_shares(theirs: Params, problem: FrozenProblem) -> Iterator[str]:
     """Each wrong array is compared alone, so that a slip is recognised in whichever of the four lines it stands."""
-    slipped = [(slip, _BACKWARD.solved(change)(*attempt.arguments)) for slip in SHARES for change in SHARES[slip]]
+    slipped = [(slip, problem.answer(_BACKWARD.solved(change))) for slip in SHARES for change in SHARES[slip]]
     arrays: dict[str, list[str]] = {}  # those of which the same is said share one sentence
-    for name in attempt.wrong:
-        found = [slip for slip, grads in slipped if same(attempt.theirs[name], grads[name])]
-        pattern = pattern_in(attempt.theirs[name], attempt.right[name], SAME)
+    for name in problem.wrong_in(theirs):
+        found = [slip for slip, grads in slipped if same(theirs[name], grads[name])]
+        pattern = pattern_in(theirs[name], problem.right[name], SAME)
         if found or pattern:
             arrays.setdefault(found[0] if found else f"{pattern}.", []).append(name)
     yield from (f"The gradient of {listed(names)} {fault}" for fault, names in arrays.items())
 
 
-def _unread(backward: Backward, attempt: Attempt) -> Iterator[str]:
+def _unread(backward: Backward, theirs: Params, problem: FrozenProblem) -> Iterator[str]:
     """Names each part of the network that can change without changing the student's gradient."""
-    if not all(np.isfinite(gradient).all() and gradient.any() for gradient in attempt.theirs.values()):
+    if not all(np.isfinite(gradient).all() and gradient.any() for gradient in theirs.values()):
         return
-    net = attempt.problem.net
     for name, attribute in {"alpha": "dt_ms", "W": "W", "W_fb": "W_fb", "W_out": "W_out"}.items():
-        if same(attempt.again(backward, net.replace(**{attribute: getattr(net, attribute) / 2})), attempt.theirs):
+        if same(problem.answer(backward, **{attribute: getattr(problem.net, attribute) / 2}), theirs):
             yield f"Your gradient stays the same when net.{name} changes. Is it left out, or written in as a number?"

@@ -1,46 +1,60 @@
-"""Batches with their noise frozen, on which a gradient can be checked."""
+"""The problems on which a student's backward pass is tried: random ones, and ever larger ones to work with a pencil.
 
+The small cases have two neurons and round numbers. Each brings in one thing that those before it lack, so the first
+that fails says which term to look at.
+"""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, Params, stream
-from rnncount.counting.task import counting_targets
-from rnncount.gradients.check import GradientReport, inner_check
+from rnncount.core.arrays import Array, Params, real_array, stream
+from rnncount.core.errors import require
 from rnncount.rnn import bptt
-from rnncount.rnn.cells import GRU, LSTM, Current, Elman, Embedding, Stack
 from rnncount.rnn.cells.rate import MATRICES, Rate
-from rnncount.rnn.checks import at_every_step
-from rnncount.rnn.gradient import loss_and_gradients
-from rnncount.rnn.losses import LOSSES, loss_of, squared_error
-from rnncount.rnn.network import CellNetwork, Network
-from rnncount.rnn.simulation import simulate
-from rnncount.rnn.task import Task
-from rnncount.settings import Counting
+from rnncount.rnn.losses import squared_error
+from rnncount.rnn.network import Network
+from rnncount.teaching.course.checking import same
+from rnncount.teaching.course.notebooks import solution
 
-IMPLEMENTATIONS = {"readable": "readable", "kernel": "bptt"}  # the method of each
-FULL_SIZE_TRIALS = 3
-_ADDITION_STEPS = 600
-_RANDOM_STEPS = 40  # random inputs can make a trained cell chaotic, and then no finite difference settles over hundreds
+Backward = Callable[..., Any]
 
 
+@dataclass(frozen=True)
 class FrozenProblem:
-    """A batch with its noise fixed, in float64, so that the loss is a function of the weights alone."""
+    """A batch with its noise fixed, so that the loss is a function of the weights alone."""
 
-    def __init__(self, net: Network, u: Array, target: Array, rng: np.random.Generator) -> None:
-        self.net = net.astype(np.float64)
-        self.u = u
-        self.target = target
-        self.noise = self.net.draw_noise(len(u), u.shape[1], rng)
-
-    def trace(self, params: Params) -> bptt.Trace:
-        return bptt.forward(self.net.replace(**params), self.u, self.noise)
+    net: Network
+    u: Array
+    target: Array
+    noise: Array
 
     def loss(self, params: Params) -> float:
-        return squared_error(self.trace(params).y, self.target)[0]
+        return squared_error(bptt.forward(self.net.replace(**params), self.u, self.noise).y, self.target)[0]
 
-    def check(self, grads: Params) -> GradientReport:
-        return inner_check(self.loss, self.net.params, grads)
+    @cached_property
+    def trace(self) -> bptt.Trace:
+        return bptt.forward(self.net, self.u, self.noise)
+
+    @cached_property
+    def right(self) -> Params:
+        return self.answer(solution(2, "backward"))
+
+    def answer(self, backward: Backward, **changes: Any) -> Params:
+        """The gradients that `backward` gives. It gets copies, and `changes` are made to its network alone."""
+        arguments = (self.net.replace(**changes), self.u, self.trace, self.target)
+        return _checked_gradients(backward(*copy.deepcopy(arguments)), self.net.params)
+
+    def wrong_in(self, grads: Params) -> list[str]:
+        return [name for name in self.right if not same(grads[name], self.right[name])]
+
+    def scaled(self, factor: float) -> "FrozenProblem":
+        """A ReLU network has no scale of its own: here every value is `factor` times as large, and no gate changes."""
+        return replace(self, u=factor * self.u, target=factor * self.target, noise=factor * self.noise)
 
     def __str__(self) -> str:
         T, B, I = self.u.shape
@@ -49,10 +63,26 @@ class FrozenProblem:
         )
 
 
+def _checked_gradients(result: Any, params: Params) -> Params:
+    """`result` as a dict with an array for each of `params`, or else a message that says what to return."""
+    require(isinstance(result, Mapping), f"the backward pass must return a dict of arrays, not {type(result).__name__}")
+    require(set(result) == set(params), f"the gradients must have the keys {list(params)}, not {list(result)}")
+    grads = {name: real_array(f"the gradient of {name}", result[name]) for name in params}
+    for name, weights in params.items():
+        shape = grads[name].shape
+        problem = f"the gradient of {name} has shape {shape}, but {name} has shape {weights.shape}"
+        require(
+            shape == weights.shape or shape != weights.T.shape,
+            f"{problem}: it is transposed. Its rows belong to what {name} feeds, and its columns to what it reads",
+        )
+        require(shape == weights.shape, f"{problem}. Sum it over the steps and the trials")
+    return grads
+
+
 def random_problem(rng: np.random.Generator, T: int, B: int, N: int, I: int, O: int, **constants: Any) -> FrozenProblem:
     weights: dict[str, Any] = {name: rng.normal(0, 0.5, Rate(N).shapes(I, O)[name]) for name in MATRICES}
     net = Network(**weights, noise_std=0.1, **constants)
-    return FrozenProblem(net, rng.normal(size=(T, B, I)), rng.normal(size=(T, B, O)), rng)
+    return FrozenProblem(net, rng.normal(size=(T, B, I)), rng.normal(size=(T, B, O)), net.draw_noise(T, B, rng))
 
 
 def graded_problems(seed: int = 0) -> list[FrozenProblem]:
@@ -65,54 +95,106 @@ def graded_problems(seed: int = 0) -> list[FrozenProblem]:
     ]
 
 
-def problem_for(net: CellNetwork, seed: int = 0, task: Task | None = None) -> "TaskProblem":
-    """Three trials of `task`. Without one: additions for a rate network that takes them, and else random arrays."""
-    rng = stream(seed, "full-size problem")
-    if task is None and isinstance(net, Network) and (net.n_inputs, net.n_outputs) == (2, 1):
-        pairs = rng.integers(1, (10, 6), (FULL_SIZE_TRIALS, 2)).astype(float)
-        task = Task(np.tile(pairs, (_ADDITION_STEPS, 1, 1)), counting_targets(pairs, _ADDITION_STEPS, 1.0, Counting()))
-    return TaskProblem(net, _random_task(net, _RANDOM_STEPS, rng) if task is None else task, rng)
+_TAU_MS = 80.0
+_W = np.array([[0.2, -0.3], [0.5, 0.1]])
+_W_IN = np.array([[1.0], [0.5]])
+_W_FB = np.array([[0.3, -0.1], [0.1, 0.2]])
+_W_OUT = np.array([[0.6, 0.8], [-0.4, 0.2]])
+_INPUTS = np.array([[2.0, 1.0], [1.0, 3.0], [3.0, 0.5]])  # by step and trial
+_TARGETS = np.array([[1.5, 3.0], [3.0, 1.0], [2.5, 4.0]])
 
 
-class TaskProblem:
-    """As `FrozenProblem`, but for any network, on a few trials of a task with their mask and their loss."""
+@dataclass(frozen=True)
+class Case:
+    title: str
+    question: str  # for a student whose backward pass fails here, and on no case before
+    steps: int = 1
+    trials: int = 1
+    outputs: int = 1
+    alpha: float = 1.0
+    recurrence: bool = False
+    feedback: bool = False
+    closed_at: int | None = None  # the step at which the input is negative, which closes the gates
+    noise_std: float = 0.0
 
-    def __init__(self, net: CellNetwork, task: Task, rng: np.random.Generator) -> None:
-        self.net = net.astype(np.float64)
-        counted = np.arange(task.n_trials) if task.mask is None else np.flatnonzero(task.mask.any(axis=(0, 2)))
-        trials = rng.permutation(counted)[:FULL_SIZE_TRIALS]
-        u, self.target, self.mask = task.batch(trials, task.n_steps)
-        self.u = at_every_step(u, task.n_steps)
-        self.r0 = None if task.r0 is None else task.r0[trials]
-        self.loss_name = loss_of(net.meaning.answer, self.target.ndim == 2)
-        self.noise_seed = int(rng.integers(2**32))
-
-    def loss(self, params: Params) -> float:
-        y = simulate(self.net.replace(**params), self.u, len(self.target), rng=self.noise_seed, r0=self.r0).y
-        return LOSSES[self.loss_name](y, self.target, self.mask)[0]
-
-    def gradients(self, implementation: str) -> Params:
-        given: dict[str, Any] = {"rng": self.noise_seed, "mask": self.mask, "r0": self.r0, "loss": self.loss_name}
-        return loss_and_gradients(self.net, self.u, self.target, method=IMPLEMENTATIONS[implementation], **given)[1]
-
-    def check(self, grads: Params, **options: Any) -> GradientReport:
-        return inner_check(self.loss, self.net.params, grads, **options)
-
-
-def tiny_problems(seed: int = 0) -> dict[str, TaskProblem]:
-    """The counting RNN with a tonic input, and every shipped cell with a readout and a learned start."""
-    rng = stream(seed, "tiny cells")
-    nets: dict[str, Any] = {"counting RNN": graded_problems(seed)[0].net.replace(b=rng.normal(0, 0.5, 7))}
-    for cell in (GRU(4), LSTM(4), Current(4, noise_std=0.1), Stack(Embedding(6), Elman(4))):
-        others = {"W_out": rng.normal(size=(7, 4)), "start": rng.normal(0, 0.5, cell.n_state)}
-        nets[repr(cell)] = CellNetwork(cell, {**cell.init(rng, 2), **others})
-    return {f"tiny {name}": TaskProblem(net, _random_task(net, 5, rng), rng) for name, net in nets.items()}
+    def problem(self) -> FrozenProblem:
+        net = Network(
+            W=_W if self.recurrence else np.zeros((2, 2)),
+            W_in=_W_IN,
+            W_fb=_W_FB[:, : self.outputs] if self.feedback else np.zeros((2, self.outputs)),
+            W_out=_W_OUT[: self.outputs],
+            tau_ms=_TAU_MS,
+            dt_ms=self.alpha * _TAU_MS,
+            noise_std=self.noise_std,
+        )
+        u = _INPUTS[: self.steps, : self.trials, None].copy()
+        if self.closed_at is not None:
+            u[self.closed_at] *= -1
+        target = _TARGETS[: self.steps, : self.trials, None] + np.arange(self.outputs)
+        return FrozenProblem(net, u, target, net.draw_noise(self.steps, self.trials, 0))
 
 
-def _random_task(net: CellNetwork, T: int, rng: np.random.Generator) -> Task:
-    """An embedding gets tokens: the sum of all its rows would saturate the layer above."""
-    B = FULL_SIZE_TRIALS
-    target = rng.random((T, B, net.n_outputs))
-    if net.meaning.tokens:
-        return Task(rng.integers(net.n_inputs, size=(T, B)), target, n_tokens=net.n_inputs)
-    return Task(rng.random((T, B, net.n_inputs)), target)
+_TWO_STEPS = partial(Case, steps=2)
+_EVERY_PATH = partial(Case, alpha=0.25, recurrence=True, feedback=True)
+CASES = (
+    Case("one step, with alpha = 1", "Nothing travels through time here. How does the error reach y, r and h?"),
+    Case("one step, with alpha = 0.25", "By what does r[t] multiply relu(h[t])?", alpha=0.25),
+    Case("one step, with closed gates", "What is the slope of the ReLU where h < 0?", closed_at=0),
+    Case("one step, with two trials", "Do you add up the trials, and divide once by their number?", trials=2),
+    Case("one step, with two outputs", "Is your loss a mean over the outputs, and does each reach r?", outputs=2),
+    _TWO_STEPS("two steps, with no leak, recurrence or feedback", "Are both shares added, with nothing between them?"),
+    _TWO_STEPS("two steps, joined by the leak alone", "By what factor does r[0] feed r[1]?", alpha=0.25),
+    _TWO_STEPS("two steps, joined by W alone", "Which adjoint comes back through W to r[0]?", recurrence=True),
+    _TWO_STEPS("two steps, joined by the feedback alone", "What comes back through W_fb to y[0]?", feedback=True),
+    _TWO_STEPS("two steps, with gates closed at step 1", "Does the leak go round the gate?", alpha=0.25, closed_at=1),
+    _EVERY_PATH("two steps, with leak, recurrence and feedback", "Each path is right alone. Are they added?", steps=2),
+    _EVERY_PATH("three steps, with gates closed at step 1", "Is the whole adjoint handed on?", steps=3, closed_at=1),
+    _TWO_STEPS("two steps and two trials", "Does each trial keep its own adjoints?", trials=2, alpha=0.25),
+    Case("one step, with noise", "h has noise. Do you take the gates from the trace?", closed_at=0, noise_std=30.0),
+)
+
+
+@dataclass(frozen=True)
+class SmallestCase:
+    """The first case that fails. `numbers` has the whole problem, then each wrong gradient beside the right one."""
+
+    title: str
+    question: str
+    numbers: tuple[str, ...]
+
+    def __str__(self) -> str:
+        indented = [f"  {line}" for line in self.numbers]
+        return "\n".join([f"Smallest case that fails: {self.title}.", *indented])
+
+
+def smallest_failing_case(backward: Backward) -> SmallestCase | None:
+    for case in CASES:
+        problem = case.problem()
+        try:
+            theirs = problem.answer(backward)
+        except Exception:  # code that cannot run with a size of 1 may still show its mistake on a later case
+            continue
+        if problem.wrong_in(theirs):
+            return SmallestCase(case.title, case.question, tuple(_numbers(problem, theirs)))
+    return None
+
+
+def _numbers(problem: FrozenProblem, theirs: Params) -> Iterator[str]:
+    trace = problem.trace
+    yield f"alpha = {problem.net.alpha:g}, {_named(**problem.net.params)}"
+    for t, b in np.ndindex(problem.u.shape[:2]):
+        place = f"t = {t}, trial {b}" if problem.u.shape[1] > 1 else f"t = {t}"
+        values = _named(u=problem.u[t, b], h=trace.h[t, b], r=trace.r[t, b], y=trace.y[t, b])
+        yield f"{place}: {values}, {_named(target=problem.target[t, b])}"
+    for name in problem.wrong_in(theirs):
+        yield f"gradient of {name}: yours is {_text(theirs[name])}, expected {_text(problem.right[name])}"
+
+
+def _named(**arrays: Array) -> str:
+    return ", ".join(f"{name} = {_text(array)}" for name, array in arrays.items())
+
+
+def _text(array: Array) -> str:
+    if array.ndim == 0:
+        return f"{array + 0.0:.6g}"  # adding zero turns −0 into 0
+    return f"[{', '.join(map(_text, array))}]"

@@ -119,7 +119,7 @@ def test_gradcheck_covers_every_model_and_can_fail(cli, monkeypatch):
         loss, grads = loss_and_gradients(*args, **options)
         return loss, {**grads, "W_fb": 1.02 * grads["W_fb"]} if options["method"] == "bptt" else grads
 
-    monkeypatch.setattr("rnncount.teaching.problems.loss_and_gradients", skewed)
+    monkeypatch.setattr("rnncount.cli.gradcheck.loss_and_gradients", skewed)
     result = cli("gradcheck", DATA / "format1" / "counting-model.npz")
     assert result.code == 1 and "wrong gradient for W_fb" in result.out
 

@@ -318,6 +318,6 @@ def test_gradcheck_of_an_imported_network_passes_and_can_fail(cli, monkeypatch):
         return loss, {**grads, "1.W_hh": 1.02 * grads["1.W_hh"]} if options["method"] == "bptt" else grads
 
     rc.save(made_here(rc.cells.Stack(rc.cells.Embedding(1), rc.cells.Elman(1, bias=False))), "b.npz")
-    monkeypatch.setattr("rnncount.teaching.problems.loss_and_gradients", skewed)
+    monkeypatch.setattr("rnncount.cli.gradcheck.loss_and_gradients", skewed)
     result = cli("gradcheck b.npz")
     assert result.code == 1 and result.out.count("passed") == 1 and "wrong gradient for 1.W_hh" in result.out

@@ -9,7 +9,7 @@ from helpers import is_drawn
 from rnncount.core.errors import DivergenceError
 from rnncount.plots.gradients import methods_compared
 from rnncount.teaching import comparison
-from rnncount.teaching.comparison_settings import SETTINGS
+from rnncount.teaching.comparison import SETTINGS
 
 SHORT = "--seeds 0,3 --epochs 2 --n-neurons 5 --steps 8,128"
 
@@ -44,7 +44,7 @@ def test_the_command_draws_and_records_every_method(cli, tmp_path, saved_figures
 
 
 def test_bptt_learns_to_count_and_the_local_rule_does_not(monkeypatch):
-    monkeypatch.setattr(comparison, "CONTENDERS", (comparison.CONTENDERS[0], comparison.CONTENDERS[-1]))
+    monkeypatch.setattr(comparison, "CONTENDERS", {"BPTT": ("bptt", None), "local": ("local", None)})
     (by_bptt,), (by_local_rule,) = comparison.compare_methods(SETTINGS, [0], [4]).runs.values()
     assert by_bptt.trained_right == 45 > by_local_rule.trained_right
     assert by_bptt.losses[-1] < by_local_rule.losses[-1] / 2

@@ -275,7 +275,7 @@ def test_nothing_that_students_read_holds_a_solution_or_an_answer():
 @pytest.fixture
 def no_explorer(monkeypatch):
     """The page takes seconds to compute, and has tests of its own."""
-    monkeypatch.setattr("rnncount.teaching.explorer.page.explorer_html", lambda: "page")
+    monkeypatch.setattr("rnncount.cli.lesson.explorer_html", lambda: "page")
 
 
 def test_the_command_writes_the_course_and_keeps_a_students_work(cli, no_explorer, tmp_path):

@@ -7,10 +7,9 @@ from helpers import ROOT
 from students import BORROWED, BY_ROWS, BY_TRIALS, RECURSIVE, changed
 
 import rnncount as rc
-from rnncount.teaching.attempt import CASES
 from rnncount.teaching.borrowing import INTERFACE, SOLUTIONS
 from rnncount.teaching.course.slips import MISTAKES
-from rnncount.teaching.problems import FrozenProblem, graded_problems
+from rnncount.teaching.problems import CASES, FrozenProblem, graded_problems
 
 CLASSIC = [
     ("e + carry_y", "e", "feedback path dropped", "the feedback alone"),
@@ -72,18 +71,18 @@ OTHERS = [
 @pytest.fixture(autouse=True, scope="module")
 def shared_forward_passes():
     """Every test here takes finite differences of the same few problems, so each forward pass is run once."""
-    traces = {}
-    trace = FrozenProblem.trace
+    losses = {}
+    loss = FrozenProblem.loss
 
     def remembered(problem, params):
-        arrays = (problem.u, problem.noise, *params.values())
-        key = (str(problem), *(array.tobytes() for array in arrays if array is not None))
-        if key not in traces:
-            traces[key] = trace(problem, params)
-        return traces[key]
+        arrays = (problem.u, problem.target, problem.noise, *params.values())
+        key = (str(problem), *(array.tobytes() for array in arrays))
+        if key not in losses:
+            losses[key] = loss(problem, params)
+        return losses[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(FrozenProblem, "trace", remembered)
+        patch.setattr(FrozenProblem, "loss", remembered)
         yield
 
 
@@ -136,8 +135,8 @@ def test_the_smallest_case_shows_numbers_that_a_pencil_gives():
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.title)
 def test_a_right_answer_is_right_on_every_small_case(case):
     problem = case.problem()
-    grads = function(BY_ROWS)(problem.net, problem.u, problem.trace(problem.net.params), problem.target)
-    assert problem.check(grads).ok
+    grads = function(BY_ROWS)(problem.net, problem.u, problem.trace, problem.target)
+    assert rc.gradcheck(problem.loss, problem.net.params, grads).ok
     assert grads["W_in"].any() or case.closed_at == 0
 
 

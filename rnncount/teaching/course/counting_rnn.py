@@ -41,7 +41,7 @@ def training_batch(n_steps: int, rng: np.random.Generator) -> tuple[Array, Array
 def check_euler_step(euler_step: Callable) -> Passed:
     calls = []
     for problem in graded_problems():
-        trace = problem.trace(problem.net.params)
+        trace = problem.trace
         calls.append(Call((problem.net, trace.r[1], trace.y[1], problem.u[2]), f"With alpha = {problem.net.alpha:g}"))
     Exercise(2, "euler_step", slips.EULER_STEP, ["h", "r", "y"]).check(euler_step, calls)
     return Passed("the step is right on three networks")
