@@ -6,8 +6,8 @@ import inspect
 import pkgutil
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -53,31 +53,27 @@ def _is_part_of_an_import(frame: FrameType) -> bool:
     return any(code.co_name == "<module>" and _solution_in(code.co_filename) for code in callers)
 
 
-def imported_solutions(source: str, values: Iterable[Any] = ()) -> list[str]:
-    """Our backward passes among the imports anywhere in `source`, and among the `values` that running it defined."""
-    objects = list(values)
-    for name in _imported_names(ast.parse(source)):
-        if name.startswith("rnncount."):
-            with suppress(ImportError, AttributeError, ValueError):
-                objects.append(pkgutil.resolve_name(name))
+def imported_solutions(statements: list[ast.stmt]) -> list[str]:
+    """Our backward passes among the imports anywhere in these statements."""
+    names = []
+    for node in ast.walk(ast.Module(statements, [])):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names += [(home + alias.name).removesuffix(".*") for alias in node.names]
 
     found = []
-    for item in objects:
+    for name in names:
+        try:
+            item = pkgutil.resolve_name(name) if name.startswith("rnncount.") else None
+        except (ImportError, AttributeError, ValueError):
+            continue
         if inspect.isfunction(item):
             found += _solution_named(item.__code__)
-        elif inspect.isclass(item) and inspect.isfunction(step := getattr(item, "step", None)):  # a cell, or its heir
+        elif inspect.isclass(item) and inspect.isfunction(step := getattr(item, "step", None)):  # a cell
             found += _solution_named(step.__code__)
         elif inspect.ismodule(item) and _solution_in(getattr(item, "__file__", None) or ""):
             found.append(item.__name__)
     return found
-
-
-def _imported_names(tree: ast.AST) -> Iterator[str]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}".removesuffix(".*") for alias in node.names)
 
 
 def _solution_named(code: CodeType) -> list[str]:

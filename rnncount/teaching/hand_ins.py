@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from rnncount.core.errors import InputError, require
@@ -22,15 +21,6 @@ _CODE = (".py", ".py.txt", ".ipynb")  # mail programs and Notepad add the .txt
 _NOTEBOOK_1 = re.compile(r"def backward\(\s*params,\s*u,\s*r,\s*dL_dy\b")  # another exercise of the same name
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """A file of one student that may hold the answer."""
-
-    file: Path
-    name: str  # its place in the class's folder, through any zip
-    rank: tuple[bool, bool, int]  # the lowest is tried first
-
-
 def students_in(folder: Path, function: str) -> tuple[list[Path], list[Path]]:
     """Each student's file, folder or zip, and what is no student's: tables of grades, and the course's own files."""
     entries = _entries(folder)
@@ -40,30 +30,32 @@ def students_in(folder: Path, function: str) -> tuple[list[Path], list[Path]]:
     return [entry for entry in entries if entry not in others], others
 
 
-def candidates_in(entry: Path, function: str, scratch: Path) -> list[Candidate]:
-    """The files of a student that define `function`, by rank. Zips are unpacked into `scratch`."""
+def candidates_in(entry: Path, function: str, scratch: Path) -> dict[str, Path]:
+    """A student's files that define `function`, in the order of `rank`. Zips are unpacked into `scratch`."""
     require(entry.exists(), "it is a link that leads nowhere")
     files = _files_of(entry)
-    code = {name: file for name, file in files.items() if _is_code(name)}
+    code = {name: file for name, file in files.items() if name.lower().endswith(_CODE)}
     if not code:
         zips = [name for name in files if name.lower().endswith(".zip")]
         for number, name in enumerate(zips):
             inside = _unpacked(files[name], scratch / str(number))
-            code |= {f"{name}/{member}": file for member, file in inside.items() if _is_code(member)}
+            code |= {f"{name}/{inner}": file for inner, file in inside.items() if inner.lower().endswith(_CODE)}
         kind = "holds no" if entry.is_dir() or zips else "is not a folder, a .zip, or a"
         require(code, f"it {kind} .py, .py.txt or .ipynb file")
 
-    expected = _expected(function)
     texts = {name: _code_or_nothing(file) for name, file in code.items()}
     definition = re.compile(rf"^\s*(def|class)\s+{function}\b|^{function}\s*=", re.MULTILINE)
-    names = [n for n in code if definition.search(_NOTEBOOK_1.sub("", texts[n])) or code[n].name == expected[0]]
+    starter, _ = _expected(function)
+    names = [name for name in code if definition.search(_NOTEBOOK_1.sub("", texts[name])) or code[name].name == starter]
     if not names and function == "backward":
         require(not any(map(_NOTEBOOK_1.search, texts.values())), "it has notebook 1's backward, and not notebook 2's")
     require(names or len(code) == 1, f"none of its {len(code)} files of code defines {function!r}")
-    ranks = {
-        name: (is_notebook(code[name]), code[name].name not in expected, name.count("/")) for name in names or code
-    }
-    return [Candidate(code[name], name, ranks[name]) for name in sorted(ranks, key=ranks.__getitem__)]
+    return {name: code[name] for name in sorted(names or code, key=lambda name: rank(name, function))}
+
+
+def rank(name: str, function: str) -> tuple[bool, bool, int]:
+    """The lowest is tried first: Python files before notebooks, then the course's names, then the least deep."""
+    return is_notebook(Path(name)), Path(name).name not in _expected(function), name.count("/")
 
 
 def _code_or_nothing(file: Path) -> str:
@@ -74,10 +66,6 @@ def _code_or_nothing(file: Path) -> str:
 
 def _expected(function: str) -> tuple[str, str]:
     return HAND_INS.get(function, HAND_INS["backward"])
-
-
-def _is_code(name: str) -> bool:
-    return name.lower().endswith(_CODE)
 
 
 def is_notebook(file: Path) -> bool:

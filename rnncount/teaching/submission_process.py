@@ -18,7 +18,8 @@ from typing import Any
 from rnncount.core.errors import InputError
 from rnncount.teaching.borrowing import imported_solutions
 from rnncount.teaching.course.checking import in_plain_words
-from rnncount.teaching.grading import Grade, grade
+from rnncount.teaching.course.lstm import grade_lstm
+from rnncount.teaching.grading import grade
 from rnncount.teaching.hand_ins import code_cells, is_notebook
 from rnncount.teaching.submissions import MODULE_NAME, WORKING_FOLDER, Mark, Request
 
@@ -54,27 +55,18 @@ def judge(request: Request) -> Mark:
 
 def _judge_statements(statements: list[Statement], request: Request) -> Mark:
     path = Path(request.file)
-    imported: list[str] = []
+    flag = ""
     try:
         statements = _needed_by(request.function, statements) if is_notebook(path) else statements
-        source = "\n".join(ast.unparse(statement) for _, statement in statements)
-        imported = imported_solutions(source)
-        namespace = _run_as_module(statements, path)
-        imported = imported_solutions(source, namespace.values())
-        answer: Any = namespace.get(request.function)
+        if imported := imported_solutions([statement for _, statement in statements]):
+            flag = f"FLAGGED: it imports our solution, {imported[0]}.\n"
+        answer = _run_as_module(statements, path).get(request.function)
         if not callable(answer):
             return Mark(False, f"{path.name} defines no function {request.function!r}, and no such class.", blank=True)
-        result = _grade_cell(answer, request.seed) if isinstance(answer, type) else grade(answer, request.seed)
+        result = grade_lstm(answer, request.seed) if isinstance(answer, type) else grade(answer, request.seed)
     except BaseException as error:  # sys.exit() and KeyboardInterrupt among them
-        return Mark(False, _flag(imported) + _describe(error, path.name), blank=isinstance(error, NotImplementedError))
-    flag = "" if result.borrowed else _flag(imported)
-    return Mark(result.ok, flag + result.diagnosis, result.table, blank=result.blank)
-
-
-def _grade_cell(kind: type, seed: int) -> Grade:
-    from rnncount.teaching.course.lstm import grade_lstm  # it loads SciPy, which grading a function need not wait for
-
-    return grade_lstm(kind, seed)
+        return Mark(False, flag + _describe(error, path.name), blank=isinstance(error, NotImplementedError))
+    return Mark(result.ok, ("" if result.borrowed else flag) + result.diagnosis, result.table, blank=result.blank)
 
 
 def _statements_of(path: Path, function: str) -> list[Statement]:
@@ -128,10 +120,6 @@ def _run_as_module(statements: list[Statement], path: Path) -> dict:
         cell = ast.Module([statement for where, statement in statements if where == place], [])
         exec(compile(cell, _CODE_NAME + place, "exec"), vars(module))
     return vars(module)
-
-
-def _flag(imported: list[str]) -> str:
-    return f"FLAGGED: it imports our solution, {imported[0]}.\n" if imported else ""
 
 
 def _describe(error: BaseException, name: str) -> str:

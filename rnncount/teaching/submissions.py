@@ -13,16 +13,16 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import IO
+from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.core.threads import ONE_THREAD
-from rnncount.teaching.hand_ins import Candidate, candidates_in, copy_neighbours, is_clutter
+from rnncount.teaching.hand_ins import candidates_in, copy_neighbours, is_clutter, rank
 
 TIME_LIMIT = 10.0
 WORKING_FOLDER = "work"
@@ -84,9 +84,9 @@ def _grade(request: Request, stop: threading.Event) -> Mark:
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unpacked:
             candidates = candidates_in(entry, request.function, Path(unpacked))
-            for _, tied in itertools.groupby(candidates, key=lambda candidate: candidate.rank):
-                for candidate in tied:
-                    marks.append(_grade_file(request, candidate, entry, stop))
+            for _, tied in itertools.groupby(candidates, key=lambda name: rank(name, request.function)):
+                for name in tied:
+                    marks.append(replace(_grade_file(request, candidates[name], entry, stop), file=name))
                     filled_in = [mark for mark in marks if not mark.blank]
                     both = " and ".join(mark.file for mark in filled_in)
                     require(len(filled_in) < 2, f"both {both} define {request.function!r}. {_KEEP_ONE}")
@@ -97,42 +97,36 @@ def _grade(request: Request, stop: threading.Event) -> Mark:
 
     chosen = (filled_in or marks)[0]
     blank = {mark.file: " (not filled in)" for mark in marks if mark.blank}
-    others = [other.name + blank.get(other.name, "") for other in candidates if other.name != chosen.file]
+    others = [name + blank.get(name, "") for name in candidates if name != chosen.file]
     note = f"\nPassed over for {chosen.file}: {', '.join(others)}." if others else ""
     return replace(chosen, diagnosis=printable(chosen.diagnosis + note), file=printable(chosen.file))
 
 
-def _grade_file(request: Request, candidate: Candidate, entry: Path, stop: threading.Event) -> Mark:
+def _grade_file(request: Request, file: Path, entry: Path, stop: threading.Event) -> Mark:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         scratch = Path(name).resolve()
         work = scratch / WORKING_FOLDER
         work.mkdir()
-        copy_neighbours(candidate.file, work)
-        code, output = _run(replace(request, file=str(candidate.file)), scratch, stop)
+        copy_neighbours(file, work)
+        code, output = _run(replace(request, file=str(file)), scratch, stop)
         if (scratch / "mark.json").exists():
             mark = Mark(**json.loads((scratch / "mark.json").read_text("utf-8")))
         else:
             mark = Mark(False, _why_it_stopped(request, scratch / "stuck.txt", code))
-    beside = candidate.file.parent
-    originals = [beside / file.relative_to(work) if work in file.parents else file for file in map(Path, mark.used)]
-    used = [printable(name) for name in _neighbours_among(originals, entry)]
-    diagnosis = mark.diagnosis[:_LONGEST_DIAGNOSIS]
-    return replace(mark, diagnosis=diagnosis, output=printable(output), file=candidate.name, used=used)
+    opened = [file.parent / path.relative_to(work) if work in path.parents else path for path in map(Path, mark.used)]
+    used = sorted({printable(name) for name in _neighbours_among(opened, entry)})
+    return replace(mark, diagnosis=mark.diagnosis[:_LONGEST_DIAGNOSIS], output=printable(output), used=used)
 
 
-def _neighbours_among(files: Sequence[Path], entry: Path) -> list[str]:
+def _neighbours_among(files: Sequence[Path], entry: Path) -> Iterator[str]:
     """The names of those files that lie in or below the folder that holds `entry`, but not in `entry` itself."""
     folder = entry.parent.resolve()
-    names = set()
-    for file in files:
-        real = Path(os.path.realpath(file))
-        is_elsewhere = folder not in real.parents or any(library in real.parents for library in _LIBRARIES)
-        if is_elsewhere or real.is_relative_to(entry.resolve()) or not os.path.isfile(real):
-            continue
-        name = real.relative_to(folder)
-        if not any(map(is_clutter, name.parts)):
-            names.add(name.as_posix())
-    return sorted(names)
+    for file in map(Path, map(os.path.realpath, files)):
+        is_allowed = any(map(file.is_relative_to, [entry.resolve(), *_LIBRARIES]))
+        if folder in file.parents and os.path.isfile(file) and not is_allowed:
+            name = file.relative_to(folder)
+            if not any(map(is_clutter, name.parts)):
+                yield name.as_posix()
 
 
 def printable(text: str) -> str:
@@ -144,44 +138,26 @@ def _run(request: Request, scratch: Path, stop: threading.Event) -> tuple[int | 
     """The exit code of the grading process, or None if it had to be stopped, and the start of its output."""
     search_path = [str(Path(__file__).resolve().parents[2]), *filter(None, [os.environ.get("PYTHONPATH")])]
     environment = {**os.environ, **ONE_THREAD, "PYTHONPATH": os.pathsep.join(search_path), "MPLBACKEND": "agg"}
-    process = subprocess.Popen(
-        [sys.executable, "-u", "-X", "utf8", "-m", "rnncount.teaching.submission_process", json.dumps(vars(request))],
-        cwd=scratch,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,
-    )
-    kept = bytearray()
-    reader = threading.Thread(target=_drain, args=(process.stdout, kept), daemon=True)
-    reader.start()
+    command = [sys.executable, "-u", "-X", "utf8", "-m", "rnncount.teaching.submission_process"]
     deadline = time.monotonic() + request.time_limit + _START_SECONDS
-    try:
-        while process.poll() is None and time.monotonic() < deadline and not stop.is_set():
-            time.sleep(_POLL_SECONDS)
-        code = process.poll()
-    finally:
-        _end(process)
-    reader.join(timeout=1)
-    cut = "\n[the rest of the output is left out]\n" if len(kept) > _KEPT_OUTPUT_BYTES else ""
-    return code, kept[:_KEPT_OUTPUT_BYTES].decode("utf-8", "replace") + cut
-
-
-def _drain(pipe: IO[bytes], kept: bytearray) -> None:
-    """Keep the start and discard the rest, so that a flood fills neither memory nor the disk."""
-    with pipe:
-        kept += pipe.read(_KEPT_OUTPUT_BYTES + 1)
-        while pipe.read(2**16):
-            pass
-
-
-def _end(process: subprocess.Popen) -> None:
-    if sys.platform != "win32":
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)  # with any processes that the file started
-    process.kill()
-    process.wait()
+    with open(scratch / "output.txt", "w+b", buffering=0) as output:
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        process = subprocess.Popen(
+            [*command, json.dumps(vars(request))], cwd=scratch, env=environment, start_new_session=True, **streams
+        )
+        try:
+            while (code := process.poll()) is None and time.monotonic() < deadline and not stop.wait(_POLL_SECONDS):
+                if output.tell() > _KEPT_OUTPUT_BYTES:  # both processes share this place in the file
+                    output.truncate(output.seek(_KEPT_OUTPUT_BYTES + 1))  # so that a flood cannot fill the disk
+        finally:
+            if sys.platform != "win32":
+                with suppress(ProcessLookupError, PermissionError):
+                    os.killpg(process.pid, signal.SIGKILL)  # with any processes that the file started
+            process.kill()
+            process.wait()
+        output.seek(0)
+        text = output.read(_KEPT_OUTPUT_BYTES).decode("utf-8", "replace")
+        return code, text + ("\n[the rest of the output is left out]\n" if output.read(1) else "")
 
 
 def _why_it_stopped(request: Request, stack_file: Path, code: int | None) -> str:

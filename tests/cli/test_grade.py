@@ -1,3 +1,4 @@
+import ast
 import csv
 import io
 import json
@@ -143,8 +144,8 @@ def test_each_student_gets_one_row_whatever_they_hand_in(cli, tmp_path):
 )
 def test_which_of_a_students_files_is_tried_first(tmp_path, files, chosen):
     hand_in(tmp_path, files)
-    found = hand_ins.candidates_in(tmp_path / chosen.split("/")[0], "backward", tmp_path / "scratch")[0]
-    assert found.name == chosen and found.file.is_file()
+    found = hand_ins.candidates_in(tmp_path / chosen.split("/")[0], "backward", tmp_path / "scratch")
+    assert next(iter(found)) == chosen and found[chosen].is_file()
 
 
 @pytest.mark.parametrize(
@@ -179,7 +180,7 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     for link, target in links.items():
         (tmp_path / link).symlink_to(tmp_path / target)
     linked, broken, _ = hand_ins.students_in(tmp_path / "in", "backward")[0]
-    assert [found.name for found in hand_ins.candidates_in(linked, "backward", tmp_path)] == ["al/mine.py"]
+    assert list(hand_ins.candidates_in(linked, "backward", tmp_path)) == ["al/mine.py"]
     with pytest.raises(InputError, match="link that leads nowhere"):
         hand_ins.candidates_in(broken, "backward", tmp_path)
 
@@ -219,6 +220,15 @@ def test_a_cell_is_graded_and_one_that_borrows_ours_is_flagged(cli, tmp_path):
     assert cy[1] == "False" and "new state from lstm_step" in cy[2]
     assert di[1] == "False" and di[2].startswith("The forget gate is missing")
     assert ed[1] == "False" and "`lstm_step` is not defined" in ed[2]
+
+
+def test_a_flood_of_output_is_cut_short_on_the_disk_and_in_the_feedback(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("rnncount.cli.grade.TIME_LIMIT", 100)
+    flood = "import os\nprint('first words', 'x' * 10**6)\nwhile os.fstat(1).st_size > 10**4: pass\n"
+    hand_in(tmp_path, {"mine.py": flood + BY_ROWS})
+    result = cli("gradcheck --backward mine.py")
+    assert result.code == 0 and result.out.startswith("first words x") and len(result.out) < 6000
+    assert "[the rest of the output is left out]" in result.out
 
 
 def test_a_loop_that_catches_everything_is_stopped_at_its_line(cli, tmp_path):
@@ -294,7 +304,7 @@ def test_bad_input_is_refused_before_any_file_runs(cli, tmp_path, words, message
     ],
 )
 def test_which_imports_are_of_our_solution(source, flagged):
-    assert bool(imported_solutions(source)) == flagged
+    assert bool(imported_solutions(ast.parse(source).body)) == flagged
 
 
 def test_from_starter_to_grade_of_one_file(cli, tmp_path, monkeypatch):
