@@ -101,7 +101,7 @@ def _check_our_own(args: argparse.Namespace) -> int:
 
     if args.plot:
         first = next(iter(subjects))
-        save_figure(step_sizes(errors_by_step(*subjects[first]), first), args.plot)
+        save_figure(step_sizes(*errors_by_step(*subjects[first]), first), args.plot)
         print(f"Wrote {args.plot}.")
     return 0 if all(reports.values()) else 1
 

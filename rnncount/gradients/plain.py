@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -36,15 +35,8 @@ def plain_check(loss_fn: Callable[[Params], Any], params: Params, grads: Params,
     return errors
 
 
-@dataclass(frozen=True)
-class StepSizeErrors:
-    steps: Array
-    forward: Array  # relative error of (L(θ + h) − L(θ)) / h
-    central: Array  # and of (L(θ + h) − L(θ − h)) / 2h
-
-
-def errors_by_step(loss_fn: Callable[[Params], Any], params: Params, grads: Params) -> StepSizeErrors:
-    """How well differences of each step size h match the gradient: the median over some random directions."""
+def errors_by_step(loss_fn: Callable[[Params], Any], params: Params, grads: Params) -> tuple[Array, Array, Array]:
+    """Steps h, and the relative errors of forward and of central differences: medians over some random directions."""
     steps = np.logspace(-13, -1, 25)
     rng = generator(0)
     centre = loss_fn(params)
@@ -58,4 +50,5 @@ def errors_by_step(loss_fn: Callable[[Params], Any], params: Params, grads: Para
             behind = loss_fn({name: x - h / length * direction[name] for name, x in params.items()})
             by_step[:, k] = np.abs(np.array([(ahead - centre) / h, (ahead - behind) / (2 * h)]) - slope)
         by_step /= abs(slope) or 1.0
-    return StepSizeErrors(steps, *np.median(errors, axis=0))
+    forward, central = np.median(errors, axis=0)
+    return steps, forward, central

@@ -49,9 +49,8 @@ def matching_leaves(params: Any, grads: Any, path: Path = ()) -> Iterator[tuple[
             require(key in params, f"{place} has the key {key!r}, which is missing from params")
     else:
         is_sequence = isinstance(grads, list | tuple) or np.ndim(grads) > 0
-        require(
-            is_sequence and len(grads) == len(params), f"{place} must be a list or tuple of {len(params)} gradients"
-        )
+        require(is_sequence and len(grads) == len(params), f"{place} must be a sequence of {len(params)} gradients")
+        grads = dict(zip(branches, grads))
     for key, branch in branches.items():
         yield from matching_leaves(branch, grads[key], (*path, key))
 
@@ -62,16 +61,11 @@ def subscripted(root: str, path: Path) -> str:
 
 def short_names(tree: Any) -> dict[Path, Any]:
     """A name for each leaf: its key in a flat dict, `layers[0].W` in a nest, and `x` for a bare array."""
-    keyed = isinstance(tree, Mapping) or _is_named_tuple(tree)
     names = {}
     for path, _ in leaves(tree):
-        text = "" if keyed else "x"
-        branch = tree
-        for key in path:
-            label = branch.__match_args__[key] if _is_named_tuple(branch) else key
-            text += f".{label}" if isinstance(label, str) or not text else f"[{label}]"
-            branch = branch[key]
-        names[path] = path[0] if isinstance(tree, Mapping) and len(path) == 1 else text.removeprefix(".")
+        text = "".join(f".{key}" if isinstance(key, str) else f"[{key}]" for key in path)
+        name = text[1:] if text.startswith(".") else f"x{text}"
+        names[path] = path[0] if isinstance(tree, Mapping) and len(path) == 1 else name
     if len(set(names.values())) < len(names):
         return {path: subscripted("x", path) for path in names}
     return names
@@ -80,7 +74,9 @@ def short_names(tree: Any) -> dict[Path, Any]:
 def _branches(tree: Any) -> Mapping[Any, Any] | None:
     if isinstance(tree, Mapping):
         return tree
-    if isinstance(tree, list | tuple) and (_is_named_tuple(tree) or _shape_of_numbers(tree) is None):
+    if _is_named_tuple(tree):
+        return dict(zip(tree.__match_args__, tree))
+    if isinstance(tree, list | tuple) and _shape_of_numbers(tree) is None:
         return dict(enumerate(tree))
     return None
 

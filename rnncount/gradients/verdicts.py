@@ -165,9 +165,8 @@ def judge_array(name: Any, size: int, masked: int, probes: list[Probe], standard
     elif checked < len(probes) - checked or one_by_one + together < on_kinks:
         reason = "most of its entries sit on kinks, where the loss has no slope; try another point"
 
-    candidates = (
-        [probe for probe in wrong if probe.is_entry] or wrong or unknown or verified or faint
-    )  # an entry says most
+    wrong_entries = [probe for probe in wrong if probe.is_entry]  # they say more than a direction
+    candidates = wrong_entries or wrong or unknown or verified or faint
     worst = max(candidates, key=lambda probe: (probe.relative_error, probe.gap), default=None)
     return ParameterCheck(
         name=name,

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rnncount.gradients.plain import StepSizeErrors
+from rnncount.core.arrays import Array
 from rnncount.plots.style import PALETTE, logarithmic, new_figure, styled
 from rnncount.teaching.comparison import Comparison
 from rnncount.teaching.credit import Credit
@@ -16,10 +16,10 @@ _SMALLEST_ERROR = 1e-17  # where an error of exactly 0 is drawn
 
 
 @styled
-def step_sizes(errors: StepSizeErrors, name: str) -> Figure:
+def step_sizes(steps: Array, forward: Array, central: Array, name: str) -> Figure:
     figure, (axes,) = new_figure(1, 1, 8, 5.5)
-    axes.plot(errors.steps, errors.forward.clip(_SMALLEST_ERROR), "o-", label="forward: (L(θ+h) − L(θ)) / h")
-    axes.plot(errors.steps, errors.central.clip(_SMALLEST_ERROR), "s-", label="central: (L(θ+h) − L(θ−h)) / 2h")
+    axes.plot(steps, forward.clip(_SMALLEST_ERROR), "o-", label="forward: (L(θ+h) − L(θ)) / h")
+    axes.plot(steps, central.clip(_SMALLEST_ERROR), "s-", label="central: (L(θ+h) − L(θ−h)) / 2h")
     logarithmic(axes.xaxis, axes.yaxis)
     axes.set(xlabel="step h (left: rounding wins; right: curvature and kinks)", ylabel="relative error", title=name)
     axes.legend(loc="upper center")

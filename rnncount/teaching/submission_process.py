@@ -10,7 +10,6 @@ import sys
 import traceback
 import types
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -98,9 +97,7 @@ def _global_names(statement: ast.stmt) -> tuple[set[str], set[str]]:
         return {"*"}, set()
 
     def used(table: symtable.SymbolTable) -> Iterator[str]:
-        yield from (
-            symbol.get_name() for symbol in table.get_symbols() if symbol.is_global() and symbol.is_referenced()
-        )
+        yield from (name.get_name() for name in table.get_symbols() if name.is_global() and name.is_referenced())
         for inner in table.get_children():
             yield from used(inner)
 
@@ -140,13 +137,12 @@ def _describe(error: BaseException, name: str) -> str:
 
 
 def _judge_and_watch(request: Request) -> Mark:
-    """The mark, with every file that was opened and every module that was loaded on the way."""
+    """The mark, with every file that was opened, and those of the modules, which may have come from a cache."""
     opened = set()
 
     def watch(event: str, arguments: tuple) -> None:
-        if event == "open":
-            with suppress(TypeError, ValueError):  # it may be the number of a file that is open already
-                opened.add(os.path.abspath(os.fsdecode(arguments[0])))
+        if event == "open" and isinstance(arguments[0], str | bytes | os.PathLike):  # not an open file's number
+            opened.add(os.path.abspath(os.fsdecode(arguments[0])))
 
     loaded = set(sys.modules)
     sys.addaudithook(watch)

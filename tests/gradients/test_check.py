@@ -127,9 +127,9 @@ def test_misuse_is_named(loss, params, grads, message):
 
 
 def test_forward_differences_are_first_order_and_central_ones_second():
-    errors = errors_by_step(lambda p: np.exp(p["x"]).sum(), {"x": X}, {"x": np.exp(X)})
-    assert errors.forward[-3] / errors.forward[-5] == pytest.approx(10, rel=0.1)
-    assert errors.central[-3] / errors.central[-5] == pytest.approx(100, rel=0.1)
+    _, forward, central = errors_by_step(lambda p: np.exp(p["x"]).sum(), {"x": X}, {"x": np.exp(X)})
+    assert forward[-3] / forward[-5] == pytest.approx(10, rel=0.1)
+    assert central[-3] / central[-5] == pytest.approx(100, rel=0.1)
 
 
 @pytest.mark.parametrize("factor", [1, 1.02, 0])
