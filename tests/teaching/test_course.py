@@ -59,6 +59,15 @@ def need(*modules):
         stop(f"{' and '.join(missing)} must be installed for this test: pip install '.[course]'")
 
 
+# Loops that only fill a plot. Notebook 2 trains to its end, since its result is checked.
+SHORTER = {
+    "1-plain-rnn": {"n_updates=400": "n_updates=20"},
+    "3-vanishing-gradients": {"n_updates=80": "n_updates=3"},
+    "4-other-ways": {"seed in range(5)": "seed in range(1)", "trials_per_epoch=160": "trials_per_epoch=16"},
+    "5-lstm": {"updates_in_a_round = 150": "updates_in_a_round = 1", "n_rounds = 10": "n_rounds = 2"},
+}
+
+
 @every_notebook
 def test_the_solved_notebook_runs_in_a_kernel(name, tmp_path, monkeypatch):
     need("nbclient", "ipykernel")
@@ -69,8 +78,11 @@ def test_the_solved_notebook_runs_in_a_kernel(name, tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     for file, text in course_files(solved=True).items():
         (tmp_path / file).write_text(text, "utf-8")
-    shorter = notebook(name, solved=True).replace("updates_in_a_round = 150", "updates_in_a_round = 1")
-    book = nbformat.reads(shorter.replace("n_rounds = 10", "n_rounds = 2"), as_version=4)
+    shorter = notebook(name, solved=True)
+    for long, short in SHORTER.get(name, {}).items():
+        assert long in shorter
+        shorter = shorter.replace(long, short)
+    book = nbformat.reads(shorter, as_version=4)
     nbformat.validate(book)
     unsolved, check = next(iter(exercises(name, solved=False).values()))
     book.cells.append(nbformat.v4.new_code_cell(f"{unsolved}\n{check}", metadata={"tags": ["raises-exception"]}))

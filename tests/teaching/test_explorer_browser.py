@@ -284,11 +284,6 @@ def test_a_projector_shows_every_frame_whole(page, screen):
     assert page.evaluate("document.documentElement.scrollHeight") <= screen["height"]
 
 
-@pytest.mark.parametrize("name", SMALL_SCREENS)
-def test_a_small_screen_keeps_the_caption_the_formula_and_next_in_sight(page, name):
-    assert walk_on(page, SMALL_SCREENS[name])["target"] >= 28
-
-
 # The controls that stay under the panel, or under anything else, however the page is scrolled up or down.
 COVERED = """() => [...document.querySelectorAll("header button, #walk :is(button, input)")].filter((control) => {
   scrollBy(0, control.getBoundingClientRect().top);
@@ -298,8 +293,8 @@ COVERED = """() => [...document.querySelectorAll("header button, #walk :is(butto
 
 
 @pytest.mark.parametrize("name", SMALL_SCREENS)
-def test_no_value_or_button_lies_under_the_panel(page, name):
-    page.set_viewport_size(SMALL_SCREENS[name])
+def test_a_small_screen_keeps_each_step_in_sight_and_no_value_or_button_under_the_panel(page, name):
+    assert walk_on(page, SMALL_SCREENS[name])["target"] >= 28
     for frame in (0, 20, 26, N_FRAMES - 1):
         page.evaluate("goTo", frame)
         assert page.evaluate(COVERED) == []
