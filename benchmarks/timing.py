@@ -15,7 +15,8 @@ from pathlib import Path
 
 from rnncount.core.threads import ONE_THREAD
 
-os.environ.update(ONE_THREAD, XLA_FLAGS="--xla_cpu_multi_thread_eigen=false", JAX_PLATFORMS="cpu")
+XLA_FLAGS = os.environ.get("XLA_FLAGS", "") + " --xla_cpu_multi_thread_eigen=false"
+os.environ.update(ONE_THREAD, XLA_FLAGS=XLA_FLAGS.strip(), JAX_PLATFORMS="cpu")
 if hasattr(os, "sched_setaffinity"):  # XLA starts threads whatever its flags say
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
