@@ -11,10 +11,9 @@ import rnncount as rc
 from rnncount.rnn import bptt, simulation
 from rnncount.rnn.activations import ACTIVATIONS
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.fast import folded, kernel, lanes, noise, products, silent
+from rnncount.rnn.fast import folded, kernel, lanes, noise, silent
 
-EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "unfused", "pieces"]
-both_products = pytest.mark.parametrize("fused", [False, True])
+EXTRAS = ["b", "b_out", "taus", "varying", "tokens", "mask", "r0", "penalty", "lesion", "pieces"]
 
 
 def assert_agree(net, u, target, tolerance, **options):
@@ -27,13 +26,13 @@ def assert_agree(net, u, target, tolerance, **options):
 
 @pytest.fixture
 def widths(monkeypatch):
-    """The number of neurons of each forward run of a block. Blocks are short, so that a trial has many."""
+    """The neurons and the steps of each forward run of a block. Blocks are short, so that a trial has many."""
     monkeypatch.setattr(lanes, "PIECE_VALUES", 27_000)
     seen = []
     forward = lanes.Lane.forward
 
     def watched(lane, *arguments):
-        seen.append(lane.width)
+        seen.append((lane.width, len(arguments[0].z) - 1))
         forward(lane, *arguments)
 
     monkeypatch.setattr(lanes.Lane, "forward", watched)
@@ -65,7 +64,6 @@ def test_the_kernel_equals_the_readable_code(activation, seed, sizes, dt_ms, ext
         "rate_penalty": 0.3 if "penalty" in extras else 0,
     }
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(products, "FUSED", "unfused" not in extras)
         patch.setattr(lanes, "_piece_steps", lambda net, B: 3 if "pieces" in extras else 100)
         assert_agree(net, u, rng.normal(size=(T, B, O)), 1e-9, **options)
 
@@ -104,10 +102,8 @@ def test_at_full_size_and_on_long_trials(briefly_trained, dtype, tolerance, T, B
     assert_agree(net, np.random.default_rng(0).uniform(1, 9, (B, 2)), np.full((T, B, 1), 30.0), tolerance, rng=1)
 
 
-@both_products
 @pytest.mark.parametrize("name", ["paper", "robust", "counter"])
-def test_on_the_shipped_networks(monkeypatch, fused, name):
-    monkeypatch.setattr(products, "FUSED", fused)
+def test_on_the_shipped_networks(name):
     u = np.random.default_rng(0).integers(1, 10, (9, 2))
     assert_agree(rc.load(name), u, np.full((600, 9, 1), 30.0), 2e-3, rng=1)
 
@@ -128,14 +124,12 @@ def waking_problem(seed):
     return net, u, rng.normal(size=(T, B, net.n_outputs))
 
 
-@both_products
 @pytest.mark.parametrize("seed", range(4))
-def test_leaving_silent_neurons_out_changes_nothing(monkeypatch, widths, fused, seed):
+def test_leaving_silent_neurons_out_changes_nothing(widths, seed):
     net, u, target = waking_problem(seed)
-    monkeypatch.setattr(products, "FUSED", fused)
     assert_agree(net, u, target, 1e-9, rng=seed)
-    assert {16, 32, 96} <= set(widths)
-    assert len(widths) >= len(lanes.kept_workspace(net, *u.shape[:2]).spans) + 2  # two blocks ran again
+    assert {16, 32, 96} <= {width for width, _ in widths}
+    assert sum(steps for _, steps in widths) > len(u)  # a block ran again
     assert_agree(net, u, target, 1e-9, noise=np.random.default_rng(seed).normal(0, 0.5, (*u.shape[:2], 96)))
     expected = rc.simulate(net, u, len(u), rng=seed).y
     np.testing.assert_allclose(simulation.readout(net, u, len(u), seed), expected, atol=1e-10)
@@ -177,7 +171,7 @@ def test_the_noise_of_training_replays_through_the_readable_code(monkeypatch, wi
 
     drawn = xi[xi != largest] / net.noise_std
     assert drawn.size < xi.size / 2
-    assert len(widths) > len(lanes.kept_workspace(net, *u.shape[:2]).spans)
+    assert sum(steps for _, steps in widths) > len(u)
     assert stats.kstest(drawn, "norm").pvalue > 0.001
 
 
@@ -218,6 +212,15 @@ def test_no_silent_neuron_passes_its_bound(dt_ms, source):
         assert (split.highest_of_silent(safe=np.inf) >= split.highest_of_silent(safe=-np.inf) - 1e-12).all()
 
 
+def test_neurons_that_fall_silent_after_the_onset_are_still_left_out(widths):
+    W = np.zeros((96, 96))
+    W[8:, 0] = -1  # one neuron's rise silences most others at about the 30th step
+    net = rc.Network(W=W, W_in=np.ones((96, 1)), W_fb=np.zeros((96, 1)), W_out=np.ones((1, 96)))
+    net.W_in[0] = 4
+    rc.loss_and_gradients(net, np.ones((2, 1)), np.zeros((600, 2, 1)), rng=0)
+    assert widths == [(96, 12), (96, 36), (16, 552)]
+
+
 def test_a_small_drive_beside_a_large_rate_keeps_its_gate_open():
     one = np.ones((1, 1), np.float32)
     net = rc.Network(W=0 * one, W_in=one, W_fb=0 * one, W_out=one, b=np.float32([1e-6]), noise_std=0)
@@ -238,7 +241,7 @@ def test_a_neuron_that_wakes_by_a_hair_is_not_taken_for_silent(widths):
     u[:5, :, 0] = 1
     u[100:, :, 1] = 1
     assert_agree(net, u, np.zeros((300, 4, 1)), 1e-4)
-    assert min(widths) < N
+    assert min(widths)[0] < N
 
 
 @given(

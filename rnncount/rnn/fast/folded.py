@@ -61,7 +61,7 @@ def add_drive_gradient(d_into: Array, inputs: Array, delta: Array) -> None:
         d_into[present] += sum_by_token(own, delta)
         d_into[-1] += delta.sum(axis=0)
     else:
-        add_outer_products(d_into, stacked(inputs), delta)
+        add_outer_products(d_into, inputs, delta)
 
 
 def unfold(net: "Network", grads: Folded, dL_dy: Array) -> Params:

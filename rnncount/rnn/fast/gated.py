@@ -248,10 +248,7 @@ class ElmanTwin(Twin):
             f(drive, zero, out=h)
 
     def backward(self, pages: Array, d_outs: Array, d_state: Array, deltas: Array) -> None:
-        if self.activation == "tanh":  # its slope is 1 − h², which saves a second tanh
-            subtract(self.one, np.square(self.parts(pages[1:], 0), deltas), deltas)
-        else:
-            in_place.SLOPES[self.activation](self.parts(pages[:-1], 1), deltas)
+        in_place.SLOPES[self.activation](self.parts(pages[:-1], 1), deltas)
         for delta, d_out in zip(deltas[::-1], d_outs[::-1]):
             d_state += d_out
             delta *= d_state

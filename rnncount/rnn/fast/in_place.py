@@ -1,4 +1,7 @@
-"""The functions of `activations.py`, written into memory that is handed to them. `zero` is zeros in the shape of h."""
+"""The functions of `activations.py`, written into memory that is handed to them. `zero` is zeros in the shape of h.
+
+tanh and the sigmoid leave their value in h too, since their slopes follow from it. These are exact to a rounding of 1.
+"""
 
 from collections.abc import Callable
 
@@ -14,38 +17,37 @@ def relu_slope(h: Array, out: Array) -> None:
 
 
 def tanh(h: Array, zero: Array, out: Array) -> None:
-    np.tanh(h, out)
+    out[...] = np.tanh(h, h)
 
 
-def tanh_slope(h: Array, out: Array) -> None:
-    np.tanh(h, out)
-    out *= out
+def tanh_slope(value: Array, out: Array) -> None:
+    np.multiply(value, value, out)
     np.subtract(1, out, out)
 
 
 def softplus(h: Array, zero: Array, out: Array) -> None:
     np.minimum(h, _SOFTPLUS_IS_LINEAR, out=out)
     np.exp(out, out)
-    np.log1p(out, out)
+    out += 1
+    np.log(out, out)  # without AVX-512, log1p takes ten times as long
     np.maximum(out, h, out=out)
 
 
 def softplus_slope(h: Array, out: Array) -> None:
-    sigmoid(h, h, out)
-
-
-def sigmoid(h: Array, zero: Array, out: Array) -> None:
     np.negative(h, out)
     np.exp(out, out)  # where this overflows, the result is rightly 0
     out += 1
     np.reciprocal(out, out)
 
 
-def sigmoid_slope(h: Array, out: Array) -> None:
-    """σ(h)·σ(−h) = 1 / (2 + 2·cosh h)."""
-    np.cosh(h, out)
-    out += 1
-    np.divide(0.5, out, out)
+def sigmoid(h: Array, zero: Array, out: Array) -> None:
+    softplus_slope(h, h)
+    out[...] = h
+
+
+def sigmoid_slope(value: Array, out: Array) -> None:
+    np.subtract(1, value, out)
+    out *= value
 
 
 def linear(h: Array, zero: Array, out: Array) -> None:

@@ -9,6 +9,7 @@ Only those two lines run step by step, in `lanes.py`. All else is done for many 
 """
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -50,14 +51,15 @@ class _Run:
         self.work = work
         self.folded = fold(net)
         self.full = work.lane(net.n_neurons)
-        self.blocks: list[tuple[Array, silent.Split | None]] = []  # the inputs of each, and its split if it has one
+        self.blocks: list[tuple[slice, Array, Record | silent.Split]] = []  # with the steps and the inputs of each
         self.penalty = 0.0
         # The penalty on rates is the sum of this weight times z², over the live steps.
         self.penalty_weight: Any = None
         if batch.rate_penalty:
             self.penalty_weight = batch.rate_penalty / (batch.n_live * net.n_neurons or 1) * net.alpha**2
         alike = net.activation == "relu" and isinstance(net.alpha, float)
-        self.may_split = alike and not batch.rate_penalty and not isinstance(u, OneHot)
+        large = work.block_steps * u.shape[1] >= silent.MIN_ROWS
+        self.may_split = alike and large and not batch.rate_penalty and not isinstance(u, OneHot)
 
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.
         decays_far = (1 - work.fastest_leak) ** len(u) < 1e-12
@@ -75,55 +77,64 @@ class _Run:
         if r0 is not None:
             np.divide(r0, net.alpha, out=z, where=np.asarray(net.alpha) > 0)
 
-        for block, steps in enumerate(self.work.spans):
+        steps = slice(0, 0)
+        while steps.stop < len(y):
+            steps, highest = self._next_block(steps.stop, z, noise)
             inputs = with_ones(self.u[steps])
             noise.begin(steps)
-            split = silent.run_active(folded, self.work, block, z, inputs, noise) if self.may_split else None
-            z = split.finish_forward(y[steps]) if split else self._forward_all(block, z, inputs, noise, y[steps])
+            record = partial(self.work.record, len(self.blocks), steps)
+            split = None if highest is None else silent.run_active(folded, self.work, record, z, inputs, noise, highest)
+            done = split or record(net.n_neurons)
+            z = split.finish_forward(y[steps]) if split else self._forward_all(done, steps, z, inputs, noise, y[steps])
             if self.work.for_backward:
-                self.blocks.append((inputs, split))
+                self.blocks.append((steps, inputs, done))
             self._flush(z)
         if net.b_out is not None:
             y += net.b_out
         return y, net.alpha * z
 
-    def _forward_all(self, block: int, z: Array, inputs: Array, noise: Noise, y: Array) -> Array:
+    def _next_block(self, start: int, z: Array, noise: Noise) -> tuple[slice, Array | None]:
+        """Its steps, and a first look at the neurons if many seem silent. While few do, blocks are short."""
+        highest = None
+        if self.may_split and start:
+            highest = silent.first_look(self.folded, z, self.u[start : start + 1], noise)
+        length = self.work.short_block_steps(start) if self.may_split and highest is None else self.work.block_steps
+        return slice(start, min(start + length, len(self.u))), highest
+
+    def _forward_all(self, record: Any, steps: slice, z: Array, inputs: Array, noise: Noise, y: Array) -> Array:
         """Run a block on all neurons, write its readout, and return its last z."""
 
         def write_drive(h: Array, piece: slice) -> None:
             noise.fill(h, piece)
             add_drive(h, inputs[piece], self.folded.into)
 
-        record = self.work.record(block, self.net.n_neurons)
         record.z[0] = z
         noise.select(None)
         self.full.forward(record, write_drive, self.net.activation, self.folded.beta)
         stacked(record.z[1:]).dot(self.folded.out.T, stacked(y))
         if self.penalty_weight is not None:
-            squares = np.einsum("kbn,kbn->n", self._live_z(block, record), record.z[1:])
+            squares = np.einsum("kbn,kbn->n", self._live_z(steps, record), record.z[1:])
             self.penalty += float(np.sum(self.penalty_weight * squares))
         return record.z[-1].copy()
 
-    def _live_z(self, block: int, record: Record) -> Array:
-        return record.z[1:] if self.live is None else self.live[self.work.spans[block]] * record.z[1:]
+    def _live_z(self, steps: slice, record: Record) -> Array:
+        return record.z[1:] if self.live is None else self.live[steps] * record.z[1:]
 
     def backward(self, dL_dy: Array) -> Folded:
         grads = self.folded.zeros()
         self.full.A[...] = self.folded.back
         mu = self.full.mu
         mu[...] = 0
-        for block, (inputs, split) in reversed(list(enumerate(self.blocks))):
-            errors = dL_dy[self.work.spans[block]]
-            if split:
-                split.backward(self.work.lane(len(split.active)), mu, errors, grads)
+        for steps, inputs, done in reversed(self.blocks):
+            if isinstance(done, silent.Split):
+                done.backward(self.work.lane(len(done.active)), mu, dL_dy[steps], grads)
             else:
-                self._backward_all(block, inputs, errors, grads)
+                self._backward_all(done, steps, inputs, dL_dy[steps], grads)
             self._flush(mu)
         return grads
 
-    def _backward_all(self, block: int, inputs: Array, dL_dy: Array, grads: Folded) -> None:
-        record = self.work.record(block, self.net.n_neurons)
-        penalised = None if self.penalty_weight is None else self._live_z(block, record)
+    def _backward_all(self, record: Record, steps: slice, inputs: Array, dL_dy: Array, grads: Folded) -> None:
+        penalised = None if self.penalty_weight is None else self._live_z(steps, record)
 
         def write_direct(direct: Array, piece: slice) -> None:
             if penalised is not None:
@@ -131,9 +142,9 @@ class _Run:
             add_product(stacked(direct), stacked(dL_dy[piece]), self.folded.out, keep=float(penalised is not None))
 
         for piece, delta in self.full.backward(record, write_direct, self.folded.beta):
-            add_outer_products(grads.back, stacked(delta), stacked(record.z[piece]))
+            add_outer_products(grads.back, delta, record.z[piece])
             add_drive_gradient(grads.into, inputs[piece], stacked(delta))
-            add_outer_products(grads.out, stacked(dL_dy[piece]), stacked(record.z[1:][piece]))
+            add_outer_products(grads.out, dL_dy[piece], record.z[1:][piece])
 
     def _flush(self, values: Array) -> None:
         if self.flush_below:

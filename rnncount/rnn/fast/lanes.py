@@ -1,4 +1,4 @@
-"""The kernel's two inner loops, and their memory. Each step is three calls, on views that were made once.
+"""The kernel's two inner loops, and their memory. Each step is four calls, on views that were made once.
 
 A block of steps runs a piece at a time, in memory that stays in the cache, and leaves a record for the backward pass.
 All of it is kept from call to call, because fresh pages cost as much as the arithmetic on them.
@@ -7,14 +7,13 @@ All of it is kept from call to call, because fresh pages cost as much as the ari
 import math
 import threading
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rnncount.core.arrays import Array
 from rnncount.rnn.fast import in_place
-from rnncount.rnn.fast.products import AXPY, GEMM, aligned_zeros, is_fused, shaped
+from rnncount.rnn.fast.products import AXPY, aligned_zeros, shaped
 from rnncount.rnn.network import Network
 
 PIECE_VALUES = 110_000  # steps × trials × neurons that are worked on at once; it changes the speed and the rounding
@@ -22,7 +21,8 @@ _MIN_PIECE_ROWS = 256  # steps × trials; with fewer, a large network spends its
 _PIECES = 6  # in a block, for which the active neurons are picked out once
 _MAX_BLOCK_STEPS = 600
 _MAX_LEAK = 40 * math.log(2)  # over a block, a silent neuron's rate falls by no more than 2⁴⁰
-_ONSET = 0.12  # the first block is short, in units of τ: every neuron is active until inhibition rises
+_ONSET = 0.12  # the length of the first short block, in units of τ
+_MAX_SHORT_BLOCKS = 4  # they end by the steps 8, 32, 128 and 512 at the earliest
 _MAX_KEPT_BYTES = 2**27
 _local = threading.local()
 
@@ -52,13 +52,9 @@ class Lane:
 
         self._product = aligned_zeros((B, width), dtype)
         self._zero = aligned_zeros((B * width,), dtype)
-        self._gemm = GEMM[dtype]
         self._axpy = AXPY[dtype]
         flat_z = list(self.z.reshape(steps + 1, -1))
-        self._rows = [
-            (z, z.T, z_flat, h, h.T, h.ravel(), z_next)
-            for z, z_flat, h, z_next in zip(self.z, flat_z, self.h, flat_z[1:])
-        ]
+        self._rows = list(zip(self.z, flat_z, self.h, self.h.reshape(steps, -1), flat_z[1:]))
 
     def forward(self, record: Record, write_drive: Writer, activation: str, beta: Any) -> None:
         """Fill in the record, from its first z."""
@@ -83,27 +79,15 @@ class Lane:
 
     def _pieces(self, record: Record) -> list[slice]:
         n = len(record.z) - 1
-        return _between([*range(0, n, len(self.h)), n])
+        return [slice(start, min(start + len(self.h), n)) for start in range(0, n, len(self.h))]
 
     def _steps_forward(self, n: int, f: Callable[..., Any], beta: Any) -> None:
         """h[k] += z[k]·A, then z[k+1] = f(h[k]) + β·z[k], for k below n. Each h holds its drive until its turn."""
-        A = self.A
-        A_T = A.T
-        zero = self._zero
-        gemm = self._gemm
-        axpy = self._axpy
-        size = zero.size
-        if self._is_plain(beta):
-            for _, z_T, z, _, h_T, h, z_next in self._rows[:n]:
-                gemm(1.0, A_T, z_T, 1.0, h_T, 0, 0, 1)
-                f(h, zero, out=z_next)
-                axpy(z, z_next, size, beta)
-            return
-
-        product = self._product
+        A, zero, axpy, product = self.A, self._zero, self._axpy, self._product
         flat_product = product.ravel()
+        size = zero.size
         betas = self._betas(beta)
-        for z_matrix, _, z, _, _, h, z_next in self._rows[:n]:
+        for z_matrix, z, _, h, z_next in self._rows[:n]:
             z_matrix.dot(A, product)
             axpy(flat_product, h)
             f(h, zero, out=z_next)
@@ -117,26 +101,13 @@ class Lane:
 
         Each δ holds its slope until its turn, and A holds the transpose of the forward matrix.
         """
-        A = self.A
-        A_T = A.T
-        mu = self.mu.ravel()
-        mu_T = self.mu.T
-        gemm = self._gemm
-        axpy = self._axpy
-        multiply = np.multiply
-        if self._is_plain(beta):
-            for _, _, direct, _, delta_T, delta, _ in self._rows[n - 1 :: -1]:
-                axpy(direct, mu)
-                multiply(delta, mu, delta)
-                gemm(1.0, A_T, delta_T, beta, mu_T, 0, 0, 1)
-            return
-
-        # Each new μ is summed in the spare array, and then the two change places, which saves a call.
-        now = (self.mu, mu)
-        spare = (self._product, self._product.ravel())
-        size = mu.size
+        A, axpy, multiply = self.A, self._axpy, np.multiply
+        size = self.mu.size
         betas = self._betas(beta)
-        for _, _, direct, delta_matrix, _, delta, _ in self._rows[n - 1 :: -1]:
+        # Each new μ is summed in the spare array, and then the two change places, which saves a call.
+        now = (self.mu, self.mu.ravel())
+        spare = (self._product, self._product.ravel())
+        for _, direct, delta_matrix, delta, _ in self._rows[n - 1 :: -1]:
             _, mu = now
             product, new_mu = spare
             axpy(direct, mu)
@@ -153,9 +124,6 @@ class Lane:
         """β for each trial and neuron, flat. None if all neurons share one."""
         return None if isinstance(beta, float) else np.tile(beta, len(self.mu))
 
-    def _is_plain(self, beta: Any) -> bool:
-        return isinstance(beta, float) and is_fused(self.mu.size * self.width)
-
 
 class Workspace:
     """Memory for T steps of B trials. Without `for_backward`, that of one block."""
@@ -163,20 +131,24 @@ class Workspace:
     def __init__(self, net: Network, T: int, B: int, for_backward: bool = True) -> None:
         N = net.n_neurons
         self.fastest_leak = _fastest_leak(net)
-        self.spans = _spans(net, T, B)
-        longest = max(steps.stop - steps.start for steps in self.spans)
-        self.piece_steps = min(_piece_steps(net, B), longest)
+        self.block_steps = min(_block_steps(net, B), T)
+        self.piece_steps = min(_piece_steps(net, B), self.block_steps)
         self.n_trials = B
         self.bits = np.random.SFC64(0)
         self._memory = [aligned_zeros((self.piece_steps + 1, B, N), net.dtype) for _ in range(2)]
         self._lanes: dict[int, Lane] = {}
 
         self.for_backward = for_backward
-        self.states = aligned_zeros((T + len(self.spans) if for_backward else longest + 1, B * N), net.dtype)
+        most_blocks = T // self.block_steps + _MAX_SHORT_BLOCKS + 1  # each keeps its first z too
+        self.states = aligned_zeros((T + most_blocks if for_backward else self.block_steps + 1, B * N), net.dtype)
         self.slopes = np.empty((T * for_backward, B * N), bool if net.activation == "relu" else net.dtype)
 
-    def record(self, block: int, width: int) -> Record:
-        steps = self.spans[block]
+    def short_block_steps(self, start: int) -> int:
+        """Every neuron is active until inhibition rises. Each short block ends four times as late as the last."""
+        onset = max(math.ceil(_ONSET / self.fastest_leak), 8)
+        return min(max(onset, 3 * start), self.block_steps)
+
+    def record(self, block: int, steps: slice, width: int) -> Record:
         shape = (steps.stop - steps.start, self.n_trials, width)
         z = shaped(self.states[steps.start + block if self.for_backward else 0 :], shape[0] + 1, *shape[1:])
         return Record(z, shaped(self.slopes[steps], *shape) if self.for_backward else None)
@@ -195,18 +167,12 @@ def _piece_steps(net: Network, B: int) -> int:
     return max(PIECE_VALUES // (B * net.n_neurons), math.ceil(_MIN_PIECE_ROWS / B))
 
 
-def _spans(net: Network, T: int, B: int) -> list[slice]:
+def _block_steps(net: Network, B: int) -> int:
     alpha = _fastest_leak(net)
     length = min(_PIECES * _piece_steps(net, B), _MAX_BLOCK_STEPS)
     if alpha < 0.5:  # a faster leak takes a rate through the subnormal numbers to zero in a few steps
         length = min(length, int(_MAX_LEAK / -math.log1p(-alpha)))
-    length = max(length, 1)
-    first = min(length, max(math.ceil(_ONSET / alpha), 8)) if net.activation == "relu" else length
-    return _between([0, *range(first, T, length), T])
-
-
-def _between(edges: list[int]) -> list[slice]:
-    return [slice(start, stop) for start, stop in pairwise(edges)]
+    return length
 
 
 def kept_workspace(net: Network, T: int, B: int) -> Workspace:

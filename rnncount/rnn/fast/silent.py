@@ -6,41 +6,48 @@ doubt. If the largest noise could have woken any of them, the block is run again
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from rnncount.core.arrays import Array
-from rnncount.rnn.fast.folded import Folded
+from rnncount.rnn.fast.folded import Folded, with_ones
 from rnncount.rnn.fast.lanes import Lane, Record, Workspace, Writer
 from rnncount.rnn.fast.noise import Noise
 from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, stacked
 
 _MAX_ACTIVE_SHARE = 0.65  # with more neurons, leaving the rest out does not pay
-_MIN_ROWS = 128  # nor with fewer steps × trials
+MIN_ROWS = 128  # nor with fewer steps × trials
 _SLACK = 0.1  # the share by which a rate may decay between two of the steps that it is bounded from
 _VECTOR = 16  # a product is fastest on a multiple of this many neurons
 
 
-def run_active(folded: Folded, work: Workspace, block: int, z: Array, inputs: Array, noise: Noise) -> "Split | None":
-    """Run a block from the state z, (B, N), on a narrower lane. None if all neurons had better run."""
-    B, N = z.shape
-    if len(inputs) * B < _MIN_ROWS:
-        return None
-    width_step = _VECTOR * math.ceil(N / 256)  # few widths, so few lanes
-    highest = (z.dot(folded.back.T) + inputs[0].dot(folded.into)).max(axis=0)
-    needed = np.count_nonzero(highest > -noise.ceiling)
-    while True:
-        width = (int(needed) // width_step + 1) * width_step
-        if width > _MAX_ACTIVE_SHARE * N:
-            return None
+def first_look(folded: Folded, z: Array, u: Array, noise: Noise) -> Array | None:
+    """Each neuron's highest h on the step from z, (B, N), under u, (1, B, I). None if too many are active."""
+    highest = (z.dot(folded.back.T) + with_ones(u)[0].dot(folded.into)).max(axis=0)
+    return highest if _width(highest, noise) else None
+
+
+def _width(highest: Array, noise: Noise) -> int | None:
+    """How many neurons to run, with room to spare. None if it had better be all."""
+    width_step = _VECTOR * math.ceil(len(highest) / 256)  # few widths, so few lanes
+    width = (int(np.count_nonzero(highest > -noise.ceiling)) // width_step + 1) * width_step
+    return width if width <= _MAX_ACTIVE_SHARE * len(highest) else None
+
+
+def run_active(
+    folded: Folded, work: Workspace, record: Callable, z: Array, inputs: Array, noise: Noise, highest: Array
+) -> "Split | None":
+    """Run a block on a narrower lane, and on wider ones while neurons wake. None if too many do."""
+    while width := _width(highest, noise):
         order = np.argsort(-highest, kind="stable")
-        split = Split(folded, order[:width], order[width:], z, inputs, work.record(block, width))
+        split = Split(folded, order[:width], order[width:], z, inputs, record(width))
         split.forward(work.lane(width), noise)
         highest[split.active] = np.inf
         highest[split.silent] = split.highest_of_silent(-noise.ceiling)
-        needed = np.count_nonzero(highest > -noise.ceiling)
-        if needed == width:
+        if np.count_nonzero(highest > -noise.ceiling) == width:
             return split
+    return None
 
 
 class Split:
@@ -139,8 +146,8 @@ class Split:
         into = np.zeros((len(grads.into), len(active)), mu.dtype)
         for piece, delta in lane.backward(self.record, write_direct, self.folded.beta):
             summed_delta += self.decay[piece].T.dot(by_step(delta)).reshape(B, -1)
-            add_outer_products(among_active, stacked(delta), stacked(z[piece]))
-            add_outer_products(into, stacked(self.inputs[piece]), stacked(delta))
+            add_outer_products(among_active, delta, z[piece])
+            add_outer_products(into, self.inputs[piece], delta)
 
         mu *= self.decay[-1]
         mu += summed_delta.dot(self.to_active) + summed_error.dot(self.folded.out)
