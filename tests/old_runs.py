@@ -21,7 +21,7 @@ def absolute_error(y, target, mask):
 RUNS = {
     "labels": (BRIEF.replace(loss="cross_entropy", cell="elman", n_neurons=3, keep="loss", check_every=1), LABELS, {}),
     "own": (BRIEF, VALUES, {"cell": Adapting(3), "loss": absolute_error}),
-    "sparse": (BRIEF.replace(n_neurons=5, tau_max_ms=300), VALUES, {"masks": {"W": 1 - np.eye(5)}}),
+    "sparse": (BRIEF.replace(n_neurons=5, tau_max_ms=300, noise_std=0), VALUES, {"masks": {"W": 1 - np.eye(5)}}),
 }
 SWEEPS = {
     "own-sweep": (BRIEF, {"task": VALUES, "cell": Adapting(3), "loss": absolute_error}),

@@ -64,7 +64,7 @@ def test_a_run_that_the_last_release_began_ends_where_it_would_have(name, tmp_pa
     result = rc.train(settings, task, out=tmp_path, resume=True, **given)
     old = rc.load(DATA / "format3" / f"{name}-model.npz", cell=given.get("cell"))
     for key, array in old.params.items():
-        assert np.abs(result.network.params[key] - array).max() <= 0.02 * np.abs(array - halfway[key]).max(), key
+        assert np.abs(result.network.params[key] - array).max() <= 0.002 * np.abs(array - halfway[key]).max(), key
     np.testing.assert_allclose(result.losses, 20 * np.array(old.provenance["losses"]), rtol=5e-3)
     assert result.kept_epoch == old.provenance["kept_epoch"] and result.network.dt_ms == 20
 
