@@ -128,6 +128,7 @@ def _cost(settings: Settings, steps: Sequence[int], method: str, window: int | N
 
     by_steps = [one_gradient(settings.n_neurons, n_steps) for n_steps in steps]
     by_size = [one_gradient(size, steps[0]) for size in SIZES]
+    by_size[0]()  # what a first call sets up once is no part of a gradient's cost
     return Cost([*map(_peak_bytes, by_steps)], [*map(_seconds, by_steps)], [*map(_seconds, by_size)])
 
 
