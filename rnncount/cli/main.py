@@ -151,6 +151,8 @@ def _say(message: object) -> None:
     text = str(message)
     for argument, flag in _FLAGS.items():
         text = text.replace(argument, flag)
+    if "\ufffd" in text:  # the message quotes a line of a file
+        text += " (\ufffd stands for a byte that cannot be read as text; save the file as UTF-8)"
     warn(text)
 
 

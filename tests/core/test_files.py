@@ -77,6 +77,12 @@ def test_a_byte_that_cannot_be_read_spoils_only_its_own_line(cli, tmp_path):
     assert result.out.split() == ["3", "refused", "11"] and "line 2: this byte cannot be read" in result.err
 
 
+def test_a_setting_with_an_unreadable_byte_is_refused_by_that_cause(cli, tmp_path):
+    (tmp_path / "c.ini").write_bytes(b"# caf\xe9\nepochs = 1\xa0\n")
+    result = cli("train --config c.ini --out run")
+    assert result.code == 2 and "epochs must" in result.err and "a byte that cannot be read" in result.err
+
+
 def test_a_binary_file_is_not_text(tmp_path):
     np.savez(tmp_path / "b.npz", W=np.eye(3))
     with pytest.raises(rc.InputError, match="not a text file"):
