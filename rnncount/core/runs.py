@@ -55,7 +55,7 @@ class Resumable(Protocol):
 
     rounds: int
 
-    def advance(self, round_index: int) -> str | None:
+    def advance(self, round_index: int, /) -> str | None:
         """Do one round and describe it, or raise DivergenceError. Leaves only finite numbers in the state.
 
         A long round is done in parts, so that a checkpoint can fall between them. All but the last return None.

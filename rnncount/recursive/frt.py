@@ -77,13 +77,12 @@ def _mixed_examples(rng: random.Random, settings: FrtSettings) -> list[Example]:
 
 def training_examples(rng: random.Random, settings: FrtSettings, step: int, count: int) -> list[Example]:
     """`count` examples for the given point of training, none of them a held-out expression."""
-    pretraining = step < settings.pretrain_share * settings.steps
     examples: list[Example] = []
     while len(examples) < count:
         if settings.data == "mixed":
             new = _mixed_examples(rng, settings)
         else:
-            new = _paper_examples(rng, settings, pretraining)
+            new = _paper_examples(rng, settings, settings.is_pretraining(step))
         examples += [example for example in new if not problems.is_held_out(strip_marks(example[0]))]
     return examples[:count]
 

@@ -134,14 +134,12 @@ class SelfTaughtTrainer(TransformerTrainer):
         self.operators = 2  # the most in a search so far
         self.unaided = 0.0  # the share of the latest search that needed no help
 
-    def advance(self, round_index: int) -> str:
-        if round_index % SEARCH_EVERY == 0 and self.settings.marks != "none" and not self._pretraining(round_index):
-            self._search(random.Random(f"search {self.settings.seed} {round_index}"))
-        note = super().advance(round_index)
+    def advance(self, step: int) -> str:
+        searching = self.settings.marks != "none" and not self.settings.is_pretraining(step)
+        if searching and step % SEARCH_EVERY == 0:
+            self._search(random.Random(f"search {self.settings.seed} {step}"))
+        note = super().advance(step)
         return f"{note}  {self.unaided:.0%} of up to {self.operators} operators solved" if self.found else note
-
-    def _pretraining(self, step: int) -> bool:
-        return step < self.settings.pretrain_share * self.settings.steps
 
     def _search(self, rng: random.Random) -> None:
         problems = self.draw(rng, self.operators, SEARCHED // 2)
@@ -189,7 +187,7 @@ class SelfTaughtTrainer(TransformerTrainer):
     def _answers(self, rng: random.Random, step: int, count: int) -> list[Example]:
         """The control writes the answer at once. Half of its problems are single sums, as for the model itself."""
         problems = self.draw(rng, 1, count // 2)
-        if not self._pretraining(step):
+        if not self.settings.is_pretraining(step):
             sizes = range(2, self.settings.max_operators + 1)
             for size in sizes:
                 problems += self.draw(rng, size, count // 2 // len(sizes) + 1)

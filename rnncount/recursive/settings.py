@@ -84,6 +84,9 @@ class FrtSettings(TransformerSettings):
     def is_self_taught(self) -> bool:
         return self.data in ("answers", "shuffled")
 
+    def is_pretraining(self, step: int) -> bool:
+        return step < self.pretrain_share * self.steps
+
 
 @dataclass(frozen=True)
 class WsrtSettings(TransformerSettings):

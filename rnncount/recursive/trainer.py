@@ -87,9 +87,8 @@ class TransformerTrainer(ABC):
         self.adam.step(gradient, rate)
         return loss
 
-    def advance(self, round_index: int) -> str:
+    def advance(self, step: int) -> str:
         settings = self.settings
-        step = round_index
         first = step - step % POOL_STEPS
         if self.pool[0] != first:
             self.pool = (first, self.make_batches(random.Random(f"train {settings.seed} {first}"), first))
