@@ -20,6 +20,7 @@ COMMANDS = {
     "frt": f"frt train {TINY_FLAGS} --steps 8 --batch-size 3 --dropout 0.1",
     "wsrt": f"wsrt train {TINY_FLAGS} --steps 8 --batch-size 3 --soft-length 3",
 }
+SWEEP = "sweep --task flip-flop --n-neurons 3 --epochs 1 --dt-ms 100 --seeds 0"
 every_trainer = pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)
 
 
@@ -144,25 +145,25 @@ def test_files_of_every_released_format_open_whole_and_resume(cli, tmp_path, ver
 
 @posix_only
 @pytest.mark.parametrize(
-    ("command", "linked", "private"),
+    ("first", "command", "linked", "private"),
     [
-        (f"reproduce {SMALL_FLAGS}", "report.html", "metrics.json"),
-        ("sweep --task flip-flop --n-neurons 3 --epochs 1 --dt-ms 100 --seeds 0", "spread.csv", "spread.png"),
+        (COMMANDS["counting"], f"reproduce {SMALL_FLAGS}", "report.html", "metrics.json"),
+        (SWEEP, SWEEP, "spread.csv", "spread.png"),
     ],
     ids=["report", "sweep"],
 )
 def test_results_that_are_cleared_first_keep_their_links_and_permissions(
-    cli, tmp_path, no_rendering, monkeypatch, command, linked, private
+    cli, tmp_path, no_rendering, monkeypatch, first, command, linked, private
 ):
     monkeypatch.setattr("rnncount.sweeps.workers._can_be_sent", lambda run: False)  # spares starting a worker
-    assert cli(f"{command} --out run").code == 0
-    names = sorted(os.listdir("run"))
+    assert cli(f"{first} --out run").code == 0
+    (tmp_path / "run" / private).write_text('{"label": "", "settings": {}}')  # what marks a report as ours
     (tmp_path / "published").write_text("old")
-    os.remove(f"run/{linked}")
+    (tmp_path / "run" / linked).unlink(missing_ok=True)
     os.symlink("../published", f"run/{linked}")
     os.chmod(f"run/{private}", 0o600)
 
     assert cli(f"{command} --out run --force").code == 0
     assert os.path.islink(f"run/{linked}") and (tmp_path / "published").read_text() != "old"
     assert os.stat(f"run/{private}").st_mode & 0o777 == 0o600
-    assert sorted(os.listdir("run")) == names
+    assert not [name for name in os.listdir("run") if name.startswith((".", "replaced-"))]
