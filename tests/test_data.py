@@ -108,6 +108,15 @@ def test_the_binary_cross_entropy_is_that_of_two_classes():
         rc.loss_and_gradients(net, u, 2 * labels, loss="binary_cross_entropy")
 
 
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"keep": "validation"}, "needs validation trials"), ({"keep": "final_error", "loss": "poisson"}, "set keep to")],
+)
+def test_a_way_to_choose_the_weights_that_cannot_work_is_refused(changes, message):
+    with pytest.raises(rc.InputError, match=message):
+        rc.train(DATA.replace(**changes), forecast(WAVE))
+
+
 def test_gaps_in_the_targets_count_for_nothing():
     gap = np.arange(199) % 7 == 3
     with_nan = rc.Task.from_stream(WAVE[:-1], np.where(gap, np.nan, WAVE[1:]), 2)

@@ -113,12 +113,9 @@ def make_plan(router: Router, cell: Cell, dt_ms: float | None, material: Materia
     for scored in filter(None, [trials if settings.keep in ("loss", "final_error") else None, validation]):
         is_scored_in_stretches(net, scored, loss)
     held = checked_masks("frozen", given.frozen, allowed)
-    resumes = given.saved and {k: a.shape for k, a in given.saved.params.items()} == {
-        k: a.shape for k, a in net.params.items()
-    }
-    first = (
-        given.saved.params if given.saved and resumes else net.params
-    )  # frozen weights are as the checkpoint has them
+    first = net.params
+    if given.saved and {k: a.shape for k, a in given.saved.params.items()} == {k: a.shape for k, a in first.items()}:
+        first = given.saved.params  # frozen weights are as the checkpoint has them
     bounds = training_bounds(cell, first, allowed, settings.frozen, held)
 
     provenance = {"seed": seed, "settings": dict(router.taken), **material.about, **_origin(given)}
@@ -150,10 +147,12 @@ def _trainer_settings(router: Router, material: Material, trials: Task, given: G
     loss = router.take("loss", loss_of(given.init.meaning.answer if given.init else "y", trials.targets.ndim == 2))
     keep = router.settings.keep
     if keep == "final_error" and (given.loss or material.loss or loss == "poisson"):
-        router.fix("a run whose loss defines no final error", keep="loss")
+        require("keep" not in router.settings.stated, "this loss defines no final_error; set keep to loss or last")
+        router.fix("the run", keep="loss")
     if keep == "validation" and given.validation is None:
         require(router.recorded.get("keep") != keep, "this run chooses its weights on validation, so pass that again")
-        router.fix("a run without validation", keep="last")
+        require("keep" not in router.settings.stated, "keep = validation needs validation trials, and none are given")
+        router.fix("the run", keep="last")
 
     idle = {}
     if given.loss or material.loss:
