@@ -28,7 +28,7 @@ _LINE_CODES = ("tuning", "thermometer")  # these have an input line for each num
 class NetworkSettings(BaseSettings):
     """These only declare the settings. `rnn/initial.py` hands them to a network and to its cell."""
 
-    cell: str = setting("rate", "the kind of neuron; rate is the paper's, and custom is passed in", choices=CELL_NAMES)
+    cell: str = setting("rate", "the kind of neuron; rate is the paper's, custom one from Python", choices=CELL_NAMES)
     n_neurons: int = setting(100, "number of neurons in a layer", 1, MAX_NEURONS)
     layers: int = setting(1, "number of layers; the rate network has one", 1, 16)
     dt_ms: float = setting(1.0, "the time that one step stands for", positive=True)
@@ -38,22 +38,22 @@ class NetworkSettings(BaseSettings):
     standardise: bool = setting(False, "scale inputs and targets by their mean and spread in the training trials")
 
     activation: str = setting("relu", "the neurons' activation; elman's default is tanh", choices=ACTIVATION_NAMES)
-    tau_ms: float = setting(100.0, "time constant of a neuron; at least dt_ms", positive=True)
+    tau_ms: float = setting(100.0, "time constant of a neuron, which may not be below dt_ms", positive=True)
     tau_max_ms: float = setting(0.0, "above 0, each neuron draws a time constant between tau_ms and this")
     noise_std: float = setting(1e-3, "standard deviation of the neurons' noise")
     noise_scaling: str = setting(
-        "step", "use noise_std as it is (step), or multiply it by sqrt(2 tau / dt) (song)", choices=("step", "song")
+        "step", "step uses noise_std as it is, and song multiplies it by sqrt(2 tau / dt)", choices=("step", "song")
     )
     dale: bool = setting(True, "keep Dale's law: each neuron only excites or only inhibits")
     excitatory_fraction: float = setting(0.8, "share of the neurons that are excitatory", high=1)
-    feedback: bool = setting(True, "feed the readout back; off holds W_fb at zero, and is the default with a mask on W")
+    feedback: bool = setting(True, "feed the readout back to the neurons; it is off by default if W has a mask")
     self_connections: bool = setting(True, "let each neuron connect to itself")
     excitatory_readout: bool = setting(False, "read out from excitatory neurons only")
-    rank: int = setting(0, "above 0, the rank of the current-based cell's W", high=MAX_NEURONS)
+    rank: int = setting(0, "the rank of W in the cell current; 0 means full rank", high=MAX_NEURONS)
     singular_value: float = setting(1.0, "largest singular value of the initial matrices", positive=True)
     balance: bool = setting(True, "scale each row's excitatory weights so that the initial row sums to zero")
-    spectral_radius: float = setting(0.0, "above 0, the spectral radius of the initial W; 0 is the paper's start")
-    tonic_std: float = setting(0.0, "above 0, adds a trained tonic input b with this initial spread")
+    spectral_radius: float = setting(0.0, "spectral radius of the initial W; with 0, W is drawn as in the paper")
+    tonic_std: float = setting(0.0, "above 0, neurons get a trained constant input b, drawn with this spread")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,13 +67,13 @@ class Counting(BaseSettings):
     """
 
     count_ms: float = setting(100.0, "time of one count", positive=True)
-    count_delay_ms: float = setting(0.0, "extra time that the target waits on the first operand")
+    count_delay_ms: float = setting(0.0, "extra time for which the target stays at the first operand")
     grace_ms: float = setting(0.0, "time at the start of a trial that the loss ignores")
     trial_ms: float = setting(2000.0, "length of a trial; the answer is read at its end", positive=True)
-    min_left: int = setting(1, "smallest trained L", 0, MAX_OPERAND)
-    max_left: int = setting(9, "largest trained L", 1, MAX_OPERAND)
-    max_right: int = setting(5, "training uses R up to this; larger R is held out", 1, MAX_OPERAND)
-    right_step: float = setting(1.0, "spacing of the trained R; below 1 adds fractions", 0.01, 1)
+    min_left: int = setting(1, "smallest left operand L in training", 0, MAX_OPERAND)
+    max_left: int = setting(9, "largest left operand L in training", 1, MAX_OPERAND)
+    max_right: int = setting(5, "largest right operand R in training; any larger is held out", 1, MAX_OPERAND)
+    right_step: float = setting(1.0, "spacing of the values of R in training; below 1 they include fractions", 0.01, 1)
     strategy: str = setting(
         "left",
         "add by counting on from the left or the larger operand, or subtract by counting down",
@@ -81,19 +81,19 @@ class Counting(BaseSettings):
     )
     target_shape: str = setting(
         "stairs",
-        "the count jumps, or moves steadily, or the target is the answer throughout",
+        "whether the target jumps at each count, moves steadily, or is the answer throughout",
         choices=("stairs", "ramp", "answer"),
     )
     stages: tuple[int, ...] = setting((1, 2, 3, 4, 5, 6), "length of each stage's trials, in counts", 1, MAX_STEPS)
     operand_code: str = setting("scalar", "how an operand becomes input", choices=("scalar", "log", *_LINE_CODES))
-    code_max: int = setting(9, "lines for each operand in the tuning and thermometer codes", 9, MAX_OPERAND)
+    code_max: int = setting(9, "inputs for each operand in the tuning and thermometer codes", 9, MAX_OPERAND)
     tuning_width: float = setting(0.25, "standard deviation of a tuning curve, in log(1 + n)", positive=True)
     show_ms: float = setting(0.0, "above 0, the operands are removed after this time")
-    practice_epochs: int = setting(0, "epochs on the bare answer, after the last stage", high=10_000)
+    practice_epochs: int = setting(0, "further epochs at the end, with only the answer as target", high=10_000)
     inhibitory_gain: float = setting(
         0.0, "above 0, each neuron's inhibitory weights are held at this times its excitatory ones", high=100
     )
-    pause_ms: float = setting(0.0, "above 0, one more input stops the count in training, for up to this time")
+    pause_ms: float = setting(0.0, "above 0, training has one more input, which pauses the count for up to this time")
     speed_weight: float = setting(0.0, "above 0, adds this times the squared error of the readout's speed to the loss")
 
     def __post_init__(self) -> None:
@@ -136,9 +136,9 @@ class Counting(BaseSettings):
 class TrainerSettings(BaseSettings):
     seed: int = setting(0, "fixes the initial weights, the shuffling and the noise", high=2**32)
     epochs: int = setting(500, "epochs in each stage", 1, 1_000_000)
-    trials_per_epoch: int = setting(0, "0 is one pass over a fixed task, or ten batches of fresh trials", high=10**8)
+    trials_per_epoch: int = setting(0, "trials in an epoch; 0 is all of a fixed task, or else ten batches", high=10**8)
     batch_size: int = setting(9, "trials in a batch", 1)
-    train_dt_ms: float = setting(0.0, "above 0, a coarser time step for the gradients; the network keeps dt_ms")
+    train_dt_ms: float = setting(0.0, "above 0, training uses this coarser time step; the saved network keeps dt_ms")
     loss: str = setting("squared", "what training lowers; for labels the default is cross_entropy", choices=LOSS_NAMES)
     rate_penalty: float = setting(0.0, "adds this times the mean squared rate to the loss")
     weight_l1: float = setting(0.0, "adds this times the sum of the absolute weights to the loss")
@@ -146,18 +146,18 @@ class TrainerSettings(BaseSettings):
     method: str = setting("bptt", "how the gradient is found", choices=METHOD_NAMES)
     window: int = setting(0, "steps in a window of the truncated method", high=MAX_STEPS)
     update_every: int = setting(0, "above 0, update after every so many steps, and carry the state on", high=MAX_STEPS)
-    stream_window: int = setting(0, "the same for a stream only, where update_every is 0", high=MAX_STEPS)
+    stream_window: int = setting(0, "as update_every, but only for a task that is a stream", high=MAX_STEPS)
     learning_rate: float = setting(1e-3, "Adam's step size", positive=True)
     cosine_decay: bool = setting(False, "lower the step size to zero over the last stage")
     beta1: float = setting(0.9, "Adam's decay of the mean gradient", high=0.999999)
     beta2: float = setting(0.999, "Adam's decay of the squared gradient", high=0.999999)
     epsilon: float = setting(1e-8, "Adam's guard against division by zero", positive=True)
-    weight_decay: float = setting(0.0, "decoupled weight decay")
-    clip_norm: float = setting(0.0, "above 0, the largest length of a gradient")
+    weight_decay: float = setting(0.0, "each update shrinks the weights by this times the step size")
+    clip_norm: float = setting(0.0, "above 0, a gradient that is longer than this is shortened to it")
     carry_adam: bool = setting(True, "keep Adam's state from stage to stage")
     keep: str = setting(
         "final_error",
-        "keep the weights with the lowest final error or loss on the training trials, or on validation, or the last",
+        "which weights to keep: the best by final error or by loss in training, the best on validation, or the last",
         choices=("final_error", "loss", "validation", "last"),
     )
     check_every: int = setting(5, "epochs between checks on the training trials for the weights to keep", 1)
@@ -187,8 +187,8 @@ FIELDS = {**NetworkSettings.fields(), **Counting.fields(), **TrainerSettings.fie
 class Settings:
     """The settings of a run, by name. docs/settings.md lists them, and the defaults are the recipe `paper`.
 
-    It remembers which values came from a `recipe`, and which you `stated`. A run that has no use for a recipe's value
-    leaves it out, but one that has no use for a value of yours is refused.
+    It remembers which values came from a `recipe`, and which you `stated`. If a run has no use for a setting, as a GRU
+    has none for `tau_ms`, the recipe's value is left out. If you stated it, the run is refused, so nothing is ignored.
 
     >>> settings = Settings(batch_size=5).replace(stages="1, 2, 3")
     >>> settings.stages, settings.epochs, list(settings.stated)

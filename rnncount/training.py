@@ -60,10 +60,10 @@ def train(
     `masks` and `frozen` map names such as "W" to arrays of 0 and 1 of that shape. A weight with 0 in `masks` stays
     exactly zero, and one with 1 in `frozen` keeps its first value.
 
-    `init` is a network to start from. It keeps all that describes it, such as its time step, noise and units, whatever
-    the recipe says. A setting that you stated is honoured, or else refused if `init` or `cell` cannot change to it.
+    `init` is a network to start from. It keeps its time step, noise, wiring and units, whatever the recipe says.
+    If you state a setting that `init` or `cell` cannot change to, such as another size, the run is refused.
     `callback(epoch)` is called after every epoch with its `stage`, `epoch`, `loss`, `validation` and `network`, and
-    stops the run by returning True, and by no other value.
+    stops the run by returning True. Any other value lets it go on.
 
     With `out`, checkpoints and model.npz go to that folder, and `resume` continues from its checkpoint to the same
     bits as an unbroken run. The result has the `network` that was kept, the `last` one, `kept_epoch`, `stopped`, and

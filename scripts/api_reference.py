@@ -9,10 +9,10 @@ from rnncount.core.settings import BaseSettings
 
 INTRODUCTION = """# API reference
 
-These are the names that later releases keep, after `import rnncount as rc` and `import numpy as np`. Arrays are
-time-major: T steps, B trials, N neurons, I inputs and O outputs. `rng` is a `numpy.random.Generator` or a seed. Bad
-input raises `rc.InputError`. `python scripts/api_reference.py` writes this page from the docstrings, and the tests run
-every example."""
+Look up any public name here. The examples follow `import rnncount as rc` and `import numpy as np`. In shapes, T counts
+steps, B trials, N neurons, S numbers of state, I inputs and O outputs. `rng` is a `numpy.random.Generator` or a
+seed. Bad input raises `rc.InputError`. `python scripts/api_reference.py` writes this page from the docstrings, and the
+tests run every example."""
 
 
 def public_names():
@@ -45,6 +45,8 @@ def markdown(docstring):
 def members(kind):
     """One line for each documented method and property, and for each setting of a task."""
     for name, member in vars(kind).items():
+        if rc.Cell in kind.__mro__[1:] and name in vars(rc.Cell):  # these are described once, under Cell
+            continue
         if not name.startswith("_") and (inspect.isroutine(member) or isinstance(member, property)) and member.__doc__:
             shown = name if isinstance(member, property) else call(name, getattr(kind, name))
             yield f"- `{shown}`: {' '.join(next(markdown(member.__doc__)).split())}"

@@ -30,7 +30,7 @@ class CellNetwork:
     shapes of the arrays, and is 1 if none depends on it. `dt_ms` is the time that a step stands for, if any.
 
     The state and output of the `silenced` neurons stay zero. `provenance` records how the weights were trained, and
-    `meaning` what training or an import learned of the inputs and answers, such as whether the inputs are tokens.
+    `meaning` says how to read the inputs and answers, such as whether the inputs are tokens. See docs/format.md.
 
     >>> import rnncount as rc
     >>> cell = rc.cells.GRU(4)

@@ -33,7 +33,7 @@ def predict(
 
     u is one sequence, (T, I), tokens (T,) or a str, and gives (T, O). A list of sequences of any lengths gives a list.
     A batch in one array needs `trials_first`, True or False, and gives an array in the same order. With `last`, each
-    sequence gives only its own last answer; by default that is so if the network was made for it. `r0` is the first
+    sequence gives only its own last answer; that is the default for a network that was trained so. `r0` is the first
     state, (S,) or (B, S), and `rng` draws the noise of a network that has any.
 
     >>> import rnncount as rc

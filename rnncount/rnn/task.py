@@ -38,8 +38,8 @@ class Task:
     stage k trains on the first `stages[k]` steps. `r0`, (B, S), gives each trial a starting state.
 
     Integer `inputs` of (T, B) are tokens, from 0 to below `n_tokens`. Both counts are by default one more than the
-    largest value. Integers that could be tokens or numbers are refused unless `n_tokens` is given. The constructors
-    `from_trials` and `from_stream` fill in the remaining arguments.
+    largest value. Integers that could be either tokens or amounts are refused: give `n_tokens`, or pass floats.
+    The arguments from `alphabet` on are set by `from_trials` and `from_stream`.
 
     >>> Task(inputs=np.ones((8, 1)), targets=np.ones((50, 8, 1))).stages
     (50,)

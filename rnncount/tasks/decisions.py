@@ -30,7 +30,7 @@ class PerceptualDecision(StandardTask):
     fixation_ms: float = setting(200.0, "time before the stimulus")
     stimulus_ms: float = setting(800.0, "time of the stimulus", positive=True)
     decision_ms: float = setting(300.0, "time in which the choice is read", positive=True)
-    coherences: tuple[float, ...] = setting((0.016, 0.032, 0.064, 0.128, 0.256, 0.512), "sizes", positive=True)
+    coherences: tuple[float, ...] = setting((0.016, 0.032, 0.064, 0.128, 0.256, 0.512), "signal sizes", positive=True)
     input_noise: float = setting(0.2, "spread of an input's mean over 20 ms")
 
     def __post_init__(self) -> None:
@@ -71,7 +71,7 @@ class ContextDecision(PerceptualDecision):
     name = "context-decision"
     input_names = ("motion for 1", "motion for 2", "colour for 1", "colour for 2", "cue: motion", "cue: colour")
 
-    coherences: tuple[float, ...] = setting((0.05, 0.15, 0.5), "sizes", positive=True)
+    coherences: tuple[float, ...] = setting((0.05, 0.15, 0.5), "signal sizes", positive=True)
     input_noise: float = setting(0.3, "spread of an input's mean over 20 ms")
 
     def draw(self, rng: np.random.Generator, n_trials: int) -> ChoiceTrials:
