@@ -4,15 +4,11 @@ It needs POSIX.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
-import time
 from importlib.resources import files
 from pathlib import Path
 
-from timing import installed
+from timing import installed, measured
 
 FILES = {
     "pytorch": str(files("rnncount") / "pretrained" / "flip-flop.pt"),
@@ -42,17 +38,6 @@ model.load_state_dict(torch.load(sys.argv[1])["model"])
 with torch.no_grad():
     print(model.readout(model.gru(torch.full((120, 32, 3), 0.5))[0])[-1].sum().item())
 """
-
-
-def measured(arguments: list[str]) -> tuple[str, tuple[float, float, float]]:
-    """What a new process prints; and its wall seconds, processor seconds and peak megabytes."""
-    began = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True)
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, arguments
-    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 977)
-    return printed, (time.perf_counter() - began, usage.ru_utime + usage.ru_stime, megabytes)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import signal
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -20,9 +21,18 @@ os.environ.update(ONE_THREAD, XLA_FLAGS=XLA_FLAGS.strip(), JAX_PLATFORMS="cpu")
 if hasattr(os, "sched_setaffinity"):  # XLA starts threads whatever its flags say
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
 
-REFERENCE = Path(__file__).with_name("reference.json")
+REFERENCE = Path(__file__).resolve().with_name("reference.json")
 TURN_SECONDS = 0.2
 AGREEMENT = 1e-3  # of the largest entry, in float32 over 600 steps
+_PEAK_UNITS_IN_MB = 1e6 if sys.platform == "darwin" else 977
+_WATCHER = """
+import os, subprocess, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(subprocess.Popen([sys.executable, *sys.argv[2:]]).pid, 0)
+with open(sys.argv[1], "w") as file:
+    print(time.perf_counter() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=file)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 def installed(module: str) -> bool:
@@ -75,11 +85,22 @@ def take_turns(programs: list[tuple[list[str], Path]]) -> list[tuple[float, str]
     return [(seconds[process], process.stdout.read()) for process in processes]
 
 
+def measured(arguments: list[str], allowed: tuple[int, ...] = (0,)) -> tuple[str, tuple[float, float, float]]:
+    """What a new Python prints; and its wall seconds, processor seconds and peak megabytes. Needs a POSIX system."""
+    with tempfile.NamedTemporaryFile("r") as usage:
+        # A child's peak starts from its parent's, so a small process stands between.
+        done = subprocess.run([sys.executable, "-c", _WATCHER, usage.name, *arguments], capture_output=True, text=True)
+        if done.returncode not in allowed or "Traceback" in done.stderr:
+            sys.exit(f"this failed: {' '.join(arguments)}\n{done.stderr}")
+        wall, processor_seconds, peak = map(float, usage.read().split())
+    return done.stdout, (wall, processor_seconds, peak / _PEAK_UNITS_IN_MB)
+
+
 def megabytes() -> float:
     """This process's peak memory so far. Needs a POSIX system."""
     import resource
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 977)
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / _PEAK_UNITS_IN_MB
 
 
 def require_agreement(contenders: dict[str, Callable], loss: float, grads: dict) -> None:
@@ -90,27 +111,41 @@ def require_agreement(contenders: dict[str, Callable], loss: float, grads: dict)
             sys.exit(f"{name} differs from the readable code by {gap:.0e}")
 
 
-def processor() -> str:
+def _cpu_fields() -> dict[str, str]:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    fields = {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
-    if "model name" not in fields:
-        return platform.processor() or platform.machine()
-    vectors = "with" if "avx512f" in fields.get("flags", "") else "without"
-    return f"{fields['model name']} (family {fields.get('cpu family')}, {vectors} AVX-512)"
+    return {key.strip(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def processor_kind() -> str:
+    """The widest vector instructions that the libraries may use. `benchmarks/avx2` narrows them."""
+    flags = _cpu_fields().get("flags", "").split()
+    if "avx512f" in flags and os.environ.get("OPENBLAS_CORETYPE") != "Haswell":
+        return "AVX-512"
+    return "AVX2" if "avx2" in flags else platform.machine()
+
+
+def processor() -> str:
+    fields = _cpu_fields()
+    name = (
+        f"{fields['model name']}, family {fields.get('cpu family')}" if "model name" in fields else platform.machine()
+    )
+    held = "avx512f" in fields.get("flags", "") and processor_kind() == "AVX2"
+    return f"{name}, {'held to' if held else 'with'} {processor_kind()}"
 
 
 def report_ratios(benchmark: str, ratios: dict[str, float], store: bool) -> None:
-    """Print today's ratios beside the stored ones. Ratios drift less than times, but depend on the processor."""
-    reference = json.loads(REFERENCE.read_text()) if REFERENCE.exists() else {}
-    stored = reference.get(benchmark, {}).get("ratios", {})
-    print(f"\ntoday:  {processor()}\nstored: {reference.get(benchmark, {}).get('machine', '-')}")
-    print(f"\n{'ratio':<62}{'today':>8}{'stored':>8}")
+    """Print today's ratios beside those stored for this kind of processor. Ratios drift less than times."""
+    reference = json.loads(REFERENCE.read_text())
+    of_kind = reference.setdefault(processor_kind(), {})
+    stored = of_kind.get(benchmark, {"machine": "nothing for this kind of processor", "ratios": {}})
+    print(f"\ntoday:  {processor()}\nstored: {stored['machine']}")
+    print(f"\n{'ratio':<68}{'today':>8}{'stored':>8}")
     for name, value in ratios.items():
-        print(f"{name:<62}{value:>8.2f}{stored.get(name, '-'):>8}")
+        print(f"{name:<68}{value:>8.2f}{stored['ratios'].get(name, '-'):>8}")
     if store:
         rounded = {name: round(value, 2) for name, value in ratios.items()}
-        reference[benchmark] = {"machine": processor(), "ratios": rounded}
+        of_kind[benchmark] = {"machine": processor(), "ratios": stored["ratios"] | rounded}
         REFERENCE.write_text(json.dumps(reference, indent=2) + "\n")
 
 
