@@ -256,6 +256,9 @@ def test_a_text_that_is_too_short_or_has_too_many_kinds_says_so(tmp_path):
     (tmp_path / "short.txt").write_text("abc")
     with pytest.raises(rc.InputError, match="has 3 characters, and training needs at least 5,000"):
         lstm.Text(tmp_path / "short.txt")
+    (tmp_path / "latin.txt").write_bytes("Zoë counts. ".encode("latin-1") * 500)
+    with pytest.raises(rc.InputError, match="save it as UTF-8"):
+        lstm.Text(tmp_path / "latin.txt")
     (tmp_path / "wide.txt").write_text("".join(map(chr, range(0x4E00, 0x4E00 + 299))) * 20, "utf-8")
     assert "alphabet of 200.\n2,000 are of rarer kinds" in repr(lstm.Text(tmp_path / "wide.txt"))
 

@@ -52,6 +52,7 @@ class Text:
     def __init__(self, file: PathLike | None = None) -> None:
         self.name = "Python's reference manual" if file is None else str(file)
         whole = _pythons_manual() if file is None else read_text(file)
+        require(_RARE not in whole, f"{self.name} holds a byte that cannot be read as text; save it as UTF-8")
         require(
             len(whole) >= _FEWEST_CHARACTERS,
             f"{self.name} has {len(whole):,} characters, and training needs at least {_FEWEST_CHARACTERS:,}",
