@@ -13,7 +13,7 @@ from rnncount.rnn.analysis.linear import time_step_ms
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.checks import explain_overflow, steps_in, tokens_in
 from rnncount.rnn.network import CellNetwork, require_network, require_steps
-from rnncount.rnn.simulation import batch_to_simulate
+from rnncount.rnn.simulation import batch_to_simulate, run_through
 
 _TRIAL_MS = 2000.0
 N = TypeVar("N", bound=CellNetwork)
@@ -113,25 +113,29 @@ def pulse_effect(
     )
     covered_ms = np.minimum(time_ms, end_ms) - np.maximum(time_ms - dt_ms, start_ms)
     share = (covered_ms / dt_ms).clip(0).round(9).astype(net.dtype)
-    control = _readout(net, batch)
+    control = _readout(net, batch, pulse, 0 * share)  # by the same arithmetic, so the two are equal until the pulse
     treated = _readout(net, batch, pulse, share)
     return Effect(label, time_ms, control, treated, (start_ms, end_ms), not time_step_ms(net))
 
 
 def _readout(net: CellNetwork, batch: Batch, pulse: Any = None, share: Any = None) -> Array:
-    """y, with a `pulse`, (N,), of which each step gets its `share`, (T,)."""
-    noise = batch.whole_noise(net)
-    state = batch.first_state(net)
-    r = np.empty((*noise.shape[:2], net.n_neurons), net.dtype)
+    """y, with any `pulse`, (N,), of which each step gets its `share`, (T,)."""
     with np.errstate(over="ignore", invalid="ignore"):
-        for t, xi in enumerate(noise):
-            if pulse is not None and share[t]:
-                state, xi = net.cell.pulsed(state, xi, share[t] * pulse, share.sum())
-            state, r[t], _ = net.running_cell.step(net.params, state, batch.u[t], xi)
-        y = net.read_out(r)
+        y = run_through(net, batch)[0] if pulse is None else _pulsed_readout(net, batch, pulse, share)
     if not np.isfinite(y[-1]).all():
         explain_overflow(net)
     return y
+
+
+def _pulsed_readout(net: CellNetwork, batch: Batch, pulse: Array, share: Array) -> Array:
+    state = batch.first_state(net)
+    cell = net.running_cell
+    r = np.empty((*batch.u.shape[:2], net.n_neurons), net.dtype)
+    for t, xi in enumerate(batch.whole_noise(net)):
+        if share[t]:
+            state, xi = net.cell.pulsed(state, xi, share[t] * pulse, share.sum())
+        state, r[t], _ = cell.step(net.params, state, batch.u[t], xi)
+    return net.read_out(r)
 
 
 def _pulse(net: CellNetwork, amplitude: Any, neurons: Iterable[int] | None) -> tuple[Array, str]:

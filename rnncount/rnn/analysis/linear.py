@@ -29,6 +29,7 @@ _NUDGE_LIFE = 50  # time constants, by which a passing swell of a stable point's
 _LONGEST_LIFE = 5000  # steps
 _ERASED = 1e-12  # of a Jacobian's size: what rounding leaves of a direction that silent ReLUs erase
 _ERASED_BY_DIFFERENCES = 1e-8  # the same, where the Jacobian comes from finite differences
+_SUSPECT = 1e6  # QR's diagonal can overstate an erased direction, so near the rounding a slower test decides
 
 
 class Flow:
@@ -191,10 +192,13 @@ def _growth_per_step(flow: Flow, path: Array, inputs: Array, k: int, bar: Progre
         require(np.isfinite(pulled).all(), f"step {t} has no finite derivative, so the path has no exponents")
         rounding = np.linalg.norm(pulled[0]) * (_ERASED if flow.exact else _ERASED_BY_DIFFERENCES)
         counted = t < n_steps - settling
-        kept = _independent(pulled[1:], rounding) if counted else np.ones(k, bool)
-        adjoints, triangle = np.linalg.qr(pulled[1:][kept].T)
+        adjoints, triangle = np.linalg.qr(pulled[1:].T)
+        if counted and (np.abs(triangle.diagonal()) <= _SUSPECT * rounding).any():
+            kept = _independent(pulled[1:], rounding)
+            adjoints, triangle = np.linalg.qr(pulled[1:][kept].T)
+            growth = growth[kept]
         if counted:
-            growth = growth[kept] + np.log(np.abs(triangle.diagonal()))
+            growth += np.log(np.abs(triangle.diagonal()))
         bar.update(2 * n_steps - t)
     return np.append(growth / (n_steps - 2 * settling), np.full(k - len(growth), -np.inf))
 
@@ -202,7 +206,7 @@ def _growth_per_step(flow: Flow, path: Array, inputs: Array, k: int, bar: Progre
 def _independent(rows: Array, rounding: float) -> Array:
     """Which rows are more than a mixture of those before them."""
     kept = np.ones(len(rows), bool)
-    if len(rows) and np.linalg.matrix_rank(rows, rounding) < len(rows):
+    if np.linalg.matrix_rank(rows, rounding) < len(rows):
         for j in range(len(rows)):
             so_far = rows[: j + 1][kept[: j + 1]]
             kept[j] = np.linalg.matrix_rank(so_far, rounding) == len(so_far)
