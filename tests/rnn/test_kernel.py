@@ -237,10 +237,10 @@ def test_a_neuron_that_wakes_by_a_hair_is_not_taken_for_silent(widths):
     zeros = np.zeros((N, N), np.float32)
     b = np.full(N, -1e-3, np.float32)
     net = rc.Network(W=zeros, W_in=W_in, W_fb=zeros[:, :1], W_out=zeros[:1] + 1, b=b, noise_std=0)
-    u = np.zeros((300, 4, 2))
+    u = np.zeros((300, 8, 2))
     u[:5, :, 0] = 1
     u[100:, :, 1] = 1
-    assert_agree(net, u, np.zeros((300, 4, 1)), 1e-4)
+    assert_agree(net, u, np.zeros((300, 8, 1)), 1e-4)
     assert min(widths)[0] < N
 
 

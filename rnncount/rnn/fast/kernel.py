@@ -58,7 +58,7 @@ class _Run:
         if batch.rate_penalty:
             self.penalty_weight = batch.rate_penalty / (batch.n_live * net.n_neurons or 1) * net.alpha**2
         alike = net.activation == "relu" and isinstance(net.alpha, float)
-        large = work.block_steps * u.shape[1] >= silent.MIN_ROWS
+        large = work.block_steps * u.shape[1] * net.n_neurons**2 >= silent.MIN_WORK
         self.may_split = alike and large and not batch.rate_penalty and not isinstance(u, OneHot)
 
         # Silent rates decay towards subnormal numbers, which many processors handle slowly.

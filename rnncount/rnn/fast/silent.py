@@ -17,7 +17,7 @@ from rnncount.rnn.fast.noise import Noise
 from rnncount.rnn.fast.products import add_outer_products, add_product, by_step, stacked
 
 _MAX_ACTIVE_SHARE = 0.65  # with more neurons, leaving the rest out does not pay
-MIN_ROWS = 128  # nor with fewer steps × trials
+MIN_WORK = 5e6  # nor with fewer multiplications in a block
 _SLACK = 0.1  # the share by which a rate may decay between two of the steps that it is bounded from
 _VECTOR = 16  # a product is fastest on a multiple of this many neurons
 
