@@ -55,7 +55,7 @@ def train(cell, large):
     neurons, steps, batch = (200, 120, 48) if large else (24, 40, 16)
     task = own_data(steps, 10 * batch)
     options = {"cell": cell, "n_neurons": neurons, "batch_size": batch, "epochs": 3 if large else 20}
-    options["output_bias"] = True
+    options |= {"output_bias": True, "trials_per_epoch": 0}  # an epoch is one pass
     ours = partial(rc.train, rc.recipe("general", **options), task)
     net = ours().network
     flags = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in options.items())

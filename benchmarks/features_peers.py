@@ -8,8 +8,8 @@ ADAM_STEPS = 5000  # FixedPointFinder's default limit
 
 def bare_products(model, n_products, n_rows):
     """That many products of `n_rows` states with one matrix that is as large as all the model's weights."""
-    arrays = list(model.params.values())
-    width = getattr(model, "n_neurons", 128)
+    arrays = list(model.params.values()) if hasattr(model, "params") else [model.parameters.theta]
+    width = model.n_neurons if hasattr(model, "params") else model.settings.width
     W = np.ones((width, sum(array.size for array in arrays) // width), arrays[0].dtype)
     states = np.ones((n_rows, width), W.dtype)
     out = states.dot(W)
