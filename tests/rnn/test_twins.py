@@ -1,4 +1,4 @@
-"""The tuned twins of the LSTM, the GRU and the plain RNN against the readable cells."""
+"""The tuned twins of the LSTM, the GRU, the plain RNN and `Current` against the readable cells."""
 
 import numpy as np
 import pytest
@@ -32,7 +32,18 @@ def assert_agree(net, u, target, method="bptt", **options):
     assert all(array.dtype == net.dtype for array in (*grads.values(), state))
 
 
-@all_twins
+def current(N, bias=True):
+    return Current(N, activation="softplus" if bias else "tanh", noise_std=0.1 * bias)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_current_twin_with_each_activation(activation):
+    rng = np.random.default_rng(0)
+    net = network(rng, Stack(GRU(3), Current(5, activation=activation, noise_std=0.3, dale=True)), start=True)
+    assert_agree(net, rng.normal(size=(12, 4, 2)), rng.normal(size=(12, 4, 2)), rng=0)
+
+
+@pytest.mark.parametrize("kind", [GRU, LSTM, Elman, current])
 @given(
     seed=st.integers(0, 10**6),
     sizes=st.tuples(st.integers(1, 9), st.integers(1, 14), st.integers(1, 5), st.integers(2, 7)),

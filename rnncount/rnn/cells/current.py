@@ -16,11 +16,15 @@ from rnncount.rnn.cells.cell import (
     Bounds,
     Cell,
     Step,
+    Stretch,
     affine,
     check_time_step,
     checked_neurons,
     dale_bounds,
 )
+from rnncount.rnn.cells.noise import choose_noise, noise_values
+from rnncount.rnn.fast.currents import run_currents
+from rnncount.rnn.tokens import OneHot
 
 _EXCITATORY_FRACTION = 0.8
 _GAMMA_SHAPE = 0.5  # many weak weights and a few strong ones
@@ -114,6 +118,18 @@ class Current(Cell):
             return (1 - alpha) * d_x + d_r * activation.slope(state), back_to_u(d_drive, grads)
 
         return x, activation.f(x), back
+
+    def run(
+        self, p: Params, state: Array, u: Array, xi: Array, with_d_u: bool = False, live: Array | None = None
+    ) -> Stretch:
+        if self.rank or isinstance(u, OneHot):
+            return super().run(p, state, u, xi, with_d_u)
+        alpha = (self.dt_ms or USUAL_DT_MS) / self.tau_ms
+        noise = math.sqrt(2 * alpha) * self.noise_std * xi if self.n_noise else None
+        return run_currents(p, state, u, noise, alpha, self.activation, with_d_u)
+
+    def draw_noise(self, rng: np.random.Generator, n_steps: int, n_trials: int) -> Array:
+        return noise_values(1.0)[choose_noise(rng, n_steps, n_trials, self.n_noise)]
 
     def init(self, rng: np.random.Generator, n_inputs: int) -> Params:
         N = self.n_neurons

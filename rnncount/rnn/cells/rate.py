@@ -2,8 +2,6 @@
 
 import copy
 import math
-from functools import lru_cache
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,7 @@ from rnncount.rnn.cells.cell import (
     checked_neurons,
     dale_bounds,
 )
+from rnncount.rnn.cells.noise import choose_noise, noise_values
 
 MATRICES = ("W", "W_in", "W_fb", "W_out")
 _GAMMA_SHAPE = 0.5  # many weak weights and a few strong ones
@@ -122,16 +121,10 @@ class Rate(Cell):
         return changed
 
     def draw_noise(self, rng: np.random.Generator, n_steps: int, n_trials: int) -> Array:
-        """ξ itself. Sixteen random bits choose each value, which is several times faster than `standard_normal`."""
+        """ξ itself, and not standard normal numbers."""
         if not self.noise_std:
             return np.zeros((n_steps, n_trials, self.n_neurons), np.float32)
-        return noise_values(self.noise_std)[self.choose_noise(rng, n_steps, n_trials)]
-
-    def choose_noise(self, rng: np.random.Generator, n_steps: int, n_trials: int) -> Array:
-        size = n_trials * self.n_neurons
-        # Each step takes whole words, so the values are the same however many steps are drawn at once.
-        words = rng.integers(2**64, size=(n_steps, -(-size // 4)), dtype=np.uint64)
-        return words.view(np.uint16)[:, :size].reshape(n_steps, n_trials, -1)
+        return noise_values(self.noise_std)[choose_noise(rng, n_steps, n_trials, self.n_neurons)]
 
     def pulsed(self, state: Array, xi: Array, pulse: Array, n_steps: float) -> tuple[Array, Array]:
         """The noise is added to the pre-activation, so a pulse can ride on it."""
@@ -212,16 +205,3 @@ def _balance(scaled: Array, fixed: Array) -> None:
     wanted = np.abs(fixed.sum(axis=1))
     both = (have > 0) & (wanted > 0)
     scaled[both] *= (wanted[both] / have[both])[:, None]
-
-
-@lru_cache(maxsize=4)
-def noise_values(std: float) -> Array:
-    """The medians of 2¹⁶ equally likely slices of the normal distribution, rising to 4.3 standard deviations."""
-    upper = std * _upper_half()
-    return np.concatenate([-upper[::-1], upper]).astype(np.float32)
-
-
-@lru_cache
-def _upper_half() -> Array:
-    quantile = NormalDist().inv_cdf
-    return np.array([quantile((i + 0.5) / 2**16) for i in range(2**15, 2**16)])

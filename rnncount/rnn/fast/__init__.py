@@ -1,1 +1,1 @@
-"""Tuned twins of the readable code: `kernel.py` of `bptt.py`, and `gated.py` of the GRU and the LSTM."""
+"""Tuned twins of the readable code: `kernel.py` of the rate network, `gated.py` and `currents.py` of other cells."""

@@ -5,11 +5,13 @@ runs on, or with None all. `fill(out, piece)` then writes their noise for each p
 is run again selects again, and gets the same values.
 """
 
+from typing import Any
+
 import numpy as np
 
 from rnncount.core.arrays import Array, Seed, generator
 from rnncount.rnn.batch import Batch
-from rnncount.rnn.cells.rate import noise_values
+from rnncount.rnn.cells.noise import choose_noise, noise_values
 from rnncount.rnn.fast.products import shaped
 from rnncount.rnn.network import Network
 
@@ -54,12 +56,12 @@ class SeededNoise(Noise):
     def __init__(self, net: Network, n_trials: int, rng: Seed) -> None:
         self.values = noise_values(net.noise_std).astype(net.dtype, copy=False)
         self.ceiling = float(self.values[-1])
-        self.cell = net.cell
+        self.n_neurons = net.n_neurons
         self.n_trials = n_trials
         self.rng = generator(rng)
 
     def begin(self, steps: slice) -> None:
-        self.choices = self.cell.choose_noise(self.rng, steps.stop - steps.start, self.n_trials)
+        self.choices: Any = choose_noise(self.rng, steps.stop - steps.start, self.n_trials, self.n_neurons)
 
     def select(self, active: Array | None) -> None:
         self.selected = self.choices if active is None else self.choices.take(active, axis=2)
@@ -92,7 +94,7 @@ class LazyNoise(SeededNoise):
         self.choices = None
 
     def select(self, active: Array | None) -> None:
-        N = self.cell.n_neurons
+        N = self.n_neurons
         if self.choices is None:
             self.first_active = active
             self.choices = self.selected = self._choose(N if active is None else len(active))
