@@ -26,6 +26,7 @@ SOLUTIONS = (
 )
 INTERFACE = ("rnn/cells/cell.py", "rnn/cells/check.py")
 _HARMLESS = ("forward", "run_through")
+_FORWARD_ONLY = ("rnncount.rnn.simulation", "rnncount.rnn.running")  # simulate, and predict with its kin
 _RATE_CELL = "rnncount.rnn.cells.rate"  # every Network uses it, and only its step is part of a solution
 
 
@@ -36,7 +37,7 @@ def calls_into_solutions() -> Iterator[list[str]]:
 
     def watch(frame: FrameType, event: str, _: Any) -> None:
         names = _solution_named(frame.f_code) if event == "call" else []
-        if names and not _is_part_of_an_import(frame):
+        if names and not _gives_no_gradient(frame):
             called.extend(names)
 
     earlier = sys.getprofile()
@@ -47,10 +48,13 @@ def calls_into_solutions() -> Iterator[list[str]]:
         sys.setprofile(earlier if callable(earlier) else None)
 
 
-def _is_part_of_an_import(frame: FrameType) -> bool:
-    """Loading one of our modules runs its class bodies and some set-up, which computes no gradient."""
-    callers = (caller.f_code for caller, _ in traceback.walk_stack(frame))
-    return any(code.co_name == "<module>" and _solution_in(code.co_filename) for code in callers)
+def _gives_no_gradient(frame: FrameType) -> bool:
+    """Whether the call serves a forward pass, or the loading of one of our modules, whatever helper it is."""
+    return any(
+        caller.f_globals.get("__name__") in _FORWARD_ONLY
+        or (caller.f_code.co_name == "<module>" and _solution_in(caller.f_code.co_filename))
+        for caller, _ in traceback.walk_stack(frame)
+    )
 
 
 def imported_solutions(statements: list[ast.stmt]) -> list[str]:

@@ -235,8 +235,9 @@ def test_running_our_backward_pass_is_flagged_though_its_gradient_is_right():
     assert "FLAGGED" in result.diagnosis and result.borrowed == "rnncount.rnn.bptt.backward"
 
 
-def test_using_our_forward_pass_is_not_flagged():
-    source = changed(BY_ROWS, "    dr = dh", "    rc.simulate(net, u, T, rng=0)\n    dr = dh")
+@pytest.mark.parametrize("call", ["simulate(net, u, T, rng=0)", "predict(net, u[:, 0])", "Runner(net).step(u[0, 0])"])
+def test_using_our_forward_pass_is_not_flagged(call):
+    source = changed(BY_ROWS, "    dr = dh", f"    rc.{call}\n    dr = dh")
     with cProfile.Profile():  # the grader watches calls by the same means
         assert rc.grade(function("import rnncount as rc" + source))
 
