@@ -213,13 +213,15 @@ def test_a_cell_is_graded_and_one_that_borrows_ours_is_flagged(cli, tmp_path):
     hand_in(tmp_path / "in", within("al", OPEN | {"5-lstm.ipynb": SOLVED["5-lstm.ipynb"]}))
     hand_in(tmp_path / "in", {"bo.py": borrows, "cy.py": plain, "di.py": changed(LSTM, "f * dc]", "dc]")})
     hand_in(tmp_path / "in", {"ed.py": changed(LSTM, "def lstm_step", "def another")})
+    hand_in(tmp_path / "in", {"al/my_lstm.py": changed(OPEN["my_lstm.py"], "raise Not", "# raise Not")})
+    hand_in(tmp_path / "in", {"al/5-lstm.py": OPEN["my_lstm.py"]})
     assert cli("grade in --function lstm --csv grades.csv --time-limit 100").code == 1
     al, bo, cy, di, ed = rows_of("grades.csv")[1:]
-    assert al[:2] == ["al/5-lstm.ipynb", "True"] and al[2].endswith("al/my_lstm.py (not filled in).")
+    assert al[:2] == ["al/5-lstm.ipynb", "True"] and al[2].count("(not filled in)") == 2
     assert bo[1] == "False" and bo[2].startswith("FLAGGED: it imports and runs our solution, rnncount.rnn.cells.lstm.")
     assert cy[1] == "False" and "new state from lstm_step" in cy[2]
     assert di[1] == "False" and di[2].startswith("The forget gate is missing")
-    assert ed[1] == "False" and "`lstm_step` is not defined" in ed[2]
+    assert ed[1] == "False" and "`lstm_step` is not defined" in ed[2].splitlines()[0]
 
 
 def test_a_flood_of_output_is_cut_short_on_the_disk_and_in_the_feedback(cli, tmp_path, monkeypatch):

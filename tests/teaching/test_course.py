@@ -158,7 +158,7 @@ def test_an_error_shows_the_students_own_line(tmp_path):
     mine = tmp_path / "numpy" / "mine.py"  # a folder's name does not make the code NumPy's
     mine.parent.mkdir()
     mine.write_text("import numpy as np\ndef step(net, r, y, u):\n    return np.stack([r, y])")
-    with pytest.raises(Hint, match=r"stopped at line 3.\n    return np.stack\(\[r, y\]\) ?\nValueError: "):
+    with pytest.raises(Hint, match=r"stopped at line 3. ValueError: .*\n    return np.stack\(\[r, y\]\)"):
         counting_rnn.check_euler_step(runpy.run_path(str(mine))["step"])
     with pytest.raises(Hint, match="not those that the exercise describes"):
         counting_rnn.check_euler_step(lambda r: r)

@@ -197,7 +197,7 @@ def _stopped(error: Exception) -> Hint:
         return Hint(words, "Replace the line that raises NotImplementedError, and run its cell again.")
     if theirs:
         line = f"\n    {theirs[-1].line}" if theirs[-1].line else ""
-        return Hint(f"Your code stopped at line {theirs[-1].lineno}.{line}", f"\n{type(error).__name__}: {words}")
+        return Hint(f"Your code stopped at line {theirs[-1].lineno}.", f"{type(error).__name__}: {words}{line}")
     if isinstance(error, InputError):
         return Hint(f"{words[0].upper()}{words[1:]}.")
     return Hint(f"Your function's arguments or results are not those that the exercise describes: {words}")

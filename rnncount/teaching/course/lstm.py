@@ -41,6 +41,7 @@ _FEWEST_CHARACTERS = 5000  # enough for two windows in each stream, and four hel
 _MOST_CHARACTERS = 5_000_000  # twice what the notebook's training reads
 _MOST_KINDS = 200  # each kind is an input and an output, and a text in Chinese has thousands
 _RARE = "\ufffd"
+_LEFT_OPEN = ("i", "dL_dh_before")  # what each stub fails to return once its `raise` is taken out
 
 
 class Text:
@@ -181,7 +182,9 @@ def grade_lstm(kind: Callable[[int], Cell], seed: int = 0) -> Grade:
         expect(set(p) == {"W", "W_in", "b"}, f"init makes {list(p)}, but the notebook's LSTM has W, W_in and b.")
         _expect_lstm(kind, seed)
     except Hint as hint:
-        return replace(result, clues=(str(hint),), blank=isinstance(hint.__cause__, NotImplementedError))
+        error = hint.__cause__
+        blank = error.name in _LEFT_OPEN if isinstance(error, NameError) else isinstance(error, NotImplementedError)
+        return replace(result, clues=(str(hint),), blank=blank)
     return replace(result, clues=() if report.ok else (*dict.fromkeys(report.diagnosis.values()), *report.notes))
 
 

@@ -226,7 +226,7 @@ _LOOP = "The loop must visit every t from T - 1 down to 0."
 # Slips in the four lines that add up the gradients, each of which may be made in any of them. "The gradient of W ..."
 SHARES = {
     "is zero everywhere. Is nothing added to it, or is = used for +=?": _shares_only_if("0"),
-    f"holds the share of one step alone. {_ADD}": _shares_only_if(
+    f"holds the share of one step alone. {_ADD} And return only after the loop.": _shares_only_if(
         *(f"t == {step}{trial}" for step in (0, 1, "T - 1") for trial in ("", " and b == B - 1"))
     ),
     "holds the shares of one trial alone. Add up all the trials.": _shares_only_if("b == 0", "b == B - 1"),
@@ -483,8 +483,8 @@ LSTM = {
     ],
     "The gate o is missing on the way from h back to c.": [{"dL_dh * o * ": "dL_dh * "}],
     **_slope_of_tanh("np.tanh(c)", "c"),
-    "The slope of tanh at c is 1 - tanh(c)**2, and neither c nor h is tanh(c).": [
-        {"np.tanh(c) ** 2": square} for square in ("c**2", "h**2")
+    "The slope of tanh at c is 1 - tanh(c)**2. It needs the tanh of the new memory c, and h is not that.": [
+        {"np.tanh(c) ** 2": f"{value} ** 2"} for value in ("c", "h", "np.tanh(h)", "np.tanh(c_before)")
     ],
     "The slope of a sigmoid, s * (1 - s), is missing from a gate's adjoint.": [
         *({f" * {gate} * (1 - {gate})": ""} for gate in "ifo"),
