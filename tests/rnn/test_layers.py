@@ -113,3 +113,10 @@ def test_a_new_tied_network_has_one_table():
     tokens = np.arange(T * B).reshape(T, B) % I
     net = rc.train(rc.recipe("general", epochs=1, trials_per_epoch=4), rc.Task(tokens, tokens), cell=cell).network
     assert sorted(net.params.keys() - {"b_out"}) == ["1.W_hh", "1.W_ih", "W_out"] and rc.check_cell(cell).ok
+
+
+def test_a_mask_value_matches_padding_of_float32_in_a_network_of_float64():
+    cell = Masked(GRU(2), -99.9)
+    net = rc.CellNetwork(cell, cell.init(np.random.default_rng(0), 1))
+    y = rc.predict(net, np.array([[1], [-99.9]], np.float32))
+    assert net.dtype == np.float64 and np.array_equal(y[1], y[0])

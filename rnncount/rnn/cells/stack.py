@@ -227,7 +227,8 @@ class Masked(Cell):
 
     def _kept(self, u: Array) -> Array:
         values = u @ np.arange(u.shape[-1])[:, None] if self.tokens else u
-        return (values != self.value).any(axis=-1, keepdims=True)
+        differs = values.astype(np.float32) != np.float32(self.value)  # so that −99.9 matches in either precision
+        return differs.any(axis=-1, keepdims=True)
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
         S = self.cell.n_state
