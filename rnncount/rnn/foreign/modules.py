@@ -11,13 +11,13 @@ from typing import Any
 
 from rnncount.core.errors import InputError, require
 from rnncount.rnn.cells import GRU, LSTM, Bidirectional, Elman, Embedding, Norm
-from rnncount.rnn.foreign.chain import LINEAR, Link, numbered, require_fit
+from rnncount.rnn.foreign.chain import ANSWERS, LINEAR, Link, numbered, require_fit
 from rnncount.rnn.foreign.weights import Weights, listed
 
 ARRAYS = {"weight_ih": "W_ih", "weight_hh": "W_hh", "bias_ih": "b_ih", "bias_hh": "b_hh"}  # their names, and ours
 NONLINEARITIES = ("tanh", "relu")  # of an nn.RNN
 FINAL = "h_n"  # in `layers`: what follows reads the final state, and not every step's output
-_ACTIVATIONS = {
+ACTIVATIONS = {
     "ReLU": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid", "Softplus": "softplus", "SiLU": "silu", "GELU": "gelu",
     "ELU": "elu", "SELU": "selu", "LeakyReLU": "leaky_relu", "Hardsigmoid": "hard_sigmoid", "Softmax": "softmax",
 }  # fmt: skip
@@ -138,6 +138,11 @@ class Modules:
         self.left_over = [name for name in weights if not _OWN_NAME.fullmatch(name.removesuffix("_raw"))]
         parents = {name[:end] for name in [*weights, *weights.modules] for end in range(len(name)) if name[end] == "."}
         self.bare = [name for name in weights.modules if name and name not in parents]  # modules without arrays
+        for name in self.modules:  # a gap in the numbers of an nn.Sequential is one too, even if none is listed
+            if match := re.fullmatch(r"(.*\.)?([1-9]\d*)", name):
+                before = f"{match[1] or ''}{int(match[2]) - 1}"
+                if before not in {*parents, *self.bare}:
+                    self.bare.append(before)
 
     def chain(self, steps: Sequence[str]) -> list[Link]:
         """The layers for the user's list of modules and activations."""
@@ -155,7 +160,7 @@ class Modules:
                     both.final = True
             elif not (step in self.bare and self._is_idle(step)):
                 activation = self._activation(step)
-                choices = f"{listed(map(repr, self.modules))}, and the activations {', '.join(_ACTIVATIONS.values())}"
+                choices = f"{listed(map(repr, self.modules))}, and the activations {', '.join(ACTIVATIONS.values())}"
                 require(activation, f"there is no layer {step!r} that can be imported; there are {choices}")
                 _require_usual(step, self.weights.modules.get(step, {}))
                 layers.append(Link(step, activation))
@@ -177,13 +182,18 @@ class Modules:
     def _activation(self, name: str) -> str | None:
         """That of a module without arrays, by its class if the file records it, or else by a name such as relu2."""
         if kind := self.weights.modules.get(name, {}).get("class"):
-            return _ACTIVATIONS.get(kind)
+            return ACTIVATIONS.get(kind)
         word = re.sub(r"^.*\.|_?\d+$", "", name).lower() if name in self.bare else name
-        return word if word in _ACTIVATIONS.values() else None
+        return word if word in ACTIVATIONS.values() else None
 
     def _is_idle(self, name: str) -> bool:
-        kind = self.weights.modules[name].get("class", name.rpartition(".")[2])
+        kind = self.weights.modules.get(name, {}).get("class", name.rpartition(".")[2])
         return bool(re.search("drop|identity|loss|criterion", kind, re.I))
+
+    def unknown(self) -> list[str]:
+        """The modules without arrays that may act on the answer, and are not known to be one of our activations."""
+        names = [name for name in self.bare if not (self._is_idle(name) or self._activation(name))]
+        return [f"{name} ({self.weights.modules.get(name, {}).get('class', 'of no recorded class')})" for name in names]
 
     def need_activation(self, steps: Sequence[str]) -> bool:
         unsaid = [name for name in self.recurrent if name in steps and "nonlinearity" not in self.modules[name].record]
@@ -233,7 +243,10 @@ class Modules:
             gaps = [k for k in range(1, len(steps)) if steps[k - 1] in linear and steps[k] in linear]
             earlier = [k + 1 for k, step in enumerate(steps) if step in made[: made.index(name)]]
             last = self._activation(name) in ("softmax", "sigmoid") and name == made[-1]
-            steps.insert(len(steps) if last else (gaps[:1] or earlier[-1:] or [1])[0], name)
+            alone = sum(self._activation(other) not in (None, *ANSWERS) for other in self.bare) == 1  # so it is reused
+            places = [len(steps)] if last else gaps[: None if alone else 1] or earlier[-1:] or [1]
+            for place in reversed(places):
+                steps.insert(place, name)
         return steps
 
 

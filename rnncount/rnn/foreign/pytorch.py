@@ -14,7 +14,7 @@ from rnncount.core.files import PathLike
 from rnncount.rnn.cells import GRU, LSTM, Bidirectional, Dense, Elman, Embedding, Norm, Stack, TiedStack
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.foreign.chain import ANSWERS, network_of, numbered
-from rnncount.rnn.foreign.modules import ARRAYS, FINAL, NONLINEARITIES, Modules
+from rnncount.rnn.foreign.modules import ACTIVATIONS, ARRAYS, FINAL, NONLINEARITIES, Modules
 from rnncount.rnn.foreign.weights import listed, weights_from
 from rnncount.rnn.meaning import Units
 from rnncount.rnn.network import CellNetwork
@@ -75,6 +75,12 @@ def _only_reading(modules: Modules) -> list[str]:
     doubt = modules.doubt(orders)
     if not doubt:
         return orders[0]
+    if unknown := modules.unknown():  # any list that we could suggest would drop them
+        raise InputError(
+            f"the file has modules whose work is not known here: {listed(unknown)}. Pass layers, with "
+            f"{', '.join(orders[0])} in the order in which they run. Leave out any dropout, and put each activation "
+            f"where it acts, as one of {', '.join(ACTIVATIONS.values())}"
+        )
     readings = [modules.with_activations(order) for order in orders]
     end = max(map(readings[0].index, modules.recurrent)) + 1
     if isinstance(modules.chain([readings[0][end - 1]])[-1].cell, Bidirectional):
