@@ -18,7 +18,7 @@ from rnncount.counting import training as counting
 from rnncount.counting.task import counting_task
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.initial import cell_to_train
-from rnncount.rnn.losses import LOSSES, OwnLoss, squared_error
+from rnncount.rnn.losses import OwnLoss, squared_error
 from rnncount.rnn.network import CellNetwork, Network
 from rnncount.rnn.plan import Given, Material, Plan, StandardisedError, make_plan
 from rnncount.rnn.scoring import baseline_of, score_trials
@@ -195,8 +195,8 @@ def _after_practice(taught: TrainingResult, practise: Callable[..., TrainingResu
 def _warn_if_worse_than_baseline(net: CellNetwork, plan: Plan) -> None:
     trials = first_part(plan.validation or plan.whole_trials)
     loss = squared_error if isinstance(plan.loss, StandardisedError | counting.SpeedLoss) else plan.loss
-    baseline = baseline_of(trials, loss) if loss in LOSSES.values() else None
-    score, _ = score_trials(net, trials, loss, rng=0) if baseline else (None, None)
+    baseline = baseline_of(trials, loss, net.n_outputs)
+    score = score_trials(net, trials, loss, rng=0)[0] if baseline and math.isfinite(baseline.loss) else None
     if not (baseline and score) or score.loss <= baseline.loss:
         return
     figure, name = ("loss", "a loss") if math.isnan(score.rmse) else ("rmse", "an RMSE")

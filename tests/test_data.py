@@ -124,7 +124,7 @@ def test_gaps_in_the_targets_count_for_nothing():
     first, second = (rc.train(DATA.replace(epochs=2), task).network for task in (with_nan, masked))
     assert_identical(first.params, second.params)
     assert rc.evaluate(first, with_nan).baseline.rmse == rc.evaluate(first, masked).baseline.rmse
-    assert with_nan.stream.predicts_itself
+    assert with_nan.stream.forecasts == (0,)
 
 
 def test_text_brings_its_alphabet_and_other_text_is_read_in_it(tmp_path):
@@ -179,3 +179,113 @@ def test_held_out_files_on_the_command_line_and_in_sweeps(cli, no_rendering):
         settings = rc.recipe("data", epochs=3, n_neurons=3)
         (row,) = rc.sweep(settings, [0], task=tasks.pop("train"), **tasks, out="sweep", executor=executor).rows
     assert row["scored_loss"] == pytest.approx(rc.evaluate(rc.load("run"), tasks["test"]).loss)
+
+
+def absolute_error(y, target, mask):
+    weight = (1 if mask is None else mask) / y.size
+    return np.sum(weight * np.abs(y - target)), weight * np.sign(y - target)
+
+
+def test_the_last_value_is_the_bar_for_any_of_several_series():
+    table = np.c_[np.cos(np.arange(200)), WAVE, WAVE[::-1]]
+    task = rc.Task.from_stream(table[:-1], np.where(WAVE > 1070, np.nan, WAVE)[1:], 3)
+    found = rc.evaluate(plan_run(DATA, task).network, task).baseline
+    assert found.name == "the last value"
+    assert found.rmse == pytest.approx(np.sqrt(np.mean(np.diff(WAVE)[WAVE[1:] <= 1070] ** 2)))
+    assert rc.Task.from_stream(table[:-1], table[1:, [2, 0]], 3).stream.forecasts == (2, 0)
+    assert rc.Task.from_stream(table[:-1], table[1:] * [1, 1, 2], 3).stream.forecasts == ()
+
+
+def test_an_own_loss_that_is_least_at_the_targets_gets_their_units_and_a_baseline():
+    net = rc.train(DATA, forecast(WAVE), loss=absolute_error).network
+    found = rc.evaluate(net, forecast(WAVE), loss=absolute_error)
+    assert found.baseline.loss == pytest.approx(np.abs(np.diff(WAVE)).mean())
+    assert found.loss < found.baseline.loss / 2
+    with pytest.warns(UserWarning, match="worse than answering with the last value.* scale"):
+        rc.train(DATA.replace(epochs=1, standardise=False), forecast(WAVE), loss=absolute_error)
+
+    def root(y, target, mask):
+        value = float(np.sqrt(np.mean(mask * (y - target) ** 2)))
+        return value, 1 / value * mask * (y - target) / y.size
+
+    assert plan_run(DATA, forecast(WAVE), loss=root).network.meaning.units.output_mean is not None
+
+    def of_a_logarithm(y, counts, mask):
+        return np.mean(mask * (np.exp(y) - counts * y)), mask * (np.exp(y) - counts) / y.size
+
+    net = plan_run(DATA, forecast(WAVE / 200), loss=of_a_logarithm).network
+    assert net.meaning.units.output_mean is None
+    assert rc.evaluate(net, forecast(WAVE / 200), loss=of_a_logarithm).baseline is None
+
+
+def test_targets_too_fine_for_float32_are_learned_in_float64():
+    task = forecast(WAVE / 80 + 1e9)
+    found = rc.evaluate(rc.train(DATA, task).network, task)
+    assert found.rmse < found.baseline.rmse / 2
+    assert plan_run(DATA, forecast(WAVE)).network.dtype == np.float32
+    assert plan_run(DATA.replace(dtype="float32"), task).network.dtype == np.float32
+
+
+def test_tuning_for_counts_drops_the_units_of_the_earlier_targets():
+    earlier = plan_run(DATA, forecast(WAVE)).network
+    counts = rc.Task.from_stream(WAVE, np.full(200, 3.0), 2)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # nothing beats the mean of a constant
+        tuned = rc.train(DATA.replace(loss="poisson", epochs=10), counts, init=earlier).network
+    assert rc.predict(tuned, WAVE)[-1] == pytest.approx(3, rel=0.2)
+
+
+def test_integer_amounts_are_not_taken_for_tokens_or_classes():
+    counts = WAVE.astype(int)
+    readings = [counts[:9], counts[9:30]]
+    with pytest.raises(rc.InputError, match="give n_tokens"):
+        plan_run(DATA, rc.Task.from_trials(readings, [0, 1], last=True))
+    with pytest.raises(rc.InputError, match="negative integers"):
+        rc.Task.from_trials([each - 1000 for each in readings], [0, 1], last=True)
+    for task in (rc.Task.from_stream(WAVE, counts, 2), rc.Task.from_trials(TRIALS, counts[:96], last=True)):
+        with pytest.raises(rc.InputError, match="give n_classes"):
+            plan_run(DATA, task)
+    assert plan_run(DATA, rc.Task.from_stream(WAVE, counts, 2, n_classes=1100)).network.n_outputs == 1100
+
+
+def test_a_stream_of_yes_and_no_has_one_output():
+    assert plan_run(DATA.replace(loss="binary_cross_entropy"), forecast(SIGNS)).network.n_outputs == 1
+
+
+def test_a_stated_number_of_classes_is_never_ignored(tmp_path):
+    two, five = (rc.Task.from_trials(TRIALS, SIGNS, last=True, n_classes=n) for n in (2, 5))
+    with pytest.raises(rc.InputError, match="takes 2 classes"):
+        plan_run(DATA.replace(loss="binary_cross_entropy"), five)
+    rc.train(DATA, two, out=tmp_path, callback=lambda epoch: True)
+    with pytest.raises(rc.InputError, match="cannot resume"):
+        rc.train(DATA, five, out=tmp_path, resume=True)
+
+
+def test_a_hidden_label_of_a_trial_is_a_gap():
+    task = rc.Task.from_trials(TRIALS[:3], np.ma.array([1, 7, 0], mask=[0, 1, 0]), last=True)
+    assert task.mask.sum(axis=(0, 2)).tolist() == [1, 0, 1] and task.n_outputs == 2
+
+
+def test_a_classifiers_logits_are_not_scored_as_values():
+    net = plan_run(DATA, rc.Task.from_trials(TRIALS, SIGNS, last=True)).network
+    with pytest.raises(rc.InputError, match="integer labels"):
+        rc.evaluate(net, rc.Task.from_trials(TRIALS, np.eye(2)[SIGNS], last=True))
+
+
+def test_one_text_is_not_read_as_trials_of_one_character():
+    with pytest.raises(rc.InputError, match="from_stream"):
+        rc.Task.from_trials("hello", "ello ")
+
+
+def test_a_file_of_plain_series_is_read_trials_first(tmp_path):
+    series = np.arange(9.0).reshape(3, 3)
+    np.savez(tmp_path / "series.npz", inputs=series, targets=[0, 1, 0])
+    task = rc.tasks.named(tmp_path / "series.npz", None, trials_first=True)
+    assert task.inputs[:, 0, 0].tolist() == [0, 1, 2]
+
+
+def test_an_intervention_does_not_read_a_series_as_constant_trials():
+    net = plan_run(DATA, forecast(WAVE)).network
+    with pytest.raises(rc.InputError, match="one series or constant trials"):
+        rc.lesion_effect(net, WAVE[:, None], [0])
+    assert rc.lesion_effect(net, WAVE[:, None], [0], trial_ms=3).control.shape == (3, 200, 1)

@@ -357,7 +357,7 @@ def too_large_a_gradient():
         (lambda: Current(3, connectivity=np.eye(3)), "connectivity must map names"),
         (lambda: rc.Task(TASK.inputs, TASK.targets, stages=3), "stages must list step counts"),
         (lambda: rc.train(BRIEF, TASK, loss=lambda y, target: (0, y)), "must take three arguments"),
-        (lambda: rc.Task.from_stream(np.ones(9), np.ones(9), 2, mask=np.ones(4)), "mask must have 9 steps"),
+        (lambda: rc.Task.from_stream(np.ones(9), np.ones(9), 2, mask=np.ones(4)), "mask of .* must have as many steps"),
         (lambda: rc.Task.from_trials([np.ones((2, 1)), np.ones((0, 1))], [np.ones(2), []]), "trial 1: it is empty"),
         (lambda: rc.Adam(np.ones(2)).step(np.ones(2), -0.1), "learning_rate must be"),
     ],

@@ -11,13 +11,14 @@ from rnncount.core.errors import require
 from rnncount.gradients.check import inner_check
 from rnncount.rnn.cells.cell import Cell
 from rnncount.rnn.cells.check import require_right_gradient
+from rnncount.rnn.checks import counted_labels
 from rnncount.rnn.gradient import Rule, choose_rule
 from rnncount.rnn.initial import checked_masks, first_network
 from rnncount.rnn.losses import ANSWERS, LOSSES, Loss, OwnLoss, live_steps, loss_of, squared_error
 from rnncount.rnn.meaning import Meaning, Units
 from rnncount.rnn.network import CellNetwork, require_steps
 from rnncount.rnn.optimiser import Optimiser, training_bounds
-from rnncount.rnn.scoring import is_scored_in_stretches
+from rnncount.rnn.scoring import estimates_targets, is_scored_in_stretches
 from rnncount.rnn.storage import is_shipped, probe_loss
 from rnncount.rnn.task import TOKENS_OR_NUMBERS, Task, TaskFunction, batch_for, fitted, kept_trials
 from rnncount.rnn.tokens import OneHot
@@ -27,6 +28,7 @@ ON_ITS_OWN_TASK = "fresh trials of the task"
 _SAMPLE_TRIALS = 256  # asked of a function once, to learn its sizes or to be scored on
 _CHECKED_ENTRIES = 20  # of a caller's dL_dy, beside some random directions through all of it
 _CHECKED_TRIALS = 8
+_FINEST_IN_FLOAT32 = 1e-4  # spread / mean of a target; a latitude or a meter's reading may vary by less
 
 
 @dataclass(frozen=True)
@@ -124,8 +126,7 @@ def make_plan(router: Router, cell: Cell, dt_ms: float | None, material: Materia
         provenance["data"] = fingerprint(arrays, repr(trials.stages) + "".join(held))
     if validation:
         standard = "task_settings" in provenance and given.validation == material.task
-        arrays = [validation.inputs, validation.targets, validation.mask, validation.r0]
-        provenance["validation"] = ON_ITS_OWN_TASK if standard else fingerprint(arrays)
+        provenance["validation"] = ON_ITS_OWN_TASK if standard else validation.fingerprint()
         if hasattr(validation, "path"):  # the command line reads it again on resuming
             provenance["validation_file"] = str(validation.path)
     elif given.saved and "validation" in given.saved.provenance:  # its curve so far is kept
@@ -176,7 +177,10 @@ def _sizes_and_meaning(
     if earlier:
         router.fix("the network to start from", standardise=earlier.meaning.units is not None)
         takes_tokens = tokens if earlier.meaning.tokens is None else earlier.meaning.tokens
-        meaning = replace(earlier.meaning, tokens=takes_tokens, answer=answer, last=trials.answers_last)
+        units = earlier.meaning.units
+        if units and answer != "y":  # a logit or a logarithm is not in the units of the earlier targets
+            units = Units(units.input_mean, units.input_spread)
+        meaning = replace(earlier.meaning, tokens=takes_tokens, answer=answer, last=trials.answers_last, units=units)
         return (earlier.n_inputs, earlier.n_outputs), meaning
 
     both = [trials, validation or trials]
@@ -185,21 +189,27 @@ def _sizes_and_meaning(
         max(each.n_inputs for each in both) if tokens and not trials.n_tokens else trials.n_inputs
     )
     n_outputs = trials.n_outputs
+    count_classes = trials.targets.ndim == 2 and answer != "sigmoid" and not trials.n_classes
     if answer == "sigmoid" and trials.targets.ndim == 2:
+        require((trials.n_classes or 2) == 2, f"binary_cross_entropy takes 2 classes, not {trials.n_classes}")
         n_outputs = 1
     elif trials.spelled_targets:
         n_outputs = n_inputs
-    elif trials.targets.ndim == 2 and not trials.n_classes:
+    elif count_classes:
         n_outputs = max(each.n_outputs for each in both if each.targets.ndim == 2)
+        n_seen = len(np.unique(counted_labels(trials.targets, trials.mask)))
+        meant = 2 * n_seen >= trials.n_outputs or given.loss or given.saved or "loss" in router.settings.stated
+        advice = "for labels give n_classes, and for amounts pass targets.astype(float)"
+        require(meant, f"the targets are integers up to {trials.n_outputs - 1}, most of which never occur; {advice}")
     if given.saved:  # its validation, which may have had further tokens or classes, need not be passed again
         n_inputs = given.saved.n_inputs if tokens else n_inputs
-        n_outputs = given.saved.n_outputs if trials.targets.ndim == 2 else n_outputs
+        n_outputs = given.saved.n_outputs if count_classes or trials.spelled_targets else n_outputs
         alphabet = given.saved.meaning.alphabet
-    elif tokens and trials.stream and not trials.n_tokens:
+    elif tokens and (trials.stream or trials.answers_last) and not trials.n_tokens:
         _require_numbering(both)
-        if trials.stream.predicts_itself and not trials.n_classes:
+        if trials.stream and trials.stream.forecasts and count_classes:
             n_inputs = n_outputs = max(n_inputs, n_outputs)
-    units = _units(trials, loss) if router.take("standardise") else None
+    units = _units(router, trials, loss) if router.take("standardise") else None
     return (n_inputs, n_outputs), Meaning(tokens, answer, trials.answers_last, alphabet=alphabet, units=units)
 
 
@@ -208,20 +218,20 @@ def _require_numbering(tasks: list[Task]) -> None:
     arrays = [array for task in tasks for array in (getattr(task.inputs, "tokens", np.empty(0)), task.targets)]
     seen = np.unique(np.concatenate([array.ravel() for array in arrays if np.ndim(array) == 2]))
     unused = len(np.setdiff1d(np.arange(1, seen[-1]), seen))
-    require(
-        not unused, f"the stream's integers run to {seen[-1]}, but {unused} of them never occur; {TOKENS_OR_NUMBERS}"
-    )
+    require(not unused, f"the integers run to {seen[-1]}, but {unused} of them never occur; {TOKENS_OR_NUMBERS}")
 
 
-def _units(trials: Task, loss: Loss) -> Units | None:
+def _units(router: Router, trials: Task, loss: Loss) -> Units | None:
     """The mean and spread of the training trials, padding aside. Tokens, labels and counts stay as they are."""
     inputs: tuple[Any, Any] = (None, None)
     outputs: tuple[Any, Any] = (None, None)
     if not isinstance(trials.inputs, OneHot):
         live = live_steps(trials.mask)
         inputs = _mean_and_spread(trials.inputs, 1.0 if live is None or trials.inputs.ndim == 2 else live)
-    if loss is squared_error and trials.targets.ndim == 3:
+    if estimates_targets(trials, loss):
         outputs = _mean_and_spread(trials.targets, 1.0 if trials.mask is None else trials.mask)
+        if (outputs[1] < _FINEST_IN_FLOAT32 * np.abs(outputs[0])).any():
+            router.prefer("dtype", "float64")
     return None if inputs[0] is None and outputs[0] is None else Units(*inputs, *outputs)
 
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from rnncount.core.arrays import Array, Seed, generator
 from rnncount.rnn.checks import check_size, counted_labels
-from rnncount.rnn.losses import LOSSES, Loss, binary_cross_entropy, poisson, squared_error
+from rnncount.rnn.losses import LOSSES, Loss, OwnLoss, binary_cross_entropy, poisson, squared_error
 from rnncount.rnn.network import CellNetwork
 from rnncount.rnn.simulation import run_through
 from rnncount.rnn.task import Task, batch_for, labels_of
+from rnncount.rnn.tokens import OneHot
 
+_NUDGE = 1e-4  # of y, as a share of its size
 _STRETCH_VALUES = 4_000_000  # of y at a time; a large vocabulary has far too many to hold
 Part = tuple[tuple[slice, slice], Array]  # some steps and trials, and their y
 
@@ -115,24 +117,34 @@ def _weights(trials: Task) -> Array:
     return np.broadcast_to(1.0, np.atleast_3d(trials.targets).shape) if trials.mask is None else trials.mask
 
 
-def baseline_of(trials: Task, loss: Loss | None) -> Baseline | None:
-    """The commonest label, the last value of a stream that predicts itself, or else the mean.
+@np.errstate(all="ignore")
+def estimates_targets(trials: Task, loss: Loss | None) -> bool:
+    """Whether y is in the targets' units, and no logit or logarithm. A user's loss says so by being least at them."""
+    if trials.targets.ndim == 2 or not isinstance(loss, OwnLoss):
+        return trials.targets.ndim == 3 and loss is squared_error
+    target = trials.targets.astype(float)
+    nudge = _NUDGE * (np.abs(target).mean() or 1)  # at the targets themselves, a root has no slope
+    below, above = (loss(y, target, trials.mask)[1].sum() for y in (target - nudge, target + nudge))
+    return bool(below <= 0 <= above)
 
-    The label and the mean are those of these very trials, so no other constant answer does better.
-    """
+
+def baseline_of(trials: Task, loss: Loss | None, n_outputs: int) -> Baseline | None:
+    """The commonest label or the mean of these very trials, or the last value of a stream that forecasts its inputs."""
     weights = _weights(trials)
     if trials.targets.ndim == 2:
         frequency = np.bincount(counted_labels(trials.targets, weights), weights[weights > 0]) / weights.sum()
         seen = frequency[frequency > 0]
         entropy = float(-seen @ np.log(seen)) if loss in LOSSES.values() else math.nan
         return Baseline(entropy, float(frequency.max()), math.nan, name="the commonest label")
-    if loss not in LOSSES.values():  # under a user's loss, y need not be an estimate of the target
+    estimates = n_outputs == trials.n_outputs and estimates_targets(trials, loss)
+    if not (estimates or loss in LOSSES.values()):
         return None
 
     name = "the mean"
     y: Any = (weights * trials.targets).sum(axis=(0, 1)) / np.maximum(weights.sum(axis=(0, 1)), np.finfo(float).tiny)
-    if loss is squared_error and trials.stream and trials.stream.predicts_itself:
-        name, y = "the last value", trials.inputs
+    if estimates and trials.stream and trials.stream.forecasts:
+        inputs = trials.inputs.tokens[..., None] if isinstance(trials.inputs, OneHot) else trials.inputs
+        name, y = "the last value", inputs[..., trials.stream.forecasts].astype(float)
     elif loss is poisson:
         y = np.log(y.clip(1e-12))
     elif loss is binary_cross_entropy:

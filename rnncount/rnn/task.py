@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rnncount.core.arrays import Array, finite_array, real_array
+from rnncount.core.arrays import Array, fingerprint, finite_array, real_array
 from rnncount.core.errors import InputError, require, whole_number
 from rnncount.rnn.batch import Batch
 from rnncount.rnn.checks import at_every_step, checked_start, checked_targets, counted_labels, require_loss_fits
@@ -18,7 +18,7 @@ from rnncount.rnn.tokens import OneHot, one_hot, tokens_of_text
 
 MAX_CLASSES = 1_000_000  # or tokens
 _ENOUGH_STEPS = 100_000
-TOKENS_OR_NUMBERS = "for tokens give n_tokens, and for numbers pass inputs.astype(float)"
+TOKENS_OR_NUMBERS = "for tokens give n_tokens, and for numbers pass inputs.astype(float), and likewise the targets"
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Stream:
     """How the trials of a task join up again into one series."""
 
     lengths: tuple[int, ...]
-    predicts_itself: bool  # each target is the next input
+    forecasts: tuple[int, ...]  # for each target, the input whose next value it is; empty unless all have one
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,13 +114,17 @@ class Task:
         >>> task.inputs.shape, task.mask[:, 0, 0].tolist()
         ((5, 2, 2), [1.0, 1.0, 1.0, 0.0, 0.0])
         """
+        require(not isinstance(inputs, str), "inputs must list the trials; for one long text use Task.from_stream")
         masks = [None] * len(inputs) if mask is None else mask
         counts = (len(inputs), len(targets), len(masks))
         require(min(counts) == max(counts) > 0, f"inputs, targets and mask must list the same trials, not {counts}")
         if all(isinstance(text, str) for text in inputs):
             inputs, targets, others = _from_text(inputs, targets, last, others)
+        if last:  # one type for all trials, and a row for each, in which a masked array can still hide a label
+            kind = real_array("targets", np.ma.filled(targets, 0) if np.ma.isMA(targets) else targets).dtype
+            targets = [np.ma.asarray(target, kind) for target in targets]
         checked = []
-        for k, trial in enumerate(zip(inputs, real_array("targets", targets) if last else targets, masks)):
+        for k, trial in enumerate(zip(inputs, targets, masks)):
             try:
                 checked.append(_one_trial(*trial, last))
             except InputError as error:
@@ -128,6 +132,7 @@ class Task:
         inputs, targets, mask = zip(*checked)
         joined = _side_by_side("inputs", inputs)
         if joined.ndim == 2 and "n_tokens" not in others:
+            require(joined.min() >= 0, f"inputs holds negative integers; {TOKENS_OR_NUMBERS}")
             joined = one_hot("inputs", joined, _checked_count(int(joined.max(initial=0)) + 1), np.float64)
         return cls(joined, _side_by_side("targets", targets), _side_by_side("mask", mask), answers_last=last, **others)
 
@@ -144,24 +149,21 @@ class Task:
         if isinstance(inputs, str):
             (inputs,), (targets,), others = _from_text([inputs], [targets], False, others)
         inputs, targets = finite_array("inputs", inputs), np.asanyarray(targets)
-        same = inputs.ndim and inputs.shape[:1] == targets.shape[:1]
-        require(same, f"inputs of {inputs.shape} and targets of {targets.shape} must have as many steps")
-        require(
-            mask is None or np.shape(mask)[:1] == inputs.shape[:1], f"mask must have {len(inputs)} steps like inputs"
-        )
+        arrays = {"inputs": inputs, "targets": targets, **({} if mask is None else {"mask": mask})}
+        for name, array in arrays.items():
+            same = inputs.ndim and inputs.shape[:1] == np.shape(array)[:1]
+            require(same, f"inputs of {inputs.shape} and {name} of {np.shape(array)} must have as many steps")
         require(whole_number("n_trials", n_trials) <= len(inputs), f"{len(inputs)} steps cannot fill {n_trials} trials")
 
-        comparable = inputs.size == targets.size and targets.dtype.kind in "fiub"
-        following = np.ma.masked_invalid(targets.reshape(inputs.shape)[:-1]) if comparable else None
-        predicts_itself = bool(following is not None and np.ma.allequal(following, inputs[1:]))
+        forecasts = _forecast_inputs(inputs, targets) if targets.dtype.kind in "fiub" else ()
         if inputs.ndim == 1 and inputs.dtype.kind in "iu":
             lowest, highest = int(inputs.min()), int(inputs.max())
             numbered = "n_tokens" in others or 0 <= lowest <= highest / 2
             require(numbered, f"inputs holds integers from {lowest} to {highest}; {TOKENS_OR_NUMBERS}")
-            if predicts_itself and "n_tokens" in others:
+            if forecasts and "n_tokens" in others and targets.ndim == 1 and targets.dtype.kind != "f":
                 others.setdefault("n_classes", others["n_tokens"])
-        pieces = [np.array_split(array, n_trials) for array in (inputs, targets, *([] if mask is None else [mask]))]
-        return cls.from_trials(*pieces, stream=Stream(tuple(map(len, pieces[0])), predicts_itself), **others)
+        pieces = [np.array_split(array, n_trials) for array in arrays.values()]
+        return cls.from_trials(*pieces, stream=Stream(tuple(map(len, pieces[0])), forecasts), **others)
 
     @property
     def n_steps(self) -> int:
@@ -187,6 +189,9 @@ class Task:
         inputs = self.inputs[trials] if self.inputs.ndim == 2 else self.inputs[:n_steps, trials]
         mask = None if self.mask is None else self.mask[:n_steps, trials]
         return inputs, self.targets[:n_steps, trials], mask
+
+    def fingerprint(self, text: str = "") -> str:
+        return fingerprint([self.inputs, self.targets, self.mask, self.r0], text)
 
     def accuracy(self, y: Array) -> float:
         """The share of steps, weighted by the mask, at which the largest of y, (T, B, O), is the label.
@@ -237,10 +242,8 @@ def fitted(task: Task, net: CellNetwork, loss: Loss | None) -> Task:
     if isinstance(task.inputs, OneHot):
         require(net.meaning.tokens is not False, "the task's inputs are tokens, but the network was made for values")
         largest = task.inputs.tokens.max()
-        advice = "a Task's n_tokens says how many a new network gets"
-        require(
-            largest < net.n_inputs, f"the task has a token {largest}, but the network {net.n_inputs} tokens; {advice}"
-        )
+        sizes = f"the task has a token {largest}, but the network {net.n_inputs} tokens"
+        require(largest < net.n_inputs, f"{sizes}; a Task's n_tokens says how many a new network gets")
     else:
         sizes = f"the task has {task.n_inputs} inputs, but the network has {net.n_inputs}"
         require(task.n_inputs == net.n_inputs, sizes)
@@ -268,6 +271,18 @@ def batch_for(net: CellNetwork, task: Task, trials: Array | slice, n_steps: int,
         live=None if live is None else live[:n_steps],
         **others,
     )
+
+
+def _forecast_inputs(inputs: Array, targets: Array) -> tuple[int, ...]:
+    """For each series of targets, the series of inputs that it is one step ahead of, gaps aside."""
+    following = inputs.reshape(len(inputs), -1)[1:].T
+    found: list[int] = []
+    for k, series in enumerate(np.ma.masked_invalid(targets.reshape(len(inputs), -1)[:-1].T)):
+        candidates = np.roll(np.arange(len(following)), -k).tolist()  # input k is the likeliest
+        found.append(next((i for i in candidates if np.ma.allequal(series, following[i])), -1))
+        if found[-1] < 0:
+            return ()
+    return tuple(found)
 
 
 def _from_text(inputs: Any, targets: Any, last: bool, others: dict[str, Any]) -> tuple[Any, Any, dict[str, Any]]:
@@ -331,7 +346,7 @@ def _one_trial(inputs: Any, targets: Any, mask: Any, last: bool) -> tuple[Array,
         inputs = inputs.reshape(n_steps, -1)
     if last:
         require(np.ndim(targets) < 2, "with last=True, its target must be one label, value or row of values")
-        targets = np.broadcast_to(targets, (n_steps, *np.shape(targets)))
+        targets = np.ma.asarray(targets)[None].repeat(n_steps, axis=0)
         mask = np.multiply.outer(np.arange(n_steps) == n_steps - 1, 1.0 if mask is None else mask)
     hint = "; for one target a trial, pass last=True" * (np.ndim(targets) == 0)
     require(np.shape(targets)[:1] == (n_steps,), f"targets must have {n_steps} steps like inputs{hint}")

@@ -221,7 +221,7 @@ def _describe_task(task: Any, dt_ms: float | None) -> dict[str, Any]:
     about = tasks.describe(task)
     if about["task"] == "custom":
         trials = draw_trials(task, stream(0, "sample"), _FINGERPRINT_TRIALS)
-        about["data"] = fingerprint([trials.inputs, trials.targets, trials.mask, trials.r0], repr(trials.stages))
+        about["data"] = trials.fingerprint(repr(trials.stages))
     return about
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rnncount.core.arrays import Params, fingerprint
+from rnncount.core.arrays import Params
 from rnncount.core.errors import InputError, require
 from rnncount.core.files import PathLike
 from rnncount.core.modelfile import read_arrays
@@ -19,9 +19,6 @@ _ARRAYS = ("inputs", "targets", "mask", "stages", "r0", "n_tokens", "n_classes")
 class TaskFile(Task):
     path: Path
     trials_first: bool = False  # the order of the file's axes
-
-    def fingerprint(self) -> str:
-        return fingerprint([self.inputs, self.targets, self.mask, self.r0])
 
     def reading(self) -> str:
         """Swapped axes fit as well as the right ones, so only the user can tell that they are swapped."""
@@ -56,6 +53,6 @@ def read_task(path: PathLike, trials_first: bool = False) -> TaskFile:
 def _steps_first(arrays: Params) -> Params:
     """Those that have axes for both trials and steps, with the two swapped. A constant input has none for steps."""
     inputs, targets = arrays["inputs"], arrays["targets"]
-    tokens = inputs.dtype.kind in "iu" and (inputs.shape == targets.shape[:2] or targets.ndim == 1)
-    names = ("targets", "mask", "inputs") if tokens or inputs.ndim == 3 else ("targets", "mask")
+    tokens = inputs.dtype.kind in "iu" and inputs.shape == targets.shape[:2]
+    names = ("targets", "mask", "inputs") if tokens or inputs.ndim == 3 or targets.ndim == 1 else ("targets", "mask")
     return {name: arrays[name].swapaxes(0, 1) for name in names if name in arrays and arrays[name].ndim >= 2}

@@ -28,7 +28,7 @@ class TaskScore:
     loss: float
     accuracy: float  # NaN if the task defines none
     rmse: float  # NaN unless the loss is the squared error
-    baseline: Baseline | None  # None under a loss of the user's, for which no simple answer is known
+    baseline: Baseline | None  # None under a loss of the user's whose y is no estimate of the target
     readout: Callable[[], Array]
     ideal_accuracy: float = math.nan  # on the same trials, if the task has an ideal observer
     curves: dict[str, Psychometric] = field(default_factory=dict)
@@ -77,7 +77,8 @@ def score_on(net: CellNetwork, task: Any, trials: Task, loss: Loss | None, rng: 
     if not (np.isfinite(y).all() if y is not None else loss is None or math.isfinite(found.loss)):
         explain_overflow(net)
     readout = partial(whole_readout, *again) if y is None else partial(np.asarray, y)
-    score = TaskScore(trials, found.loss, found.accuracy, found.rmse, baseline_of(trials, loss), readout)
+    baseline = baseline_of(trials, loss, net.n_outputs)
+    score = TaskScore(trials, found.loss, found.accuracy, found.rmse, baseline, readout)
     if not (isinstance(task, StandardTask) and isinstance(trials, ChoiceTrials)):
         return score
     return replace(

@@ -168,6 +168,8 @@ def _trial(net: CellNetwork, u: Any, trial_ms: float, rng: Seed, r0: Any) -> tup
         require(agrees, f"u lasts {len(u)} steps, but trial_ms makes {n_steps}; leave trial_ms out")
         n_steps = len(u)
     elif np.ndim(u) == 2:
+        constant = net.dt_ms or trial_ms != _TRIAL_MS or len(u) == 1
+        require(constant, "u could be one series or constant trials; pass u[:, None], or else state trial_ms")
         u = np.asarray(u, float)[None]
     batch = batch_to_simulate(net, u, n_steps, rng, None, r0)
     return replace(batch, noise=batch.whole_noise(net)), dt_ms * np.arange(1, n_steps + 1)
