@@ -11,9 +11,11 @@ from train_readings import READINGS, model_path
 
 import rnncount as rc
 from rnncount.counting.task import counting_task
+from rnncount.settings import counting_of
 
 FIRST_STEPS = 10
-TASK = counting_task(rc.Settings())
+SETTINGS = rc.Settings()
+TASK = counting_task(counting_of(SETTINGS), SETTINGS.dt_ms)
 TARGETS = TASK.targets[: TASK.stages[-1]]
 
 
@@ -43,6 +45,11 @@ def measure(net):
     }
 
 
+def measure_reading(folder, reading):
+    paths = [model_path(folder, reading, seed) for seed in READINGS[reading][1]]
+    return [measure(rc.load(path)) for path in paths if path.exists()]
+
+
 def summary(values):
     if values.dtype == bool:
         return f"{values.sum()} of {len(values)}"
@@ -53,9 +60,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
-    readings = ("default", "grace", "coarse")
-    found = [[measure(rc.load(model_path(folder, name, seed))) for seed in READINGS[name][1]] for name in readings]
-    print(f"| median (range) | {' | '.join(readings)} |")
-    for name in found[0][0]:
-        cells = [summary(np.array([run[name] for run in runs])) for runs in found]
+    measured = {reading: measure_reading(folder, reading) for reading in ("default", "grace", "coarse")}
+    found = {f"{reading}, {len(runs)} seeds": runs for reading, runs in measured.items() if runs}
+    if not found:
+        raise SystemExit(f"{folder} holds no networks; train_readings.py makes them")
+    print(f"| median (range) | {' | '.join(found)} |")
+    for name in next(iter(found.values()))[0]:
+        cells = [summary(np.array([run[name] for run in runs])) for runs in found.values()]
         print(f"| {name} | {' | '.join(cells)} |")
