@@ -4,6 +4,7 @@ Each seed is also judged before it has learned anything. The first seed's two pi
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import rnncount as rc
@@ -25,7 +26,9 @@ if __name__ == "__main__":
     passed = []
     for seed in range(args.seeds):
         trained = judged(seed)
-        untrained = judged(seed, epochs=1, trials_per_epoch=32, learning_rate=1e-12)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "the network is worse than")  # the control is meant to be
+            untrained = judged(seed, epochs=1, trials_per_epoch=32, learning_rate=1e-12)
         if seed == 0:
             rc.plots.contexts(trained).savefig(args.out / "mante-contexts.png", dpi=80)
             rc.plots.selection_vectors(trained).savefig(args.out / "mante-selection.png", dpi=80)
