@@ -1,4 +1,4 @@
-"""The experiments of docs/variants.md. Trains each variant on ten seeds, prints the tables and draws the figures.
+"""Trains each variant of docs/beyond.md on ten seeds, prints the tables and draws the figures.
 
     python scripts/future_directions.py FOLDER [--figures FOLDER]
 
