@@ -389,3 +389,15 @@ def test_a_sweep_varies_cells_and_tasks_as_objects(tmp_path):
     assert swept(0.9) == rows
     with pytest.raises(rc.InputError, match="#2 has changed"):
         swept(0.8)
+
+
+def test_a_softmax_is_never_trained_or_scored_on_one_hot_rows_as_if_they_were_values():
+    rng = np.random.default_rng(0)
+    inputs, labels = rng.normal(size=(5, 6, 2)), rng.integers(3, size=(5, 6))
+    brief = rc.recipe("data", epochs=20, n_neurons=8, standardise=False)
+    net = rc.train(brief, rc.Task(inputs, labels)).network
+    rows = rc.Task(inputs, np.eye(3)[labels])
+    for attempt in (lambda: rc.train(brief, rows, init=net), lambda: rc.score(net, rows)):
+        with pytest.raises(rc.InputError, match="argmax"):
+            attempt()
+    assert rc.train(brief.replace(loss="squared", epochs=60), rows, init=net).network.meaning.answer == "y"

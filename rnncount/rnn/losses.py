@@ -81,6 +81,11 @@ def loss_of(answer: str, labelled: bool) -> str:
         return "binary_cross_entropy"
     if labelled:
         return "cross_entropy"
+    require(
+        answer != "softmax",
+        "the network ends in a softmax, so its targets must be integer labels. For one-hot rows, pass "
+        'targets.argmax(axis=-1); to fit values to its logits, state loss="squared"',
+    )
     return "poisson" if answer == "exp" else "squared"
 
 

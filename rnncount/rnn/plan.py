@@ -145,7 +145,9 @@ def make_plan(router: Router, cell: Cell, dt_ms: float | None, material: Materia
 
 
 def _trainer_settings(router: Router, material: Material, trials: Task, given: Given) -> TrainerSettings:
-    loss = router.take("loss", loss_of(given.init.meaning.answer if given.init else "y", trials.targets.ndim == 2))
+    chosen = given.loss or material.loss or "loss" in router.settings.stated or "loss" in router.recorded
+    answer = given.init.meaning.answer if given.init and not chosen else "y"
+    loss = router.take("loss", loss_of(answer, trials.targets.ndim == 2))
     keep = router.settings.keep
     if keep == "final_error" and (given.loss or material.loss or loss == "poisson"):
         require("keep" not in router.settings.stated, "this loss defines no final_error; set keep to loss or last")

@@ -75,10 +75,13 @@ def test_usual_layers_become_the_plain_cells():
 def test_an_imported_network_is_fine_tuned(tmp_path, name):
     net = rc.from_keras(FILES / name)
     targets = np.zeros((4, net.n_outputs) if net.meaning.last else (4, 5, net.n_outputs))
+    loss = "cross_entropy" if net.meaning.answer == "softmax" else "squared"
+    targets = targets.argmax(axis=-1) if loss == "cross_entropy" else targets
     task = rc.Task.from_trials(list(theirs(name)["x"]), list(targets), last=net.meaning.last)
     rc.train(rc.recipe("general", epochs=2, trials_per_epoch=32, learning_rate=0.01), task, init=net, out=tmp_path)
     tuned = rc.load(tmp_path)
-    before, after = (rc.loss_and_gradients(each, task.inputs, task.targets, mask=task.mask)[0] for each in (net, tuned))
+    before, after = (rc.score(each, task, loss=loss).loss for each in (net, tuned))
+    assert tuned.meaning.answer == net.meaning.answer
     assert after < before and repr(tuned.cell) == repr(net.cell)
     assert answers(tuned, name)["y"].shape == theirs(name)["y"].shape
 
