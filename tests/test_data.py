@@ -289,3 +289,12 @@ def test_an_intervention_does_not_read_a_series_as_constant_trials():
     with pytest.raises(rc.InputError, match="one series or constant trials"):
         rc.lesion_effect(net, WAVE[:, None], [0])
     assert rc.lesion_effect(net, WAVE[:, None], [0], trial_ms=3).control.shape == (3, 200, 1)
+
+
+def test_a_sweep_is_not_continued_with_another_number_of_classes(tmp_path, no_rendering):
+    inputs, labels = np.ones((3, 4, 1)), np.tile([0, 1], (3, 2))
+    settings = rc.recipe("data", n_neurons=2, epochs=1)
+    with ThreadPoolExecutor(1) as executor:
+        rc.sweep(settings, [0], task=rc.Task(inputs, labels), out=tmp_path, executor=executor)
+        with pytest.raises(rc.InputError, match="data|task"):
+            rc.sweep(settings, [0], task=rc.Task(inputs, labels, n_classes=5), out=tmp_path, executor=executor)

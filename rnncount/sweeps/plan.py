@@ -221,7 +221,8 @@ def _describe_task(task: Any, dt_ms: float | None) -> dict[str, Any]:
     about = tasks.describe(task)
     if about["task"] == "custom":
         trials = draw_trials(task, stream(0, "sample"), _FINGERPRINT_TRIALS)
-        about["data"] = trials.fingerprint(repr(trials.stages))
+        unseen_classes = trials.n_classes and trials.n_classes > trials.targets.max() + 1  # the arrays do not show them
+        about["data"] = trials.fingerprint(repr(trials.stages) + (f" {trials.n_classes}" if unseen_classes else ""))
     return about
 
 
