@@ -225,6 +225,4 @@ def _loss_of(net: CellNetwork, trials: Task) -> Loss | None:
         own = f"this network was trained with a loss of your own, {net.provenance['own_loss']}, which no file can hold"
         warnings.warn(f"{own}; the loss is NaN unless that function is passed as loss=", stacklevel=3)
         return None
-    misread = net.meaning.answer == "softmax" and trials.targets.ndim == 3
-    require(not misread, "a classifier is scored on integer labels, and these targets are floats or one-hot rows")
     return LOSSES[loss_of(net.meaning.answer, trials.targets.ndim == 2)]
