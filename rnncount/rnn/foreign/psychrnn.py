@@ -107,7 +107,7 @@ def _activation(saved: Weights, given: str | None) -> str:
     """A function is known by its name only if it is TensorFlow's own."""
     function: Any = saved["transfer_function"].item() if "transfer_function" in saved else saved.transfer_function
     if callable(function):
-        function = f"{function.__module__}.{getattr(function, '__name__', '')}"
+        function = ".".join(getattr(function, name, "") for name in ("__module__", "__name__"))
     module, _, name = str(function).rpartition(".")
     if module.partition(".")[0] in ("", "tensorflow") and name in ACTIVATIONS:
         require(given in (None, name), f"the file's transfer_function is {name}, so it cannot run with {given}")
