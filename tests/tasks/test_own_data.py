@@ -12,7 +12,6 @@ import rnncount as rc
 from rnncount.plots.report import write_report
 from rnncount.plots.sections import report_of, task_drawings
 
-pytestmark = pytest.mark.filterwarnings("ignore:the network is worse")
 BRIEF = rc.recipe("general", n_neurons=5, epochs=1, trials_per_epoch=8, batch_size=4)
 
 
