@@ -22,7 +22,7 @@ class TaskFile(Task):
 
     def reading(self) -> str:
         """Swapped axes fit as well as the right ones, so only the user can tell that they are swapped."""
-        inputs = f"{self.n_inputs} {'tokens' if isinstance(self.inputs, OneHot) else 'inputs'}"
+        inputs = f"{self.n_inputs} {'token' if isinstance(self.inputs, OneHot) else 'input'}{'s' * (self.n_inputs > 1)}"
         return f"{self.path.name} is read as {self.n_trials:,} trials of {self.n_steps:,} steps, with {inputs}"
 
 
