@@ -91,7 +91,7 @@ class Current(Cell):
 
     def step(self, p: Params, state: Array, u: Array, xi: Array) -> Step:
         activation = ACTIVATIONS[self.activation]
-        alpha = (self.dt_ms or USUAL_DT_MS) / self.tau_ms
+        alpha = self._alpha
         N = self.n_neurons
         r = activation.f(state)
         if self.rank:
@@ -102,7 +102,7 @@ class Current(Cell):
         from_u, back_to_u = affine(p, "W_in", "b", u)
         x = (1 - alpha) * state + alpha * (recurrent + from_u)
         if self.n_noise:
-            x = x + math.sqrt(2 * alpha) * self.noise_std * xi
+            x = x + self._noise_scale * xi
 
         def back(d_state: Array, d_out: Array, grads: Params) -> tuple[Array, Array]:
             d_x = d_state + d_out * activation.slope(x)
@@ -124,9 +124,8 @@ class Current(Cell):
     ) -> Stretch:
         if self.rank or isinstance(u, OneHot):
             return super().run(p, state, u, xi, with_d_u)
-        alpha = (self.dt_ms or USUAL_DT_MS) / self.tau_ms
-        noise = math.sqrt(2 * alpha) * self.noise_std * xi if self.n_noise else None
-        return run_currents(p, state, u, noise, alpha, self.activation, with_d_u)
+        noise = self._noise_scale * xi if self.n_noise else None
+        return run_currents(p, state, u, noise, self._alpha, self.activation, with_d_u)
 
     def draw_noise(self, rng: np.random.Generator, n_steps: int, n_trials: int) -> Array:
         return noise_values(1.0)[choose_noise(rng, n_steps, n_trials, self.n_noise)]
@@ -167,6 +166,14 @@ class Current(Cell):
         changed.dt_ms = float(dt_ms or self.dt_ms or USUAL_DT_MS)
         check_time_step(changed.dt_ms, self.tau_ms)
         return changed
+
+    @property
+    def _alpha(self) -> float:
+        return (self.dt_ms or USUAL_DT_MS) / self.tau_ms
+
+    @property
+    def _noise_scale(self) -> float:
+        return math.sqrt(2 * self._alpha) * self.noise_std
 
     @property
     def n_excitatory(self) -> int:
