@@ -55,11 +55,11 @@ def add_drive(h: Array, inputs: Array, into: Array) -> None:
 
 
 def add_drive_gradient(d_into: Array, inputs: Array, delta: Array) -> None:
-    """The backward pass of `add_drive`: d_into += Σ inputs[k]ᵀ·δ[k], with δ stacked."""
+    """The backward pass of `add_drive`: d_into += Σ inputs[k]ᵀ·δ[k]."""
     if isinstance(inputs, OneHot):
         present, own = among_present(inputs)
-        d_into[present] += sum_by_token(own, delta)
-        d_into[-1] += delta.sum(axis=0)
+        d_into[present] += sum_by_token(own, stacked(delta))
+        d_into[-1] += stacked(delta).sum(axis=0)
     else:
         add_outer_products(d_into, inputs, delta)
 

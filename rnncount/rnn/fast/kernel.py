@@ -143,7 +143,7 @@ class _Run:
 
         for piece, delta in self.full.backward(record, write_direct, self.folded.beta):
             add_outer_products(grads.back, delta, record.z[piece])
-            add_drive_gradient(grads.into, inputs[piece], stacked(delta))
+            add_drive_gradient(grads.into, inputs[piece], delta)
             add_outer_products(grads.out, dL_dy[piece], record.z[1:][piece])
 
     def _flush(self, values: Array) -> None:
